@@ -1,0 +1,83 @@
+// Package expr is the one expression tree. Filters, projections, MERGE clauses
+// and constraints are bound to a schema here, evaluated over batches, and
+// tested against statistics to skip files.
+package expr
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// An Op is a kind of node.
+type Op uint8
+
+// The kinds of node, with the fields that each uses.
+const (
+	// OpName is a dotted name, Path, which binding replaces.
+	OpName Op = iota
+	// OpColumn is input column Index. Name is for printing.
+	OpColumn
+	// OpField is the field Name of the struct Args[0]; once bound, field Index.
+	OpField
+	// OpLiteral is the one element of Value.
+	OpLiteral
+	// OpCall applies the function or operator Name, in lower case, to Args.
+	//
+	// The operators are "and" and "or" (two or more arguments), "not", "=",
+	// "!=", "<", "<=", ">", ">=", "<=>", "+", "-", "*", "/", "%", "div",
+	// "negative", "&", "|", "^", "~", "isnull", "isnotnull", "in" (the value,
+	// then the list), "like" and "ilike" (value, pattern, optional escape),
+	// "rlike", "case" (condition and result in pairs, then any ELSE) and "[]".
+	OpCall
+	// OpCast converts Args[0] to Type. With Name "try_cast", failure gives NULL.
+	OpCast
+	// OpInSet is Args[0] IN the elements of Value, which have its type and are
+	// sorted and distinct. A NULL, if there is one, is last.
+	OpInSet
+	// OpInQuery is Args[0] IN the rows of Query. The planner replaces it.
+	OpInQuery
+	// OpStar is * or Path.*, in a select list or count(*).
+	OpStar
+)
+
+// An Expr is a node of an expression tree. Trees are immutable and share nodes.
+type Expr struct {
+	Op    Op
+	Name  string
+	Path  schema.Path
+	Index int
+	Args  []*Expr
+	Value arrow.Array
+	// Type is the type of the result. Literals and casts have it from the
+	// start, other nodes once bound.
+	Type schema.Type
+	// Distinct marks an aggregate over distinct values.
+	Distinct bool
+	// Query is the *sql.Query of an OpInQuery; this package lies below that one.
+	Query any
+	// Pos is where the node starts in SQL text, if it came from any.
+	Pos deltaerr.Position
+}
+
+// Name returns an unbound reference to a column or field.
+func Name(path ...string) *Expr { return &Expr{Op: OpName, Path: path} }
+
+// Column returns a bound reference to column i of s.
+func Column(s schema.Schema, i int) *Expr {
+	return &Expr{Op: OpColumn, Name: s[i].Name, Index: i, Type: s[i].Type}
+}
+
+// Call returns an unbound call of a function or operator.
+func Call(name string, args ...*Expr) *Expr { return &Expr{Op: OpCall, Name: name, Args: args} }
+
+// Literal returns the one element of value, which has type t.
+func Literal(value arrow.Array, t schema.Type) *Expr {
+	return &Expr{Op: OpLiteral, Value: value, Type: t}
+}
+
+// Cast returns e converted to t, as SQL's CAST does.
+func Cast(e *Expr, t schema.Type) *Expr {
+	return &Expr{Op: OpCast, Name: "cast", Args: []*Expr{e}, Type: t, Pos: e.Pos}
+}

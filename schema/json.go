@@ -1,0 +1,157 @@
+package schema
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/deltastore/deltastore/deltaerr"
+)
+
+// The format is PROTOCOL.md's "Schema Serialization Format".
+
+type jsonField struct {
+	Name     string         `json:"name"`
+	Type     any            `json:"type"`
+	Nullable bool           `json:"nullable"`
+	Metadata map[string]any `json:"metadata"`
+}
+
+// JSON returns the schema as the log's schemaString.
+func (s Schema) JSON() (string, error) {
+	text, err := json.Marshal(StructOf(s...).jsonValue())
+	return string(text), err
+}
+
+// JSONName returns the name that the log gives to a type that is not nested.
+func (t Type) JSONName() string {
+	if t.Kind == Decimal {
+		return t.String()
+	}
+	return kindNames[t.Kind].json
+}
+
+func (t Type) jsonValue() any {
+	switch t.Kind {
+	case Array:
+		return struct {
+			Type         string `json:"type"`
+			Element      any    `json:"elementType"`
+			ContainsNull bool   `json:"containsNull"`
+		}{"array", t.Elem().jsonValue(), t.Fields[0].Nullable}
+	case Map:
+		return struct {
+			Type         string `json:"type"`
+			Key          any    `json:"keyType"`
+			Value        any    `json:"valueType"`
+			ContainsNull bool   `json:"valueContainsNull"`
+		}{"map", t.Key().jsonValue(), t.Elem().jsonValue(), t.Fields[1].Nullable}
+	case Struct:
+		fields := make([]jsonField, len(t.Fields))
+		for i, f := range t.Fields {
+			fields[i] = jsonField{f.Name, f.Type.jsonValue(), f.Nullable, f.Metadata}
+			if f.Metadata == nil {
+				fields[i].Metadata = map[string]any{}
+			}
+		}
+		return struct {
+			Type   string      `json:"type"`
+			Fields []jsonField `json:"fields"`
+		}{"struct", fields}
+	default:
+		return t.JSONName()
+	}
+}
+
+// ParseJSON reads the log's schemaString.
+func ParseJSON(text string) (Schema, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	var value any
+	if err := decoder.Decode(&value); err != nil {
+		return nil, deltaerr.InvalidArgument.Errorf("the schema is not JSON: %w", err)
+	}
+	t, err := typeFromJSON(value, nil)
+	if err == nil && t.Kind != Struct {
+		err = deltaerr.InvalidArgument.Errorf("the schema is %s, not a struct", t)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t.Fields, t.Fields.Validate()
+}
+
+// ParseJSONName is the inverse of [Type.JSONName].
+func ParseJSONName(name string) (Type, bool) {
+	var precision, scale int
+	if _, err := fmt.Sscanf(name, "decimal(%d,%d)", &precision, &scale); err == nil {
+		return DecimalOf(precision, scale), true
+	}
+	switch {
+	case name == "decimal":
+		return DecimalOf(10, 0), true
+	case name == "null":
+		return Of(Void), true
+	case strings.HasPrefix(name, "char("), strings.HasPrefix(name, "varchar("):
+		return Of(String), true
+	}
+	for k := Void; !k.IsNested(); k++ {
+		if kindNames[k].json == name {
+			return Of(k), true
+		}
+	}
+	return Type{}, false
+}
+
+func typeFromJSON(value any, path Path) (Type, error) {
+	if len(path) > MaxDepth {
+		return Type{}, deltaerr.LimitExceeded.Errorf("column %s nests deeper than %d levels", path[:1], MaxDepth)
+	}
+	if name, ok := value.(string); ok {
+		t, ok := ParseJSONName(name)
+		if !ok {
+			return Type{}, deltaerr.UnsupportedType.Errorf("column %s has type %q", path, name)
+		}
+		return t, nil
+	}
+
+	object, _ := value.(map[string]any)
+	var t Type
+	var children []jsonField
+	switch object["type"] {
+	case "array":
+		t.Kind = Array
+		children = []jsonField{{Name: "element", Type: object["elementType"], Nullable: object["containsNull"] != false}}
+	case "map":
+		t.Kind = Map
+		children = []jsonField{
+			{Name: "key", Type: object["keyType"]},
+			{Name: "value", Type: object["valueType"], Nullable: object["valueContainsNull"] != false},
+		}
+	case "struct":
+		t.Kind = Struct
+		fields, ok := object["fields"].([]any)
+		if !ok {
+			return Type{}, deltaerr.InvalidArgument.Errorf("struct %s lists no fields", path)
+		}
+		for i, item := range fields {
+			field, _ := item.(map[string]any)
+			name, ok := field["name"].(string)
+			if !ok {
+				return Type{}, deltaerr.InvalidArgument.Errorf("field %d of struct %s has no name", i+1, path)
+			}
+			metadata, _ := field["metadata"].(map[string]any)
+			children = append(children, jsonField{name, field["type"], field["nullable"] != false, metadata})
+		}
+	default:
+		return Type{}, deltaerr.UnsupportedType.Errorf("column %s has type %v", path, object["type"])
+	}
+	for _, child := range children {
+		childType, err := typeFromJSON(child.Type, path.Child(child.Name))
+		if err != nil {
+			return Type{}, err
+		}
+		t.Fields = append(t.Fields, Field{child.Name, childType, child.Nullable, child.Metadata})
+	}
+	return t, nil
+}
