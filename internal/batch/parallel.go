@@ -1,0 +1,107 @@
+package batch
+
+import (
+	"context"
+	"iter"
+	"runtime"
+	"sync"
+)
+
+// readAhead is how many results a worker may hold before its turn comes.
+const readAhead = 8
+
+// Parallel runs work on each item of in, on all cores, and yields the results in
+// the order of the items. When the loop ends, every goroutine has.
+func Parallel[T, U any](ctx context.Context, in iter.Seq2[T, error], work func(context.Context, T) iter.Seq2[U, error]) iter.Seq2[U, error] {
+	// One more than the cores, as the oldest worker often waits for the consumer.
+	return ParallelN(ctx, runtime.GOMAXPROCS(0)+1, in, work)
+}
+
+// ParallelN is like Parallel with n workers, for work that waits on a network.
+func ParallelN[T, U any](ctx context.Context, n int, in iter.Seq2[T, error], work func(context.Context, T) iter.Seq2[U, error]) iter.Seq2[U, error] {
+	return func(yield func(U, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		defer running.Wait()
+		defer cancel()
+
+		jobs := make(chan *job[U], max(n-1, 0))
+		var inErr error
+		running.Go(func() {
+			defer close(jobs)
+			inErr = drain(ctx, in, func(item T) bool {
+				j := &job[U]{results: make(chan U, readAhead)}
+				if !send(ctx, jobs, j) {
+					return false
+				}
+				running.Go(func() {
+					defer close(j.results)
+					defer Recover(&j.err)
+					j.err = drain(ctx, work(ctx, item), func(result U) bool { return send(ctx, j.results, result) })
+				})
+				return true
+			})
+		})
+
+		var zero U
+		for j := range jobs {
+			for result := range j.results {
+				if !yield(result, nil) {
+					return
+				}
+			}
+			if j.err != nil {
+				yield(zero, j.err)
+				return
+			}
+		}
+		if inErr != nil {
+			yield(zero, inErr)
+		}
+	}
+}
+
+// A job's err may be read once results is closed.
+type job[U any] struct {
+	results chan U
+	err     error
+}
+
+// drain passes each item of in to accept, which refuses only once ctx is done.
+func drain[T any](ctx context.Context, in iter.Seq2[T, error], accept func(T) bool) (err error) {
+	defer Recover(&err)
+	for item, err := range in {
+		if err != nil {
+			return err
+		}
+		if ctx.Err() != nil || !accept(item) {
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func send[T any](ctx context.Context, to chan<- T, item T) bool {
+	select {
+	case to <- item:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Indices yields 0 to n-1, as the input of Parallel.
+func Indices(n int) iter.Seq2[int, error] {
+	return func(yield func(int, error) bool) {
+		for i := range n {
+			if !yield(i, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Once yields the result of compute, as the work of Parallel.
+func Once[U any](compute func() (U, error)) iter.Seq2[U, error] {
+	return func(yield func(U, error) bool) { yield(compute()) }
+}

@@ -1,0 +1,88 @@
+package batch
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// Of yields the given batches, any number of times.
+func Of(batches ...arrow.RecordBatch) Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		for _, b := range batches {
+			if !yield(b, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Fail yields only err.
+func Fail(err error) Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) { yield(nil, err) }
+}
+
+// Collect returns all of in.
+func Collect(in Seq) ([]arrow.RecordBatch, error) {
+	var batches []arrow.RecordBatch
+	for b, err := range in {
+		if err != nil {
+			return nil, err
+		}
+		batches = append(batches, b)
+	}
+	return batches, nil
+}
+
+// Map yields change of each batch, leaving out results that are nil or empty.
+func Map(in Seq, change func(arrow.RecordBatch) (arrow.RecordBatch, error)) Seq {
+	apply := func(b arrow.RecordBatch) (_ arrow.RecordBatch, err error) {
+		defer Recover(&err)
+		return change(b)
+	}
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		for b, err := range in {
+			if err == nil {
+				b, err = apply(b)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if b != nil && b.NumRows() > 0 && !yield(b, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Coalesce joins runs of small batches, and passes large ones on uncopied.
+func Coalesce(in Seq) Seq {
+	const enoughBytes = 8 << 20
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		var pending []arrow.RecordBatch
+		var rows, size int64
+		flush := func() bool {
+			run := pending
+			pending, rows, size = nil, 0, 0
+			return len(run) == 0 || yield(ConcatRows(run), nil)
+		}
+		for b, err := range in {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if b.NumRows() == 0 {
+				continue
+			}
+			bytes := Size(b)
+			large := b.NumRows() >= Rows/4 || bytes >= enoughBytes
+			if large && !flush() {
+				return
+			}
+			pending, rows, size = append(pending, b), rows+b.NumRows(), size+bytes
+			if (large || rows >= Rows || size >= enoughBytes) && !flush() {
+				return
+			}
+		}
+		flush()
+	}
+}
