@@ -1,0 +1,54 @@
+package exec
+
+import (
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/batch/batchtest"
+	"github.com/deltastore/deltastore/internal/env"
+)
+
+// newEnv returns an Env whose budget must be whole again, and whose temporary
+// folder empty, when the test ends.
+func newEnv(t *testing.T, limit int64) *env.Env {
+	e := env.New()
+	e.Memory, e.TempDir = env.NewBudget(limit), t.TempDir()
+	t.Cleanup(func() {
+		if !e.Memory.Reserve(limit) || e.Memory.Reserve(1) {
+			t.Error("the budget was not given back exactly")
+		}
+	})
+	return e
+}
+
+func TestSpoolReplaysAnyType(t *testing.T) {
+	for _, limit := range []int64{1, 2000, 1 << 30} {
+		e := newEnv(t, limit)
+		for seed := range uint64(100) {
+			rng := rand.New(rand.NewPCG(seed, 0))
+			s := batchtest.RandomSchema(rng)
+			spool := NewSpool(e, s)
+			var added []arrow.RecordBatch
+			for range 4 {
+				b := batch.SliceRows(batchtest.Random(rng, s, 30), rng.IntN(10), 10+rng.IntN(20))
+				if err := spool.Add(b); err != nil {
+					t.Fatal(err)
+				}
+				added = append(added, b)
+				if want, got := batchtest.Lines(added...), batchtest.Read(t, spool.Batches()); !slices.Equal(want, got) {
+					t.Fatalf("seed %d, limit %d, (%s): %s", seed, limit, s, cmp.Diff(want, got))
+				}
+			}
+			if names, _ := os.ReadDir(e.TempDir); len(names) > 0 {
+				t.Fatalf("a crash would leave %v", names)
+			}
+			spool.Close()
+		}
+	}
+}
