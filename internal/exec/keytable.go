@@ -46,10 +46,11 @@ const (
 	bytesForm
 )
 
-// scratch holds the keys of one call in the table's form.
+// scratch holds the working space of one call.
 type scratch struct {
 	tags []uint64
 	keys rowKeys
+	ids  []int32
 }
 
 var scratchPool = sync.Pool{New: func() any { return new(scratch) }}

@@ -46,15 +46,7 @@ func (p *Partitioner) Add(b arrow.RecordBatch, keys []arrow.Array) error {
 
 // Fill scatters every batch of in by the key columns at the given positions.
 func (p *Partitioner) Fill(in batch.Seq, keys []int) error {
-	for b, err := range in {
-		if err == nil {
-			err = p.Add(b, pick(b.Columns(), keys))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return Emit(func(b arrow.RecordBatch) error { return p.Add(b, pick(b.Columns(), keys)) }).All(in)
 }
 
 // Parts returns the spools. Their batches are small: see [batch.Coalesce].

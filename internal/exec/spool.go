@@ -58,17 +58,7 @@ func (s *Spool) Add(b arrow.RecordBatch) error {
 }
 
 // Fill appends every batch of in.
-func (s *Spool) Fill(in batch.Seq) error {
-	for b, err := range in {
-		if err == nil {
-			err = s.Add(b)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (s *Spool) Fill(in batch.Seq) error { return Emit(s.Add).All(in) }
 
 // Spill moves the batches, and any added later, out of memory.
 func (s *Spool) Spill() error {

@@ -1,0 +1,270 @@
+package exec
+
+import (
+	"math/big"
+	"math/bits"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// An accumulator holds the state of one aggregator for every group.
+type accumulator interface {
+	// grow makes room for n groups in all.
+	grow(n int)
+	// update adds values[i] to group ids[i].
+	update(ids []int32, values arrow.Array)
+	// merge is like update for rows of state, which lead the given columns.
+	merge(ids []int32, columns []arrow.Array)
+	stateTypes() []schema.Type
+	// state and result return those of a range of groups. The accumulator takes
+	// no more values afterwards.
+	state(from, to int) []arrow.Array
+	result(from, to int) (arrow.Array, error)
+	size() int64
+}
+
+func newAccumulator(a Aggregator, t schema.Type) accumulator {
+	switch {
+	case a.Function == Count || a.Function == addCounts:
+		return &counter{adds: a.Function == addCounts}
+	case a.Function == Min || a.Function == Max:
+		return newExtreme(t, a.Function == Max)
+	case t.Kind == schema.Double:
+		return &floatSum{average: a.Function == Avg}
+	}
+	return &exactSum{Aggregator: a, input: t}
+}
+
+func extend[T any](s []T, n int) []T { return append(s, make([]T, n-len(s))...) }
+
+// withoutNulls returns the ids and values of the rows that are not NULL.
+func withoutNulls(ids []int32, values arrow.Array) ([]int32, arrow.Array) {
+	if values.NullN() == 0 {
+		return ids, values
+	}
+	rows := batch.Selected(batch.FromBits(len(ids), batch.Validity(values), nil))
+	values = batch.Take(values, rows)
+	for to, from := range rows {
+		rows[to] = ids[from]
+	}
+	return rows, values
+}
+
+func longs(values []int64) arrow.Array {
+	return batch.FromValues(arrow.PrimitiveTypes.Int64, values, nil)
+}
+
+func addTo[T int64 | float64](totals []T, ids []int32, values arrow.Array) {
+	for i, v := range batch.Values[T](values) {
+		totals[ids[i]] += v
+	}
+}
+
+// A counter counts values, or adds up counts.
+type counter struct {
+	counts []int64
+	adds   bool
+}
+
+func (c *counter) grow(n int)                               { c.counts = extend(c.counts, n) }
+func (c *counter) size() int64                              { return 8 * int64(cap(c.counts)) }
+func (c *counter) stateTypes() []schema.Type                { return []schema.Type{schema.Of(schema.Long)} }
+func (c *counter) state(from, to int) []arrow.Array         { return []arrow.Array{longs(c.counts[from:to])} }
+func (c *counter) result(from, to int) (arrow.Array, error) { return longs(c.counts[from:to]), nil }
+func (c *counter) merge(ids []int32, columns []arrow.Array) { addTo(c.counts, ids, columns[0]) }
+
+func (c *counter) update(ids []int32, values arrow.Array) {
+	switch {
+	case c.adds:
+		addTo(c.counts, ids, values)
+	case values != nil && values.NullN() > 0:
+		valid := batch.Validity(values)
+		for i, id := range ids {
+			c.counts[id] += int64(valid[i>>3] >> (i & 7) & 1)
+		}
+	case len(c.counts) == 1:
+		c.counts[0] += int64(len(ids))
+	default:
+		for _, id := range ids {
+			c.counts[id]++
+		}
+	}
+}
+
+// anyCounted returns the validity of results, which are NULL without values.
+func anyCounted(counts []int64) []byte {
+	valid := batch.NewBitmap(len(counts))
+	for i, count := range counts {
+		bitutil.SetBitTo(valid, i, count > 0)
+	}
+	return valid
+}
+
+type floatSum struct {
+	counter
+	sums    []float64
+	average bool
+}
+
+func (s *floatSum) grow(n int)  { s.counter.grow(n); s.sums = extend(s.sums, n) }
+func (s *floatSum) size() int64 { return 2 * s.counter.size() }
+
+func (s *floatSum) stateTypes() []schema.Type {
+	return append(s.counter.stateTypes(), schema.Of(schema.Double))
+}
+
+func (s *floatSum) state(from, to int) []arrow.Array {
+	return append(s.counter.state(from, to), batch.FromValues(arrow.PrimitiveTypes.Float64, s.sums[from:to], nil))
+}
+
+func (s *floatSum) update(ids []int32, values arrow.Array) {
+	ids, values = withoutNulls(ids, values)
+	counts, sums := s.counts, s.sums
+	for i, v := range batch.Values[float64](values) {
+		counts[ids[i]]++
+		sums[ids[i]] += v
+	}
+}
+
+func (s *floatSum) merge(ids []int32, columns []arrow.Array) {
+	s.counter.merge(ids, columns)
+	addTo(s.sums, ids, columns[1])
+}
+
+func (s *floatSum) result(from, to int) (arrow.Array, error) {
+	if s.average {
+		for i := from; i < to; i++ {
+			s.sums[i] /= float64(s.counts[i])
+		}
+	}
+	return batch.FromValues(arrow.PrimitiveTypes.Float64, s.sums[from:to], anyCounted(s.counts[from:to])), nil
+}
+
+// An exactSum adds longs or decimals in 192 bits, which no number of rows can
+// overflow. So only the result can, whatever the order of the rows.
+type exactSum struct {
+	Aggregator
+	input  schema.Type
+	totals []total
+}
+
+type total struct {
+	low, middle, high uint64
+	count             int64
+}
+
+func (t *total) add(low, middle, high uint64, count int64) {
+	var carry uint64
+	t.low, carry = bits.Add64(t.low, low, 0)
+	t.middle, carry = bits.Add64(t.middle, middle, carry)
+	t.high, _ = bits.Add64(t.high, high, carry)
+	t.count += count
+}
+
+// narrow returns the sum, and whether it fits 128 bits.
+func (t *total) narrow() (decimal128.Num, bool) {
+	return decimal128.New(int64(t.middle), t.low), int64(t.high) == int64(t.middle)>>63
+}
+
+func (t *total) big() *big.Int {
+	n := decimal128.New(int64(t.high), t.middle).BigInt()
+	return n.Lsh(n, 64).Add(n, new(big.Int).SetUint64(t.low))
+}
+
+func (s *exactSum) grow(n int)  { s.totals = extend(s.totals, n) }
+func (s *exactSum) size() int64 { return 32 * int64(cap(s.totals)) }
+
+func (s *exactSum) stateTypes() []schema.Type {
+	long := schema.Of(schema.Long)
+	return []schema.Type{long, long, long, long}
+}
+
+func (s *exactSum) state(from, to int) []arrow.Array {
+	n := to - from
+	low, middle, high, count := make([]int64, n), make([]int64, n), make([]int64, n), make([]int64, n)
+	for i, t := range s.totals[from:to] {
+		low[i], middle[i], high[i], count[i] = int64(t.low), int64(t.middle), int64(t.high), t.count
+	}
+	return []arrow.Array{longs(low), longs(middle), longs(high), longs(count)}
+}
+
+func (s *exactSum) merge(ids []int32, columns []arrow.Array) {
+	low, middle, high := batch.Values[uint64](columns[0]), batch.Values[uint64](columns[1]), batch.Values[uint64](columns[2])
+	for i, count := range batch.Values[int64](columns[3]) {
+		s.totals[ids[i]].add(low[i], middle[i], high[i], count)
+	}
+}
+
+func (s *exactSum) update(ids []int32, values arrow.Array) {
+	ids, values = withoutNulls(ids, values)
+	totals := s.totals
+	if s.input.Kind == schema.Long {
+		for i, v := range batch.Values[int64](values) {
+			totals[ids[i]].add(uint64(v), uint64(v>>63), uint64(v>>63), 1)
+		}
+		return
+	}
+	for i, v := range batch.Values[decimal128.Num](values) {
+		totals[ids[i]].add(v.LowBits(), uint64(v.HighBits()), uint64(v.HighBits()>>63), 1)
+	}
+}
+
+func (s *exactSum) result(from, to int) (arrow.Array, error) {
+	switch t := s.Function.Type(s.input); t.Kind {
+	case schema.Long:
+		return finishTotals(s, from, to, func(t *total) (int64, bool) {
+			sum, ok := t.narrow()
+			return int64(t.low), ok && sum == decimal128.FromI64(int64(t.low))
+		})
+	case schema.Double:
+		return finishTotals(s, from, to, func(t *total) (float64, bool) {
+			sum := float64(int64(t.low))
+			if int64(t.middle) != int64(t.low)>>63 {
+				sum, _ = t.big().Float64()
+			}
+			return sum / float64(t.count), true
+		})
+	default:
+		factor := decimal128.GetScaleMultiplier(t.Scale - s.input.Scale).BigInt()
+		return finishTotals(s, from, to, func(total *total) (decimal128.Num, bool) {
+			value, ok := total.narrow()
+			if s.Function == Avg {
+				value, ok = total.mean(factor)
+			}
+			limit := decimal128.GetScaleMultiplier(t.Precision)
+			return value, ok && value.Less(limit) && value.Greater(limit.Negate())
+		})
+	}
+}
+
+// mean returns the mean times factor, rounded half away from zero, and whether
+// it fits 128 bits.
+func (t *total) mean(factor *big.Int) (decimal128.Num, bool) {
+	n := t.big()
+	n.Mul(n, factor).Add(n, big.NewInt(int64(n.Sign())*(t.count/2))).Quo(n, big.NewInt(t.count))
+	if n.BitLen() > 127 {
+		return decimal128.Num{}, false
+	}
+	return decimal128.FromBigInt(n), true
+}
+
+func finishTotals[T any](s *exactSum, from, to int, finish func(*total) (value T, fits bool)) (arrow.Array, error) {
+	t := s.Function.Type(s.input)
+	values, valid := make([]T, to-from), batch.NewBitmap(to-from)
+	for i := range values {
+		if total := &s.totals[from+i]; total.count > 0 {
+			var fits bool
+			if values[i], fits = finish(total); !fits {
+				return nil, deltaerr.ArithmeticOverflow.Errorf("%s does not fit %s; cast its argument to a wider DECIMAL or to DOUBLE", s.Name, t)
+			}
+			bitutil.SetBit(valid, i)
+		}
+	}
+	return batch.FromValues(t.Arrow(), values, valid), nil
+}

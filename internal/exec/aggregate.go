@@ -1,0 +1,272 @@
+package exec
+
+import (
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// A Function reduces the values of a group, ignoring NULLs.
+type Function uint8
+
+// The aggregate functions.
+const (
+	Count Function = iota
+	Sum
+	Avg
+	Min
+	Max
+	// addCounts is Sum with 0 for no values.
+	addCounts
+)
+
+// Type returns the type of f over values of type t, as in Spark. Sum and Avg
+// take longs, doubles and decimals.
+func (f Function) Type(t schema.Type) schema.Type {
+	switch {
+	case f == Count:
+		return schema.Of(schema.Long)
+	case f == Sum && t.Kind == schema.Decimal:
+		return schema.DecimalOf(min(t.Precision+10, schema.MaxPrecision), t.Scale)
+	case f == Avg && t.Kind == schema.Decimal:
+		return schema.DecimalOf(min(t.Precision+4, schema.MaxPrecision), min(t.Scale+4, schema.MaxPrecision))
+	case f == Avg:
+		return schema.Of(schema.Double)
+	}
+	return t
+}
+
+// AllRows is the column of count(*).
+const AllRows = -1
+
+// An Aggregator is a function of one input column.
+type Aggregator struct {
+	Function Function
+	Column   int
+	Distinct bool
+	// Name is that of the result.
+	Name string
+}
+
+// An AggregateSpec describes an aggregation. Its rows hold the keys and then
+// the aggregators' results.
+type AggregateSpec struct {
+	// Keys are the columns to group by. With none there is always one group.
+	Keys        []int
+	Aggregators []Aggregator
+}
+
+// Schema returns the schema of the result for an input of schema s.
+func (spec AggregateSpec) Schema(s schema.Schema) schema.Schema {
+	out := s.Select(spec.Keys)
+	for _, a := range spec.Aggregators {
+		out = append(out, schema.Column(a.Name, a.Function.Type(a.inputType(s))))
+	}
+	return out
+}
+
+func (a Aggregator) inputType(s schema.Schema) schema.Type {
+	if a.Column == AllRows {
+		return schema.Type{}
+	}
+	return s[a.Column].Type
+}
+
+// Aggregate yields a row for each group of in.
+//
+// Workers reduce each batch to partial states, and one goroutine merges those in
+// input order, so that sums of floats do not depend on scheduling. If the groups
+// outgrow memory, the states are partitioned by key and each part merged alone.
+func Aggregate(ctx context.Context, e *env.Env, in batch.Stream, spec AggregateSpec) batch.Seq {
+	if slices.ContainsFunc(spec.Aggregators, func(a Aggregator) bool { return a.Distinct }) {
+		return aggregateDistinct(ctx, e, in, spec)
+	}
+	a := &aggregation{AggregateSpec: spec, env: e, input: in.Schema, output: spec.Schema(in.Schema)}
+	a.partial = in.Schema.Select(spec.Keys)
+	for _, acc := range a.newGroups().accumulators {
+		for _, t := range acc.stateTypes() {
+			a.partial = append(a.partial, schema.Column("state", t))
+		}
+	}
+	partials := batch.Parallel(ctx, cancellable(ctx, in.Batches), func(_ context.Context, b arrow.RecordBatch) batch.Seq {
+		return batch.Of(a.reduce(b))
+	})
+	return batch.Coalesce(Produce(ctx, func(emit Emit) error { return a.merge(ctx, partials, 0, emit) }))
+}
+
+type aggregation struct {
+	AggregateSpec
+	env *env.Env
+	// partial is the keys and then each accumulator's state.
+	input, partial, output schema.Schema
+}
+
+// groups is a hash table of groups. Their keys are in chunks, one for each
+// batch that brought new ones.
+type groups struct {
+	table        *KeyTable
+	chunks       []keyChunk
+	count        int
+	chunkBytes   int64
+	accumulators []accumulator
+}
+
+type keyChunk struct {
+	keys     []arrow.Array
+	from, to int
+}
+
+func (a *aggregation) newGroups() *groups {
+	g := new(groups)
+	for _, agg := range a.Aggregators {
+		g.accumulators = append(g.accumulators, newAccumulator(agg, agg.inputType(a.input)))
+	}
+	if len(a.Keys) > 0 {
+		g.table = NewKeyTable(typesOf(a.input.Select(a.Keys)))
+	} else {
+		g.addChunk(nil, 1)
+	}
+	return g
+}
+
+func (g *groups) addChunk(keys []arrow.Array, n int) {
+	g.chunks = append(g.chunks, keyChunk{keys, g.count, g.count + n})
+	g.count += n
+	for _, key := range keys {
+		g.chunkBytes += batch.ArraySize(key)
+	}
+	for _, acc := range g.accumulators {
+		acc.grow(g.count)
+	}
+}
+
+// assign returns the group of each of n rows, adding the groups that are new.
+func (g *groups) assign(keys []arrow.Array, n int, ids []int32) []int32 {
+	if g.table == nil {
+		ids = resize(ids, n)
+		clear(ids)
+		return ids
+	}
+	ids = g.table.Insert(keys, ids)
+	added := g.table.Len() - g.count
+	if added == 0 {
+		return ids
+	}
+	if added < n {
+		firsts := make([]int32, 0, added)
+		for i := 0; len(firsts) < added; i++ {
+			if int(ids[i]) == g.count+len(firsts) {
+				firsts = append(firsts, int32(i))
+			}
+		}
+		keys = slices.Clone(keys)
+		for c, key := range keys {
+			keys[c] = batch.Take(key, firsts)
+		}
+	}
+	g.addChunk(keys, added)
+	return ids
+}
+
+func (g *groups) size() int64 {
+	size := g.chunkBytes + g.table.Size()
+	for _, acc := range g.accumulators {
+		size += acc.size()
+	}
+	return size
+}
+
+// reduce returns the partial states of one batch, which is not empty.
+func (a *aggregation) reduce(b arrow.RecordBatch) arrow.RecordBatch {
+	s := scratchPool.Get().(*scratch)
+	defer scratchPool.Put(s)
+	g := a.newGroups()
+	s.ids = g.assign(pick(b.Columns(), a.Keys), int(b.NumRows()), s.ids)
+	for i, agg := range a.Aggregators {
+		var values arrow.Array
+		if agg.Column != AllRows {
+			values = b.Column(agg.Column)
+		}
+		g.accumulators[i].update(s.ids, values)
+	}
+	return a.states(g, g.chunks[0])
+}
+
+func (a *aggregation) states(g *groups, c keyChunk) arrow.RecordBatch {
+	columns := slices.Clone(c.keys)
+	for _, acc := range g.accumulators {
+		columns = append(columns, acc.state(c.from, c.to)...)
+	}
+	return batch.New(a.partial, columns, c.to-c.from)
+}
+
+// merge combines partial states and emits the results.
+func (a *aggregation) merge(ctx context.Context, partials batch.Seq, level int, emit Emit) error {
+	const spillPartitions = 32
+	grant := grant{budget: a.env.Memory}
+	defer grant.release()
+	spill := NewPartitioner(a.env, a.partial, spillPartitions, level)
+	defer spill.Close()
+	scatter := func(b arrow.RecordBatch) error { return spill.Add(b, b.Columns()[:len(a.Keys)]) }
+	g := a.newGroups()
+	var ids []int32
+	err := Emit(func(b arrow.RecordBatch) error {
+		if g == nil {
+			return scatter(b)
+		}
+		hadGroups := g.count > 0
+		ids = g.assign(b.Columns()[:len(a.Keys)], int(b.NumRows()), ids)
+		states := b.Columns()[len(a.Keys):]
+		for _, acc := range g.accumulators {
+			acc.merge(ids, states)
+			states = states[len(acc.stateTypes()):]
+		}
+		// One batch, or one group, is as small as a part gets.
+		if g.table == nil || grant.ensure(g.size()) || !hadGroups || g.count == 1 {
+			return nil
+		}
+		for _, c := range g.chunks {
+			if err := scatter(a.states(g, c)); err != nil {
+				return err
+			}
+		}
+		g = nil
+		grant.release()
+		return nil
+	}).All(cancellable(ctx, partials))
+	if err != nil {
+		return err
+	}
+	if g != nil {
+		return a.finish(g, emit)
+	}
+	for _, part := range spill.Parts() {
+		if err := a.merge(ctx, batch.Coalesce(part.Batches()), level+1, emit); err != nil {
+			return err
+		}
+		part.Close()
+	}
+	return nil
+}
+
+func (a *aggregation) finish(g *groups, emit Emit) error {
+	for _, c := range g.chunks {
+		columns := slices.Clone(c.keys)
+		for _, acc := range g.accumulators {
+			result, err := acc.result(c.from, c.to)
+			if err != nil {
+				return err
+			}
+			columns = append(columns, result)
+		}
+		if err := emit(batch.New(a.output, columns, c.to-c.from)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

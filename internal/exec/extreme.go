@@ -1,0 +1,111 @@
+package exec
+
+import (
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// An extreme finds the least or greatest value of any type. It compares keys,
+// and keeps the values that lead in arrays of their own.
+type extreme[K uint64 | string] struct {
+	typ      schema.Type
+	greatest bool
+	keysOf   func(arrow.Array) []K
+	// own detaches a key from the memory that it shares with its batch.
+	own func(K) K
+
+	// best and leaders are by group. A group with no value has Source -1.
+	best    []K
+	leaders []batch.Pick
+	values  []arrow.Array
+	// kept and bytes measure values, overtaken ones included.
+	kept  int
+	bytes int64
+}
+
+func newExtreme(t schema.Type, greatest bool) accumulator {
+	values := []arrow.Array{batch.Nulls(t.Arrow(), 0)}
+	if wordWidth(t.Arrow()) > 0 {
+		keysOf := func(a arrow.Array) []uint64 { return words(a, nil) }
+		return &extreme[uint64]{typ: t, greatest: greatest, values: values, keysOf: keysOf, own: func(w uint64) uint64 { return w }}
+	}
+	return &extreme[string]{typ: t, greatest: greatest, values: values, keysOf: stringKeys, own: strings.Clone}
+}
+
+func stringKeys(a arrow.Array) []string {
+	var encoded rowKeys
+	encoded.encode([]arrow.Array{a}, nil)
+	keys := make([]string, a.Len())
+	for i := range keys {
+		key := encoded.at(i)
+		keys[i] = unsafe.String(&key[0], len(key))
+	}
+	return keys
+}
+
+func (x *extreme[K]) grow(n int) {
+	x.leaders = append(x.leaders, slices.Repeat([]batch.Pick{{Source: -1}}, n-len(x.best))...)
+	x.best = extend(x.best, n)
+}
+
+func (x *extreme[K]) size() int64                              { return 24*int64(cap(x.best)) + 2*x.bytes }
+func (x *extreme[K]) stateTypes() []schema.Type                { return []schema.Type{x.typ} }
+func (x *extreme[K]) merge(ids []int32, columns []arrow.Array) { x.update(ids, columns[0]) }
+func (x *extreme[K]) result(from, to int) (arrow.Array, error) { return x.state(from, to)[0], nil }
+
+func (x *extreme[K]) state(from, to int) []arrow.Array {
+	return []arrow.Array{batch.Interleave(x.values, x.leaders[from:to])}
+}
+
+func (x *extreme[K]) update(ids []int32, values arrow.Array) {
+	ids, values = withoutNulls(ids, values)
+	source := int32(len(x.values))
+	var changed []int32
+	for i, key := range x.keysOf(values) {
+		id := ids[i]
+		if leader := x.leaders[id]; leader.Source < 0 || x.greatest && key > x.best[id] || !x.greatest && key < x.best[id] {
+			if leader.Source != source {
+				changed = append(changed, id)
+			}
+			x.best[id], x.leaders[id] = key, batch.Pick{Source: source, Row: int32(i)}
+		}
+	}
+	if len(changed) == 0 {
+		return
+	}
+	rows := make([]int32, len(changed))
+	for i, id := range changed {
+		rows[i], x.leaders[id].Row = x.leaders[id].Row, int32(i)
+		x.best[id] = x.own(x.best[id])
+	}
+	x.keep(batch.Take(values, rows))
+	if x.kept > 2*len(x.best)+16 {
+		x.compact()
+	}
+}
+
+func (x *extreme[K]) keep(values arrow.Array) {
+	x.values = append(x.values, values)
+	x.kept += values.Len()
+	x.bytes += batch.ArraySize(values)
+}
+
+// compact drops the values that have been overtaken.
+func (x *extreme[K]) compact() {
+	old := x.values
+	x.values, x.kept, x.bytes = nil, 0, 0
+	for leaders := range slices.Chunk(x.leaders, batch.Rows) {
+		x.keep(batch.Interleave(old, leaders))
+		for i, leader := range leaders {
+			if leader.Source >= 0 {
+				leaders[i] = batch.Pick{Source: int32(len(x.values) - 1), Row: int32(i)}
+			}
+		}
+	}
+}

@@ -1,0 +1,262 @@
+package exec
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// A JoinKind says which rows a join yields.
+type JoinKind uint8
+
+// The kinds of join.
+const (
+	Inner JoinKind = iota
+	LeftOuter
+	RightOuter
+	FullOuter
+	// LeftSemi and LeftAnti yield the left rows with a match, and without one.
+	LeftSemi
+	LeftAnti
+	// Existence yields every left row with the value of "key IN (right keys)",
+	// NULL when that is unknown. It has one key, no residual, and builds the right.
+	Existence
+)
+
+// String returns the kind's name in Spark's plans.
+func (k JoinKind) String() string {
+	return [...]string{"Inner", "LeftOuter", "RightOuter", "FullOuter", "LeftSemi", "LeftAnti", "ExistenceJoin"}[k]
+}
+
+// A JoinSpec describes a join. Columns and ResidualColumns are positions among
+// the left columns, then the right ones, then the value of an Existence join.
+type JoinSpec struct {
+	Kind JoinKind
+	// Build is the side that is indexed: the right one, unless BuildLeft. The
+	// caller closes it.
+	Build     *Spool
+	Probe     batch.Stream
+	BuildLeft bool
+	// BuildKeys and ProbeKeys are columns of the same types that must be equal.
+	// With none, every pair of rows is a candidate. NullSafe is as in [NewIndex].
+	BuildKeys, ProbeKeys []int
+	NullSafe             []bool
+	// Residual, if not nil, is given ResidualColumns of candidate pairs and
+	// returns the positions of those that match. Many goroutines call it.
+	Residual        func(arrow.RecordBatch) ([]int32, error)
+	ResidualColumns []int
+	// Columns are those to yield.
+	Columns []int
+}
+
+const (
+	// indexRowCost bounds what an Index takes per row, its keys aside.
+	indexRowCost = 64
+	// maxBlockCost keeps a block's arrays within 32-bit offsets.
+	maxBlockCost = 2 << 30
+	// maxPartitions bounds the files that one level of spilling opens.
+	maxPartitions = 64
+	maxJoinLevels = 3
+)
+
+// Join yields the rows of a join, in no promised order.
+//
+// A build side that does not fit in memory is partitioned by key, along with the
+// probe side. What that cannot split, having one key or none, is cut into
+// blocks, and the probe side is read once for each.
+func Join(ctx context.Context, e *env.Env, spec JoinSpec) batch.Seq {
+	return Produce(ctx, func(emit Emit) error {
+		j := newJoiner(e, spec, emit)
+		if spec.Kind == Existence {
+			err := Emit(func(b arrow.RecordBatch) error {
+				j.buildHasNull = j.buildHasNull || b.Column(spec.BuildKeys[0]).NullN() > 0
+				return ctx.Err()
+			}).All(spec.Build.Batches())
+			if err != nil {
+				return err
+			}
+		}
+		return j.join(ctx, spec.Build, spec.Probe.Batches, 0)
+	})
+}
+
+// A keep says which rows of one side are yielded alone, not as part of a pair.
+type keep uint8
+
+const (
+	keepNone keep = iota
+	keepUnmatched
+	keepMatched
+	keepAll
+)
+
+type joiner struct {
+	JoinSpec
+	env  *env.Env
+	emit Emit
+
+	yieldsPairs          bool
+	keepProbe, keepBuild keep
+	output, residual     gatherer
+	buildHasNull         bool
+}
+
+func newJoiner(e *env.Env, spec JoinSpec, emit Emit) *joiner {
+	j := &joiner{JoinSpec: spec, env: e, emit: emit, yieldsPairs: spec.Kind <= FullOuter}
+	j.keepProbe = [...]keep{LeftOuter: keepUnmatched, FullOuter: keepUnmatched, LeftSemi: keepMatched, LeftAnti: keepUnmatched, Existence: keepAll}[spec.Kind]
+	if spec.Kind == RightOuter || spec.Kind == FullOuter {
+		j.keepBuild = keepUnmatched
+	}
+	if spec.BuildLeft {
+		j.keepProbe, j.keepBuild = j.keepBuild, j.keepProbe
+	}
+	j.output, j.residual = newGatherer(spec, spec.Columns), newGatherer(spec, spec.ResidualColumns)
+	return j
+}
+
+func blockCost(size, rows int64) int64 { return 2*size + indexRowCost*rows }
+
+func (j *joiner) join(ctx context.Context, build *Spool, probe batch.Seq, level int) error {
+	if build.Rows() == 0 && (j.keepProbe == keepNone || j.keepProbe == keepMatched) {
+		return nil
+	}
+	g := grant{budget: j.env.Memory}
+	defer g.release()
+	cost := blockCost(build.Size(), build.Rows())
+	if cost <= maxBlockCost && g.ensure(cost) {
+		batches, err := batch.Collect(build.Batches())
+		if err != nil {
+			return err
+		}
+		return j.probeBlock(ctx, j.newBlock(batches), probe, nil, true)
+	}
+	if err := build.Spill(); err != nil {
+		return err
+	}
+	if len(j.BuildKeys) == 0 || level == maxJoinLevels {
+		return j.joinInBlocks(ctx, build, probe, &g)
+	}
+	return j.joinInPartitions(ctx, build, probe, level)
+}
+
+func (j *joiner) joinInPartitions(ctx context.Context, build *Spool, probe batch.Seq, level int) error {
+	share := min(2*minimumShare(j.env.Memory), maxBlockCost/2)
+	n := int(min(2+blockCost(build.Size(), build.Rows())/share, maxPartitions))
+	builds, probes := NewPartitioner(j.env, build.Schema(), n, level), NewPartitioner(j.env, j.Probe.Schema, n, level)
+	defer builds.Close()
+	defer probes.Close()
+	if err := builds.Fill(cancellable(ctx, build.Batches()), j.BuildKeys); err != nil {
+		return err
+	}
+	if err := probes.Fill(cancellable(ctx, probe), j.ProbeKeys); err != nil {
+		return err
+	}
+	for i, part := range builds.Parts() {
+		next, probePart := level+1, probes.Parts()[i]
+		if part.Rows() == build.Rows() {
+			next = maxJoinLevels
+		}
+		if err := j.join(ctx, part, batch.Coalesce(probePart.Batches()), next); err != nil {
+			return err
+		}
+		part.Close()
+		probePart.Close()
+	}
+	return nil
+}
+
+func (j *joiner) joinInBlocks(ctx context.Context, build *Spool, probe batch.Seq, g *grant) error {
+	replay := NewSpool(j.env, j.Probe.Schema)
+	defer replay.Close()
+	if err := replay.Fill(cancellable(ctx, probe)); err != nil {
+		return err
+	}
+	var held []arrow.RecordBatch
+	var cost int64
+	matched := new(probeMatches)
+	for b, err := range build.Batches() {
+		if err != nil {
+			return err
+		}
+		more := blockCost(batch.Size(b), b.NumRows())
+		if len(held) > 0 && (cost+more > maxBlockCost || !g.ensure(cost+more)) {
+			if err := j.probeBlock(ctx, j.newBlock(held), replay.Batches(), matched, false); err != nil {
+				return err
+			}
+			held, cost = nil, 0
+		}
+		held, cost = append(held, b), cost+more
+	}
+	return j.probeBlock(ctx, j.newBlock(held), replay.Batches(), matched, true)
+}
+
+func cancellable(ctx context.Context, in batch.Seq) batch.Seq {
+	return Produce(ctx, func(emit Emit) error { return emit.All(in) })
+}
+
+// A gatherer makes batches of some of a join's columns.
+type gatherer struct {
+	schema *arrow.Schema
+	from   []origin
+}
+
+type origin struct {
+	side   side
+	column int
+}
+
+type side uint8
+
+const (
+	probeSide side = iota
+	buildSide
+	existsSide
+)
+
+func newGatherer(spec JoinSpec, columns []int) gatherer {
+	schemas := [...]schema.Schema{spec.Probe.Schema, spec.Build.Schema(), {schema.Column("exists", schema.Of(schema.Boolean))}}
+	order := []side{probeSide, buildSide, existsSide}
+	if spec.BuildLeft {
+		order[0], order[1] = buildSide, probeSide
+	}
+	var fields schema.Schema
+	var origins []origin
+	for _, s := range order {
+		for i, f := range schemas[s] {
+			fields, origins = append(fields, f), append(origins, origin{s, i})
+		}
+	}
+	return gatherer{fields.Select(columns).Arrow(), pick(origins, columns)}
+}
+
+// A view is some rows of a batch: those at positions, or all if that is nil.
+// With no batch, it is NULLs.
+type view struct {
+	batch     arrow.RecordBatch
+	positions []int32
+}
+
+// gather returns n rows from the views of the probe side, the build side and
+// the value of an Existence join.
+func (g gatherer) gather(n int, probe, build view, exists arrow.Array) arrow.RecordBatch {
+	columns := make([]arrow.Array, len(g.from))
+	for i, from := range g.from {
+		v := [...]view{probeSide: probe, buildSide: build, existsSide: {}}[from.side]
+		switch {
+		case from.side == existsSide:
+			columns[i] = exists
+		case v.batch == nil || n == 0:
+			columns[i] = batch.Nulls(g.schema.Field(i).Type, n)
+		case v.positions == nil:
+			columns[i] = v.batch.Column(from.column)
+		default:
+			columns[i] = batch.Take(v.batch.Column(from.column), v.positions)
+		}
+	}
+	return array.NewRecordBatch(g.schema, columns, int64(n))
+}

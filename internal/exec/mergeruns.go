@@ -1,0 +1,111 @@
+package exec
+
+import (
+	"bytes"
+	"container/heap"
+	"context"
+	"iter"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/internal/batch"
+)
+
+// A cursor is the next row of one run.
+type cursor struct {
+	next  func() (arrow.RecordBatch, error, bool) //nolint:revive,staticcheck // The order is iter.Pull2's.
+	run   int
+	batch *keyed
+	at    batch.Pick
+	key   []byte
+}
+
+type cursors []*cursor
+
+func (h cursors) Len() int      { return len(h) }
+func (h cursors) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h cursors) Less(i, j int) bool {
+	order := bytes.Compare(h[i].key, h[j].key)
+	return order < 0 || order == 0 && h[i].run < h[j].run
+}
+func (h *cursors) Push(c any) { *h = append(*h, c.(*cursor)) }
+func (h *cursors) Pop() any {
+	*h = (*h)[:len(*h)-1]
+	return nil
+}
+
+// A gathering is the next batch of a merge: picks from sources.
+type gathering struct {
+	sources []arrow.RecordBatch
+	picks   []batch.Pick
+	widest  int64
+}
+
+// load moves c to its next batch, and reports whether there is one.
+func (s *sorter) load(c *cursor, g *gathering) (bool, error) {
+	b, err, ok := c.next()
+	if !ok || err != nil {
+		return false, err
+	}
+	c.batch, c.at.Row = s.encode(b), 0
+	c.key = c.batch.at(0)
+	g.include(c)
+	return true, nil
+}
+
+func (g *gathering) include(c *cursor) {
+	c.at.Source = int32(len(g.sources))
+	g.sources, g.widest = append(g.sources, c.batch.rows), max(g.widest, c.batch.widest)
+}
+
+// merge yields the rows of runs in order. One goroutine compares while others
+// gather.
+func (s *sorter) merge(ctx context.Context, runs []run, maxRows int) batch.Seq {
+	gatherings := func(yield func(*gathering, error) bool) {
+		var open cursors
+		g := new(gathering)
+		for i, r := range runs {
+			next, stop := iter.Pull2(r.Batches())
+			defer stop()
+			c := &cursor{next: next, run: i}
+			if ok, err := s.load(c, g); err != nil {
+				yield(nil, err)
+				return
+			} else if ok {
+				heap.Push(&open, c)
+			}
+		}
+		for len(open) > 0 {
+			if err := s.step(&open, g); err != nil {
+				yield(nil, err)
+				return
+			}
+			if len(open) == 0 || len(g.picks) >= min(maxRows, gatherRows(g.widest)) {
+				if !yield(g, nil) {
+					return
+				}
+				g = new(gathering)
+				for _, c := range open {
+					g.include(c)
+				}
+			}
+		}
+	}
+	return batch.Parallel(ctx, gatherings, func(_ context.Context, g *gathering) batch.Seq {
+		return batch.Of(batch.InterleaveRows(g.sources, g.picks))
+	})
+}
+
+// step moves the least row of the open runs to g.
+func (s *sorter) step(open *cursors, g *gathering) error {
+	c := (*open)[0]
+	g.picks = append(g.picks, c.at)
+	if c.at.Row++; int64(c.at.Row) < c.batch.rows.NumRows() {
+		c.key = c.batch.at(int(c.at.Row))
+	} else if ok, err := s.load(c, g); !ok {
+		heap.Pop(open)
+		return err
+	}
+	heap.Fix(open, 0)
+	return nil
+}

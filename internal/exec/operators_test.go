@@ -1,0 +1,360 @@
+package exec
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/batch/batchtest"
+	"github.com/deltastore/deltastore/schema"
+)
+
+var (
+	long   = schema.Of(schema.Long)
+	limits = []int64{1, 1 << 30}
+)
+
+// numbered returns n random rows of the given types, and their positions as a
+// last column.
+func numbered(rng *rand.Rand, types []schema.Type, n int) (schema.Schema, arrow.RecordBatch) {
+	var s schema.Schema
+	for i, t := range types {
+		s = append(s, schema.Column(fmt.Sprint("c", i), t))
+	}
+	columns := slices.Clone(batchtest.Random(rng, s, n).Columns())
+	positions := make([]int64, n)
+	for i := range positions {
+		positions[i] = int64(i)
+	}
+	s = append(s, schema.Column("row", long))
+	return s, batch.New(s, append(columns, longs(positions)), n)
+}
+
+func randomTypes(rng *rand.Rand, n int) []schema.Type {
+	types := make([]schema.Type, n)
+	for i := range types {
+		types[i] = batchtest.RandomType(rng, rng.IntN(2))
+	}
+	return types
+}
+
+func pieces(rng *rand.Rand, b arrow.RecordBatch) batch.Seq {
+	var batches []arrow.RecordBatch
+	for from, n := 0, int(b.NumRows()); from < n; {
+		to := min(from+1+rng.IntN(30), n)
+		batches, from = append(batches, batch.SliceRows(b, from, to)), to
+	}
+	return batch.Of(batches...)
+}
+
+// keyText prints the given columns of each row so that equal keys print alike.
+func keyText(b arrow.RecordBatch, columns []int) []string {
+	lines := make([]string, b.NumRows())
+	for i := range lines {
+		for _, c := range columns {
+			lines[i] += negativeZero.ReplaceAllString(batchtest.Format(b.Column(c), i), "0$1") + "|"
+		}
+	}
+	return lines
+}
+
+var negativeZero = regexp.MustCompile(`-0($|[^.\d])`)
+
+func sameLines(t *testing.T, seed uint64, want, got []string) {
+	t.Helper()
+	if !slices.Equal(want, got) {
+		t.Fatalf("seed %d: %s", seed, cmp.Diff(want, got))
+	}
+}
+
+func sorted(lines []string) []string { return slices.Sorted(slices.Values(lines)) }
+
+func TestKeyTableNumbersDistinctKeys(t *testing.T) {
+	for seed := range uint64(300) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		types := randomTypes(rng, 1+rng.IntN(3))
+		_, b := numbered(rng, types, 200)
+		text, table := keyText(b, ascending(len(types))), NewKeyTable(types)
+		ids, hashes, row := map[string]int32{}, map[string]uint64{}, 0
+		for piece := range pieces(rng, b) {
+			keys := piece.Columns()[:len(types)]
+			before, known, hashed := table.Find(keys, nil), int32(table.Len()), Hash(keys, nil)
+			for i, id := range table.Insert(keys, nil) {
+				if _, ok := ids[text[row]]; !ok {
+					ids[text[row]], hashes[text[row]] = int32(len(ids)), hashed[i]
+				}
+				found := id
+				if id >= known {
+					found = -1
+				}
+				if id != ids[text[row]] || before[i] != found || hashed[i] != hashes[text[row]] {
+					t.Fatalf("seed %d: %s has id %d and was found as %d; want id %d", seed, text[row], id, before[i], ids[text[row]])
+				}
+				row++
+			}
+		}
+	}
+}
+
+func TestKeysOrderAsSpark(t *testing.T) {
+	for _, c := range []struct {
+		t      schema.Type
+		values string
+	}{
+		{schema.Of(schema.Double), `null; "-Inf"; -1; 0; 1e-300; "+Inf"; "NaN"`},
+		{schema.Of(schema.Float), `null; "-Inf"; -1; 0; 2; "NaN"`},
+		{schema.Of(schema.Byte), `null; -128; -1; 0; 127`},
+		{schema.Of(schema.Boolean), `null; false; true`},
+		{schema.DecimalOf(38, 0), `null; "-99999999999999999999999"; "-1"; "1"; "99999999999999999999999"`},
+		{schema.Of(schema.String), `null; ""; "\u0000"; "\u0000\u0000"; "\u0001"; "a"; "a\u0000b"; "ab"; "é"`},
+		{schema.ArrayOf(long), `null; []; [null]; [-1]; [1]; [1, 0]; [2]`},
+	} {
+		b := batchtest.Parse(t, schema.Schema{schema.Column("v", c.t)}, `[{"v":`+strings.ReplaceAll(c.values, ";", `},{"v":`)+`}]`)
+		var up, down rowKeys
+		up.encode(b.Columns(), nil)
+		down.encode(b.Columns(), []SortKey{{Descending: true, NullsLast: true}})
+		for i := 1; i < int(b.NumRows()); i++ {
+			if bytes.Compare(up.at(i-1), up.at(i)) >= 0 || bytes.Compare(down.at(i-1), down.at(i)) <= 0 {
+				t.Errorf("%s: elements %d and %d of %s are out of order", c.t, i-1, i, c.values)
+			}
+		}
+	}
+}
+
+func TestSortIsStableAtAnyMemoryLimit(t *testing.T) {
+	for seed := range uint64(60) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		types := randomTypes(rng, 1+rng.IntN(2))
+		s, b := numbered(rng, types, rng.IntN(1500))
+		keys := make([]SortKey, len(types))
+		for i := range keys {
+			keys[i] = SortKey{i, rng.IntN(2) == 0, rng.IntN(2) == 0}
+		}
+		var encoded rowKeys
+		encoded.encode(b.Columns()[:len(keys)], keys)
+		order := ascending(int(b.NumRows()))
+		slices.SortStableFunc(order, func(i, j int) int { return bytes.Compare(encoded.at(i), encoded.at(j)) })
+		want := pick(batchtest.Lines(b), order)
+		for _, limit := range limits {
+			e, in, top := newEnv(t, limit), batch.Stream{Schema: s, Batches: pieces(rng, b)}, rng.IntN(100)
+			sameLines(t, seed, want, batchtest.Read(t, Sort(t.Context(), e, in, keys)))
+			sameLines(t, seed, want[:min(top, len(want))], batchtest.Read(t, Top(t.Context(), e, in, keys, int64(top))))
+		}
+	}
+}
+
+// nestedLoopJoin returns the row numbers that a join should yield.
+func nestedLoopJoin(kind JoinKind, left, right int, match func(l, r int) (matches, unknown bool)) []string {
+	var rows []string
+	rightMatched := make([]bool, right)
+	for l := range left {
+		in := "false"
+		for r := range right {
+			if matches, unknown := match(l, r); matches {
+				in, rightMatched[r] = "true", true
+				if kind <= FullOuter {
+					rows = append(rows, fmt.Sprintf("%d, %d", l, r))
+				}
+			} else if unknown && in == "false" {
+				in = "NULL"
+			}
+		}
+		switch {
+		case kind == Existence:
+			rows = append(rows, fmt.Sprintf("%d, %s", l, in))
+		case kind == LeftSemi && in == "true", kind == LeftAnti && in != "true":
+			rows = append(rows, fmt.Sprint(l))
+		case (kind == LeftOuter || kind == FullOuter) && in != "true":
+			rows = append(rows, fmt.Sprintf("%d, NULL", l))
+		}
+	}
+	for r, matched := range rightMatched {
+		if !matched && (kind == RightOuter || kind == FullOuter) {
+			rows = append(rows, fmt.Sprintf("NULL, %d", r))
+		}
+	}
+	return rows
+}
+
+func TestJoinAgreesWithNestedLoops(t *testing.T) {
+	for seed := range uint64(350) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		kind, n := JoinKind(seed%7), rng.IntN(3)
+		if kind == Existence {
+			n = 1
+		}
+		types, keys := randomTypes(rng, n), ascending(n)
+		s, left := numbered(rng, types, rng.IntN(1+rng.IntN(120)))
+		_, right := numbered(rng, types, rng.IntN(1+rng.IntN(120)))
+		rowNumbers := []int{n, 2*n + 1}
+		spec := JoinSpec{Kind: kind, BuildKeys: keys, ProbeKeys: keys, NullSafe: make([]bool, n), Columns: rowNumbers}
+		if kind == Existence {
+			spec.Columns = []int{n, 2*n + 2}
+		} else {
+			spec.BuildLeft = rng.IntN(2) == 0
+			for i := range spec.NullSafe {
+				spec.NullSafe[i] = rng.IntN(2) == 0
+			}
+			if rng.IntN(2) == 0 {
+				spec.Residual, spec.ResidualColumns = sumsToMultipleOfThree, rowNumbers
+			}
+		}
+		if kind == LeftSemi || kind == LeftAnti {
+			spec.Columns = []int{n}
+		}
+		leftKeys, rightKeys := keyText(left, keys), keyText(right, keys)
+		want := nestedLoopJoin(kind, len(leftKeys), len(rightKeys), func(l, r int) (bool, bool) {
+			for c := range n {
+				if !spec.NullSafe[c] && (left.Column(c).IsNull(l) || right.Column(c).IsNull(r)) {
+					return false, true
+				}
+			}
+			return leftKeys[l] == rightKeys[r] && (spec.Residual == nil || (l+r)%3 == 0), false
+		})
+		if spec.BuildLeft {
+			left, right = right, left
+		}
+		for _, limit := range limits {
+			e := newEnv(t, limit)
+			spec.Probe, spec.Build = batch.Stream{Schema: s, Batches: pieces(rng, left)}, NewSpool(e, s)
+			if err := spec.Build.Fill(pieces(rng, right)); err != nil {
+				t.Fatal(err)
+			}
+			sameLines(t, seed, sorted(want), sorted(batchtest.Read(t, Join(t.Context(), e, spec))))
+			spec.Build.Close()
+		}
+	}
+}
+
+func sumsToMultipleOfThree(b arrow.RecordBatch) (rows []int32, _ error) {
+	for i, l := range batch.Values[int64](b.Column(0)) {
+		if (l+batch.Values[int64](b.Column(1))[i])%3 == 0 {
+			rows = append(rows, int32(i))
+		}
+	}
+	return rows, nil
+}
+
+func TestAggregateAgreesWithOneGroupAtATime(t *testing.T) {
+	for seed := range uint64(60) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		n := rng.IntN(3)
+		s, b := numbered(rng, randomTypes(rng, n+1), 1+rng.IntN(400))
+		value, row := n, n+1
+		spec := AggregateSpec{Keys: ascending(n), Aggregators: []Aggregator{
+			{Function: Count, Column: AllRows}, {Function: Count, Column: value}, {Function: Sum, Column: row},
+			{Function: Min, Column: value}, {Function: Max, Column: value},
+		}}
+		if seed%2 == 0 {
+			spec.Aggregators = append(spec.Aggregators, Aggregator{Function: Count, Column: value, Distinct: true}, Aggregator{Function: Sum, Column: row, Distinct: true})
+		}
+		members := map[string][]int{}
+		for i, key := range keyText(b, spec.Keys) {
+			members[key] = append(members[key], i)
+		}
+		var encoded rowKeys
+		encoded.encode(b.Columns()[value:row], nil)
+		text := keyText(b, []int{value})
+		var want []string
+		for key, rows := range members {
+			all, sum := len(rows), 0
+			for _, i := range rows {
+				sum += i
+			}
+			rows = slices.DeleteFunc(rows, b.Column(value).IsNull)
+			slices.SortFunc(rows, func(i, j int) int { return bytes.Compare(encoded.at(i), encoded.at(j)) })
+			values, extremes := pick(text, rows), "NULL|NULL|"
+			if len(values) > 0 {
+				extremes = values[0] + values[len(values)-1]
+			}
+			line := fmt.Sprintf("%s%d|%d|%d|%s", key, all, len(values), sum, extremes)
+			if seed%2 == 0 {
+				line += fmt.Sprintf("%d|%d|", len(slices.Compact(values)), sum)
+			}
+			want = append(want, line)
+		}
+		for _, limit := range limits {
+			var got []string
+			for out, err := range Aggregate(t.Context(), newEnv(t, limit), batch.Stream{Schema: s, Batches: pieces(rng, b)}, spec) {
+				if err != nil {
+					t.Fatal(err)
+				}
+				got = append(got, keyText(out, ascending(int(out.NumCols())))...)
+			}
+			sameLines(t, seed, sorted(want), sorted(got))
+		}
+	}
+}
+
+func TestSumsOverflowOnlyInTheResult(t *testing.T) {
+	const most, nines = `9223372036854775807`, `"99999999999999999999999999999999999999"`
+	for _, c := range []struct {
+		f            Function
+		t            schema.Type
+		values, want string
+	}{
+		{Sum, long, most + ";" + most + ";-" + most, most},
+		{Sum, long, most + ";1", "overflow"},
+		{Sum, long, "null", "NULL"},
+		{Avg, long, most + ";" + most, "9.223372036854776e+18"},
+		{Sum, schema.DecimalOf(38, 0), strings.Repeat(nines+";", 4) + `"0"`, "overflow"},
+		{Sum, schema.DecimalOf(38, 0), nines + `;"1"`, "overflow"},
+		{Avg, schema.DecimalOf(5, 0), `"-2";"0";"0"`, "-0.6667"},
+		{Avg, schema.Of(schema.Double), `1;null;2`, "1.5"},
+	} {
+		s := schema.Schema{schema.Column("v", c.t)}
+		b := batchtest.Parse(t, s, `[{"v":`+strings.ReplaceAll(c.values, ";", `},{"v":`)+`}]`)
+		spec := AggregateSpec{Aggregators: []Aggregator{{Function: c.f, Name: "result"}}}
+		out, err := batch.Collect(Aggregate(t.Context(), newEnv(t, 1<<20), batch.Stream{Schema: s, Batches: batch.Of(b)}, spec))
+		got := strings.Join(batchtest.Lines(out...), "\n")
+		if errors.Is(err, deltaerr.ArithmeticOverflow) {
+			got = "overflow"
+		}
+		if got != c.want {
+			t.Errorf("function %d of %s gave %s, %v; want %s", c.f, c.values, got, err, c.want)
+		}
+	}
+}
+
+func TestCancellationStopsSpillingOperators(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 0))
+	s, b := numbered(rng, nil, 2000)
+	e := newEnv(t, 64<<10)
+	build := NewSpool(e, s)
+	defer build.Close()
+	if err := build.Fill(pieces(rng, b)); err != nil {
+		t.Fatal(err)
+	}
+	for name, operator := range map[string]func(context.Context, batch.Stream) batch.Seq{
+		"sort": func(ctx context.Context, in batch.Stream) batch.Seq { return Sort(ctx, e, in, []SortKey{{}}) },
+		"aggregate": func(ctx context.Context, in batch.Stream) batch.Seq {
+			return Aggregate(ctx, e, in, AggregateSpec{Keys: []int{0}})
+		},
+		"join": func(ctx context.Context, in batch.Stream) batch.Seq {
+			return Join(ctx, e, JoinSpec{Build: build, Probe: in, BuildKeys: []int{0}, ProbeKeys: []int{0}})
+		},
+	} {
+		ctx, cancel := context.WithCancel(t.Context())
+		in := batch.Map(pieces(rng, b), func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+			if batch.Values[int64](b.Column(0))[0] > 1800 {
+				cancel()
+			}
+			return b, nil
+		})
+		if _, err := batch.Collect(operator(ctx, batch.Stream{Schema: s, Batches: in})); !errors.Is(err, context.Canceled) {
+			t.Errorf("%s ended with %v", name, err)
+		}
+		cancel()
+	}
+}

@@ -1,0 +1,129 @@
+package exec
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"sync"
+
+	"github.com/deltastore/deltastore/internal/batch"
+)
+
+const (
+	// insertionRows is the size below which a bucket is sorted by comparing.
+	insertionRows = 40
+	// concurrentRows is the size from which a bucket is worth a goroutine.
+	concurrentRows = 8192
+)
+
+// An entry is a row with eight bytes of its key, so that most steps of the sort
+// need not visit the key.
+type entry struct {
+	window uint64
+	batch.Pick
+}
+
+// sortRows orders the rows of held with a stable radix sort that starts at the
+// first byte in which keys differ.
+func sortRows(held []*keyed) []entry {
+	n := 0
+	for _, k := range held {
+		n += int(k.rows.NumRows())
+	}
+	entries := make([]entry, 0, n)
+	for source, k := range held {
+		for row := range int32(k.rows.NumRows()) {
+			entries = append(entries, entry{Pick: batch.Pick{Source: int32(source), Row: row}})
+		}
+	}
+	r := radix{held: held}
+	r.slide(entries, 0)
+	r.sort(entries, make([]entry, n), 0)
+	r.running.Wait()
+	return entries
+}
+
+type radix struct {
+	held    []*keyed
+	running sync.WaitGroup
+}
+
+// tail returns the key of e from depth on.
+func (r *radix) tail(e entry, depth int) []byte {
+	key := r.held[e.Source].at(int(e.Row))
+	return key[min(depth, len(key)):]
+}
+
+func (r *radix) slide(entries []entry, depth int) {
+	for i, e := range entries {
+		var window [8]byte
+		if tail := r.tail(e, depth); len(tail) >= len(window) {
+			window = [8]byte(tail)
+		} else {
+			copy(window[:], tail)
+		}
+		entries[i].window = binary.BigEndian.Uint64(window[:])
+	}
+}
+
+// sort orders entries whose keys agree before depth, where their windows start.
+func (r *radix) sort(entries, spare []entry, depth int) {
+	if len(entries) < insertionRows {
+		r.insertionSort(entries, depth)
+		return
+	}
+	differing := differingBits(entries)
+	for differing == 0 {
+		// No key is a prefix of another, so if one has ended they are all equal.
+		if depth += 8; len(r.tail(entries[0], depth)) == 0 {
+			return
+		}
+		r.slide(entries, depth)
+		differing = differingBits(entries)
+	}
+	shift := uint(max(bits.Len64(differing)-8, 0))
+	var ends [256]int
+	for _, e := range entries {
+		ends[byte(e.window>>shift)]++
+	}
+	start := 0
+	for digit, count := range ends {
+		ends[digit], start = start, start+count
+	}
+	for _, e := range entries {
+		digit := byte(e.window >> shift)
+		spare[ends[digit]] = e
+		ends[digit]++
+	}
+	copy(entries, spare)
+	start = 0
+	for _, end := range ends {
+		bucket, spare := entries[start:end], spare[start:end]
+		if len(bucket) >= concurrentRows || len(bucket) > 1 && len(entries) >= 32*concurrentRows {
+			r.running.Go(func() { r.sort(bucket, spare, depth) })
+		} else if len(bucket) > 1 {
+			r.sort(bucket, spare, depth)
+		}
+		start = end
+	}
+}
+
+func differingBits(entries []entry) (differing uint64) {
+	for _, e := range entries {
+		differing |= e.window ^ entries[0].window
+	}
+	return differing
+}
+
+func (r *radix) insertionSort(entries []entry, depth int) {
+	for i, e := range entries {
+		for ; i > 0; i-- {
+			before := entries[i-1]
+			if before.window < e.window || before.window == e.window && bytes.Compare(r.tail(before, depth), r.tail(e, depth)) <= 0 {
+				break
+			}
+			entries[i] = before
+		}
+		entries[i] = e
+	}
+}

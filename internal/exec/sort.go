@@ -1,0 +1,192 @@
+package exec
+
+import (
+	"bytes"
+	"context"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/schema"
+)
+
+const (
+	// fanIn is how many runs are merged at once.
+	fanIn = 32
+	// runRows caps the batches of a run.
+	runRows = 4096
+	// sortRowCost is the size of a row's two sort entries.
+	sortRowCost = 32
+)
+
+// Sort yields the rows of in ordered by one or more keys. Equal rows keep
+// their order.
+func Sort(ctx context.Context, e *env.Env, in batch.Stream, keys []SortKey) batch.Seq {
+	return Top(ctx, e, in, keys, math.MaxInt64)
+}
+
+// Top yields the first limit rows that Sort would, holding little more.
+func Top(ctx context.Context, e *env.Env, in batch.Stream, keys []SortKey, limit int64) batch.Seq {
+	return Limit(ctx, Produce(ctx, func(emit Emit) error {
+		s := &sorter{env: e, schema: in.Schema, keys: keys, limit: limit, grant: grant{budget: e.Memory}}
+		defer s.close()
+		encode := func(_ context.Context, b arrow.RecordBatch) iter.Seq2[*keyed, error] {
+			return batch.Once(func() (*keyed, error) { return s.encode(b), nil })
+		}
+		for k, err := range batch.Parallel(ctx, in.Batches, encode) {
+			if err == nil {
+				err = s.add(ctx, k)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return s.finish(ctx, emit)
+	}), 0, limit)
+}
+
+// keyed is a batch with the sort keys of its rows.
+type keyed struct {
+	rowKeys
+	rows   arrow.RecordBatch
+	widest int64
+}
+
+type sorter struct {
+	env    *env.Env
+	schema schema.Schema
+	keys   []SortKey
+	limit  int64
+	grant  grant
+
+	held       []*keyed
+	rows, size int64
+	// cutoff, once set, is a key that limit earlier rows do not exceed.
+	cutoff []byte
+	// runs are in input order, and their levels never rise.
+	runs []run
+}
+
+// A run is sorted rows on disk, which have been through level merges.
+type run struct {
+	*Spool
+	level int
+}
+
+func (s *sorter) encode(b arrow.RecordBatch) *keyed {
+	columns := make([]arrow.Array, len(s.keys))
+	for i, key := range s.keys {
+		columns[i] = b.Column(key.Column)
+	}
+	k := &keyed{rows: b, widest: widestRow(b.Columns())}
+	k.encode(columns, s.keys)
+	return k
+}
+
+func (s *sorter) add(ctx context.Context, k *keyed) error {
+	if s.cutoff != nil {
+		var contenders []int32
+		for i := range int32(k.rows.NumRows()) {
+			if bytes.Compare(k.at(int(i)), s.cutoff) < 0 {
+				contenders = append(contenders, i)
+			}
+		}
+		k = s.encode(batch.TakeRows(k.rows, contenders))
+	}
+	s.hold(k)
+	if s.rows/2 > s.limit {
+		if err := s.trim(ctx); err != nil {
+			return err
+		}
+	}
+	if s.grant.ensure(s.size) {
+		return nil
+	}
+	return s.spill(ctx)
+}
+
+func (s *sorter) hold(k *keyed) {
+	if n := k.rows.NumRows(); n > 0 {
+		s.held = append(s.held, k)
+		s.rows += n
+		s.size += batch.Size(k.rows) + k.size() + sortRowCost*n
+	}
+}
+
+// trim drops the held rows that are past the limit.
+func (s *sorter) trim(ctx context.Context) error {
+	return Emit(func(b arrow.RecordBatch) error {
+		k := s.encode(b)
+		s.hold(k)
+		s.cutoff = k.at(int(b.NumRows()) - 1)
+		return nil
+	}).All(s.drain(ctx, batch.Rows))
+}
+
+// drain gives up the held rows, sorted, in batches of at most maxRows.
+func (s *sorter) drain(ctx context.Context, maxRows int) batch.Seq {
+	held := s.held
+	s.held, s.rows, s.size = nil, 0, 0
+	entries := sortRows(held)
+	entries = entries[:min(int64(len(entries)), s.limit)]
+	sources := make([]arrow.RecordBatch, len(held))
+	for i, k := range held {
+		sources[i], maxRows = k.rows, min(maxRows, gatherRows(k.widest))
+	}
+	return batch.Parallel(ctx, batch.Indices((len(entries)+maxRows-1)/maxRows), func(_ context.Context, i int) batch.Seq {
+		chunk := entries[i*maxRows : min((i+1)*maxRows, len(entries))]
+		picks := make([]batch.Pick, len(chunk))
+		for j, entry := range chunk {
+			picks[j] = entry.Pick
+		}
+		return batch.Of(batch.InterleaveRows(sources, picks))
+	})
+}
+
+// spill writes the held rows as a run. It merges whenever fanIn runs share a
+// level, so that open files stay few and each row is rewritten log n times.
+func (s *sorter) spill(ctx context.Context) error {
+	defer s.grant.release()
+	// A merge holds one batch of each run, and those must fit its share.
+	rowSize := s.size/max(s.rows, 1) + 1
+	rows := int(min(max(2*minimumShare(s.env.Memory)/fanIn/rowSize, 16), runRows))
+	err := s.addRun(s.drain(ctx, rows), 0)
+	for n := len(s.runs); err == nil && n >= fanIn && s.runs[n-fanIn].level == s.runs[n-1].level; n = len(s.runs) {
+		merged := s.runs[n-fanIn:]
+		s.runs = slices.Clip(s.runs[:n-fanIn])
+		err = s.addRun(s.merge(ctx, merged, rows), merged[0].level+1)
+		closeRuns(merged)
+	}
+	return err
+}
+
+func (s *sorter) addRun(in batch.Seq, level int) error {
+	spool := &Spool{env: s.env, schema: s.schema, spilled: true}
+	s.runs = append(s.runs, run{spool, level})
+	return spool.Fill(in)
+}
+
+func (s *sorter) finish(ctx context.Context, emit Emit) error {
+	if len(s.runs) == 0 {
+		return emit.All(s.drain(ctx, batch.Rows))
+	}
+	if err := s.spill(ctx); err != nil {
+		return err
+	}
+	return emit.All(s.merge(ctx, s.runs, batch.Rows))
+}
+
+func (s *sorter) close() {
+	s.grant.release()
+	closeRuns(s.runs)
+}
+
+func closeRuns(runs []run) {
+	for _, r := range runs {
+		r.Close()
+	}
+}

@@ -1,0 +1,134 @@
+package exec
+
+import (
+	"context"
+	"errors"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+)
+
+// An Emit hands on one batch. The producer must return any error that it gives.
+type Emit func(arrow.RecordBatch) error
+
+// All emits every batch of in.
+func (emit Emit) All(in batch.Seq) error {
+	for b, err := range in {
+		if err == nil {
+			err = emit(b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errStopped = errors.New("the consumer stopped")
+
+// Produce yields the batches that run emits, but for empty ones, and then its
+// error. It calls run when the loop starts.
+func Produce(ctx context.Context, run func(Emit) error) batch.Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		stopped := false
+		err := run(func(b arrow.RecordBatch) error {
+			if stopped = b.NumRows() > 0 && !yield(b, nil); stopped {
+				return errStopped
+			}
+			return ctx.Err()
+		})
+		if err != nil && !stopped {
+			yield(nil, err)
+		}
+	}
+}
+
+// A grant is an operator's part of the budget.
+type grant struct {
+	budget *env.Budget
+	size   int64
+}
+
+// resize makes the grant n bytes, or reports false and leaves it as it is. An
+// operator gets at most half the budget, since others feed it and consume it.
+func (g *grant) resize(n int64) bool {
+	if n <= g.size {
+		g.budget.Release(g.size - n)
+	} else if n > g.budget.Limit()/2 || !g.budget.Reserve(n-g.size) {
+		return false
+	}
+	g.size = n
+	return true
+}
+
+// ensure is like resize, but accepts any n up to the minimum share.
+func (g *grant) ensure(n int64) bool { return g.resize(n) || n <= minimumShare(g.budget) }
+
+func (g *grant) release() { g.resize(0) }
+
+// minimumShare is what an operator may use even when others hold the whole
+// budget. Without it, spilling would go on in ever smaller pieces.
+func minimumShare(b *env.Budget) int64 { return max(b.Limit()/16, 2<<10) }
+
+// gatherRows returns how many rows of the given size a gathered batch may hold.
+func gatherRows(rowSize int64) int {
+	const maxBytes = 16 << 20
+	return int(min(max(maxBytes/max(rowSize, 1), 1), batch.Rows))
+}
+
+// widestRow returns an upper bound on the bytes of one row of the columns.
+func widestRow(columns []arrow.Array) int64 {
+	var total int64
+	for _, a := range columns {
+		var widest int64
+		switch a.(type) {
+		case *array.Struct:
+			widest = widestRow(batch.Fields(a))
+		case *array.String, *array.Binary:
+			offsets, _ := batch.Bytes(a)
+			widest = longestSpan(offsets)
+		case array.ListLike:
+			offsets, elements := batch.List(a)
+			elements = batch.Slice(elements, int(offsets[0]), int(offsets[a.Len()]))
+			widest = min(longestSpan(offsets)*widestRow([]arrow.Array{elements}), batch.ArraySize(elements))
+		}
+		total += widest + 8
+	}
+	return total
+}
+
+func longestSpan(offsets []int32) int64 {
+	var longest int32
+	for i, end := range offsets[1:] {
+		longest = max(longest, end-offsets[i])
+	}
+	return int64(longest)
+}
+
+// Limit skips offset rows of in and then yields at most limit.
+func Limit(ctx context.Context, in batch.Seq, offset, limit int64) batch.Seq {
+	return Produce(ctx, func(emit Emit) error {
+		skip, left := offset, limit
+		if left == 0 {
+			return nil
+		}
+		for b, err := range in {
+			if err != nil {
+				return err
+			}
+			from := min(skip, b.NumRows())
+			n := min(left, b.NumRows()-from)
+			skip, left = skip-from, left-n
+			if n < b.NumRows() {
+				b = batch.SliceRows(b, int(from), int(from+n))
+			}
+			if err := emit(b); err != nil || left == 0 {
+				return err
+			}
+		}
+		return nil
+	})
+}
