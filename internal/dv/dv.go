@@ -1,0 +1,174 @@
+// Package dv reads and writes deletion vectors: the sets of row positions that
+// are deleted from data files. The format is PROTOCOL.md's "Deletion Vector
+// Format".
+package dv
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math"
+	"path"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/google/uuid"
+)
+
+// MaxSize is the most bytes that one vector may take: enough for any subset of
+// two thousand million rows.
+const MaxSize = 256 << 20
+
+const (
+	fileVersion = 1
+	// portableMagic starts the protocol's format. nativeMagic starts an older
+	// one of Spark's, in which each 32-bit bitmap has a length and no key.
+	portableMagic = 1681511377
+	nativeMagic   = 1681511376
+	idLength      = 20
+)
+
+// ErrMalformed is matched by every error that the bytes are to blame for.
+var ErrMalformed = errors.New("malformed")
+
+func malformed(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrMalformed, fmt.Sprintf(format, args...))
+}
+
+// Key returns the file, within the table, that a relative descriptor names.
+func Key(name string) (string, error) {
+	cut := max(0, len(name)-idLength)
+	raw, err := decodeZ85(name[cut:])
+	if err != nil || len(raw) != len(uuid.UUID{}) {
+		return "", malformed("%q does not end in an encoded UUID", name)
+	}
+	return path.Join(name[:cut], "deletion_vector_"+uuid.UUID(raw).String()+".bin"), nil
+}
+
+// Inline decodes a vector of size bytes that the log holds as text.
+func Inline(text string, size int) (*roaring64.Bitmap, error) {
+	data, err := decodeZ85(text)
+	if err != nil {
+		return nil, err
+	}
+	if size < 0 || size > len(data) {
+		return nil, malformed("it has %d bytes, not %d", len(data), size)
+	}
+	return decode(data[:size])
+}
+
+// Read reads the vector of size bytes whose frame starts at offset.
+func Read(file io.ReaderAt, offset int64, size int) (*roaring64.Bitmap, error) {
+	if offset < 0 || size < 0 || size > MaxSize {
+		return nil, malformed("it claims %d bytes at offset %d, and the limit is %d bytes", size, offset, MaxSize)
+	}
+	frame := make([]byte, 4+size+4)
+	if n, err := file.ReadAt(frame, offset); n < len(frame) {
+		if errors.Is(err, io.EOF) {
+			err = malformed("the file ends within it")
+		}
+		return nil, err
+	}
+	data := frame[4 : 4+size]
+	if stored := binary.BigEndian.Uint32(frame); int64(stored) != int64(size) {
+		return nil, malformed("the file gives it %d bytes, and the log %d", stored, size)
+	}
+	if binary.BigEndian.Uint32(frame[4+size:]) != crc32.ChecksumIEEE(data) {
+		return nil, malformed("its checksum is wrong")
+	}
+	return decode(data)
+}
+
+// decode walks the buckets itself, because the library would allocate as many
+// as a damaged count claims.
+func decode(data []byte) (*roaring64.Bitmap, error) {
+	var order binary.ByteOrder = binary.LittleEndian
+	if len(data) >= 4 && binary.BigEndian.Uint32(data) == nativeMagic {
+		order = binary.BigEndian
+	}
+	if len(data) < 8 {
+		return nil, malformed("it has only %d bytes", len(data))
+	}
+	var buckets uint64
+	magic := order.Uint32(data)
+	switch {
+	case magic == nativeMagic:
+		buckets, data = uint64(order.Uint32(data[4:])), data[8:]
+	case magic == portableMagic && len(data) >= 12:
+		buckets, data = order.Uint64(data[4:]), data[12:]
+	default:
+		return nil, malformed("it starts with the unknown number %d", magic)
+	}
+
+	// What passes is copied in the portable form, for the library to take whole.
+	checked, previous := binary.LittleEndian.AppendUint64(nil, buckets), int64(-1)
+	for i := range buckets {
+		if len(data) < 4 {
+			return nil, malformed("it ends after %d of %d buckets", i, buckets)
+		}
+		key := int64(i)
+		if magic == portableMagic {
+			key = int64(order.Uint32(data))
+		}
+		var bucket roaring.Bitmap
+		n, err := bucket.ReadFrom(bytes.NewReader(data[4:]))
+		if err == nil {
+			err = checkBucket(&bucket)
+		}
+		if err != nil {
+			return nil, malformed("bucket %d: %v", i, err)
+		}
+		if key <= previous || key > math.MaxInt32 {
+			return nil, malformed("bucket %d is out of order", i)
+		}
+		checked = append(binary.LittleEndian.AppendUint32(checked, uint32(key)), data[4:4+n]...)
+		data, previous = data[4+n:], key
+	}
+	rows := roaring64.New()
+	if _, err := rows.ReadFrom(bytes.NewReader(checked)); err != nil {
+		return nil, malformed("%v", err)
+	}
+	return rows, nil
+}
+
+// checkBucket lets pass runs that are valid but take more room than they need,
+// as other libraries write.
+func checkBucket(bucket *roaring.Bitmap) error {
+	if err := bucket.Validate(); !errors.Is(err, roaring.ErrRunIntervalSize) {
+		return err
+	}
+	return nil
+}
+
+// A Writer packs vectors into one file.
+type Writer struct {
+	id   uuid.UUID
+	data []byte
+}
+
+// NewWriter starts a file with a name of its own.
+func NewWriter() *Writer { return &Writer{uuid.New(), []byte{fileVersion}} }
+
+// Name returns what descriptors call the file; see [Key].
+func (w *Writer) Name() string { return encodeZ85(w.id[:]) }
+
+// Bytes returns the file so far.
+func (w *Writer) Bytes() []byte { return w.data }
+
+// Add appends a vector, and returns its offset and size.
+func (w *Writer) Add(rows *roaring64.Bitmap) (offset, size int, err error) {
+	rows = rows.Clone()
+	rows.RunOptimize()
+	bitmap, err := rows.ToBytes()
+	if err != nil {
+		return 0, 0, err
+	}
+	offset, size = len(w.data), 4+len(bitmap)
+	w.data = binary.BigEndian.AppendUint32(w.data, uint32(size))
+	w.data = append(binary.LittleEndian.AppendUint32(w.data, portableMagic), bitmap...)
+	w.data = binary.BigEndian.AppendUint32(w.data, crc32.ChecksumIEEE(w.data[offset+4:]))
+	return offset, size, nil
+}

@@ -1,0 +1,250 @@
+package txlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// tableColumns returns the columns of a checkpoint that are not about files.
+func tableColumns() schema.Schema {
+	names := schema.ArrayOf(schema.Of(schema.String))
+	return schema.Schema{
+		structColumn("txn", column("appId", schema.String), column("version", schema.Long), column("lastUpdated", schema.Long)),
+		structColumn("metaData", column("id", schema.String), column("name", schema.String), column("description", schema.String),
+			structColumn("format", column("provider", schema.String), textMapColumn("options")), column("schemaString", schema.String),
+			schema.Column("partitionColumns", names), textMapColumn("configuration"), column("createdTime", schema.Long)),
+		structColumn("protocol", column("minReaderVersion", schema.Integer), column("minWriterVersion", schema.Integer),
+			schema.Column("readerFeatures", names), schema.Column("writerFeatures", names)),
+		structColumn("domainMetadata", column("domain", schema.String), column("configuration", schema.String), column("removed", schema.Boolean)),
+	}
+}
+
+// key returns where the sidecar is, which is one folder however it is spelled.
+func (s sidecar) key() string { return sidecarDir + "/" + path.Base(decodePath(s.Path)) }
+
+// An openCheckpoint is one whose file actions are yet to be read.
+type openCheckpoint struct {
+	key   string   // of its first file
+	top   *logFile // which has the file actions of a JSON checkpoint
+	parts []part
+}
+
+// A part is a Parquet file of a checkpoint. A size of 0 is unknown.
+type part struct {
+	key  string
+	size int64
+}
+
+// A checkpointError says that a checkpoint is of no use, though another may be.
+type checkpointError struct {
+	key string
+	error
+}
+
+func (e *checkpointError) Unwrap() error { return e.error }
+
+// unreadable reports whether a checkpoint failed by its own fault.
+func unreadable(err error) bool {
+	_, classified := errors.AsType[*deltaerr.Error](err)
+	return classified || isDamage(err)
+}
+
+// openCheckpoint returns a checkpoint's version, with the files left for later.
+// Its protocol and metadata are yet to be checked by apply.
+func (l *Log) openCheckpoint(ctx context.Context, c checkpoint) (*Snapshot, error) {
+	top, parts, err := l.readTop(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case top.Protocol == nil || top.Metadata == nil:
+		return nil, damaged(top.name, errors.New("it lacks the protocol or the metadata"))
+	case top.checkpoint != nil && top.checkpoint.Version != c.version:
+		return nil, damaged(top.name, fmt.Errorf("it holds version %d", top.checkpoint.Version))
+	case top.checkpoint == nil && len(c.keys) == 1 && strings.Count(path.Base(c.keys[0]), ".") == 3:
+		return nil, damaged(top.name, errors.New("it lacks its checkpointMetadata action"))
+	}
+	for _, s := range top.sidecars {
+		parts = append(parts, part{s.key(), s.SizeInBytes})
+	}
+	s := &Snapshot{log: l, state: &lazyState{checkpoint: &openCheckpoint{c.keys[0], top, parts}}}
+	s.absorb(top)
+	s.head = ""
+	return s, nil
+}
+
+// readTop returns the actions of a checkpoint that are not about files, and
+// those of its own files that are Parquet.
+func (l *Log) readTop(ctx context.Context, c checkpoint) (*logFile, []part, error) {
+	name := l.name(c.keys[0])
+	if strings.HasSuffix(name, ".json") {
+		text, err := l.store.Get(ctx, c.keys[0])
+		if err != nil {
+			return nil, nil, err
+		}
+		top, err := parseLogFile(name, c.version, text)
+		return top, nil, err
+	}
+
+	parts := make([]part, len(c.keys))
+	texts, err := gather(ctx, l.requests(), len(parts), func(ctx context.Context, i int) ([]byte, error) {
+		parts[i].key = c.keys[i]
+		return l.readTableActions(ctx, &parts[i])
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	top, err := parseLogFile(name, c.version, slices.Concat(texts...))
+	return top, parts, err
+}
+
+// readTableActions returns them as JSON. There are few, and so one parser
+// serves both formats.
+func (l *Log) readTableActions(ctx context.Context, p *part) ([]byte, error) {
+	file, err := l.openParquet(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	columns := append(tableColumns(),
+		structColumn("sidecar", column("path", schema.String), column("sizeInBytes", schema.Long)),
+		structColumn("checkpointMetadata", column("version", schema.Long)))
+	var text []byte
+	for b, err := range file.read(ctx, columns) {
+		if err != nil {
+			return nil, err
+		}
+		for i, f := range columns {
+			// The first field of each is required, so it tells a real action.
+			actions := b.Column(i)
+			required := batch.Fields(actions)[0]
+			if required.NullN() == required.Len() {
+				continue
+			}
+			for row := range actions.Len() {
+				if required.IsValid(row) {
+					text = append(appendJSON(append(text, `{"`+f.Name+`":`...), actions, row), "}\n"...)
+				}
+			}
+		}
+	}
+	return text, nil
+}
+
+func (c *openCheckpoint) readFiles(ctx context.Context, l *Log) (*fileState, error) {
+	state := new(fileState)
+	chunks, err := gather(ctx, cores(), len(c.parts), func(ctx context.Context, i int) ([][2]*chunk, error) {
+		return l.readFileActions(ctx, c.parts[i])
+	})
+	if err == nil {
+		for _, pair := range slices.Concat(chunks...) {
+			state.live.addAll(pair[0])
+			state.removed.addAll(pair[1])
+		}
+		state, err = state.replay(ctx, []*logFile{c.top})
+	}
+	if unreadable(err) {
+		return nil, &checkpointError{c.key, err}
+	}
+	return state, err
+}
+
+// readFileActions returns the adds and the removes of each batch.
+func (l *Log) readFileActions(ctx context.Context, p part) ([][2]*chunk, error) {
+	file, err := l.openParquet(ctx, &p)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var chunks [][2]*chunk
+	lackStats := false
+	for b, err := range file.read(ctx, schema.Schema{addColumn(), removeColumn()}) {
+		if err != nil {
+			return nil, err
+		}
+		adds := newChunk(b.Column(0))
+		lackStats = lackStats || adds.stats.NullN() > adds.path.NullN()
+		chunks = append(chunks, [2]*chunk{adds, newChunk(b.Column(1))})
+	}
+	if !lackStats {
+		return chunks, nil
+	}
+
+	parsed, ok := file.field(schema.Path{"add", "stats_parsed"})
+	if !ok {
+		return chunks, nil
+	}
+	var texts []string
+	for b, err := range file.read(ctx, schema.Schema{structColumn("add", parsed)}) {
+		if err != nil {
+			return nil, err
+		}
+		texts = appendStatsTexts(texts, batch.Fields(b.Column(0))[0])
+	}
+	for i := range chunks {
+		n := chunks[i][0].rows.Len()
+		chunks[i][0], texts = chunks[i][0].withStats(texts[:n]), texts[n:]
+	}
+	return chunks, nil
+}
+
+// appendStatsTexts turns statistics that are structs into JSON, so that all the
+// rest sees one form.
+func appendStatsTexts(texts []string, structs arrow.Array) []string {
+	var text []byte
+	for row := range structs.Len() {
+		if text = text[:0]; structs.IsValid(row) {
+			text = appendJSON(text, structs, row)
+		}
+		texts = append(texts, string(text))
+	}
+	return texts
+}
+
+// withStats returns c with statistics for the adds that have none.
+func (c *chunk) withStats(stats []string) *chunk {
+	for row := range stats {
+		if c.stats.IsValid(row) {
+			stats[row] = c.stats.Value(row)
+		}
+	}
+	fields := slices.Clone(batch.Fields(c.rows))
+	fields[len(fields)-1] = texts(stats, func(text string) string { return text })
+	return newChunk(batch.FromStruct(c.rows.DataType(), len(stats), fields, batch.Validity(c.rows)))
+}
+
+// checkCheckpoint reads all of a checkpoint.
+func (l *Log) checkCheckpoint(ctx context.Context, c checkpoint) error {
+	s, err := l.openCheckpoint(ctx, c)
+	if err == nil {
+		_, err = s.state.load(ctx, l)
+	}
+	return err
+}
+
+// VerifyCheckpoints reads every checkpoint in the log, and returns an error for
+// each that is damaged. Readers pass over those, for as long as the commits remain.
+func (l *Log) VerifyCheckpoints(ctx context.Context) (damage []error, err error) {
+	ls, err := l.list(ctx, 0, false)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range ls.checkpoints {
+		if err := l.checkCheckpoint(ctx, c); unreadable(err) {
+			damage = append(damage, err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return damage, nil
+}

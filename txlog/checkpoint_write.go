@@ -1,0 +1,255 @@
+package txlog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/google/uuid"
+	"github.com/tidwall/gjson"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/storage"
+)
+
+// lastCheckpoint is PROTOCOL.md's "Last Checkpoint File Schema".
+type lastCheckpoint struct {
+	Version       int64    `json:"version"`
+	Size          int      `json:"size"`
+	SizeInBytes   int64    `json:"sizeInBytes"`
+	NumOfAddFiles int      `json:"numOfAddFiles"`
+	V2Checkpoint  *sidecar `json:"v2Checkpoint,omitempty"`
+}
+
+// Checkpoint writes the whole state of s, so that readers need no earlier
+// commit, and then deletes the part of the log that has expired. It writes a V2
+// checkpoint with a sidecar if delta.checkpointPolicy is v2, else a classic one.
+func (l *Log) Checkpoint(ctx context.Context, s *Snapshot) (err error) {
+	defer batch.Recover(&err)
+	if err := s.CheckWritable(); err != nil {
+		return err
+	}
+	w, err := newCheckpointWriter(ctx, s)
+	if err != nil {
+		return err
+	}
+	if s.Config().v2Checkpoints {
+		err = w.writeV2(ctx)
+	} else {
+		err = w.writeClassic(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	// The hint never moves back, unless it points past the end of the log.
+	if hint := l.lastCheckpoint(ctx); hint > s.version {
+		if _, err := l.store.Stat(ctx, commitKey(hint)); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	if err := storage.Put(ctx, l.store, lastCheckpointKey, marshal(w.summary)); err != nil {
+		return err
+	}
+	return l.cleanUp(ctx, s)
+}
+
+type checkpointWriter struct {
+	*Snapshot
+	live, removed fileSet
+	actions       []action // those that are not about files
+	add           schema.Field
+	summary       lastCheckpoint
+}
+
+func newCheckpointWriter(ctx context.Context, s *Snapshot) (*checkpointWriter, error) {
+	if _, err := s.countFiles(ctx); err != nil {
+		return nil, err
+	}
+	state, err := s.loadState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	expired := func(millis int64, retention time.Duration) bool {
+		return millis < s.log.Now().UnixMilli()-retention.Milliseconds()
+	}
+	w := &checkpointWriter{Snapshot: s, live: state.live, removed: fileSet{chunks: state.removed.chunks}, add: s.layout.checkpointAddColumn()}
+	for i, pick := range state.removed.rows {
+		if c, row := state.removed.at(i); !expired(valueAt(c.time, row), s.Config().DeletedFileRetention) {
+			w.removed.rows = append(w.removed.rows, pick)
+		}
+	}
+
+	table := Commit{Protocol: s.protocol, Metadata: new(s.metadata.normalized())}
+	for _, app := range slices.Sorted(maps.Keys(s.txns)) {
+		if txn := s.txns[app]; !expired(txn.LastUpdated, s.Config().txnRetention) {
+			table.Txns = append(table.Txns, txn)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.domains)) {
+		table.Domains = append(table.Domains, s.domains[name])
+	}
+	w.actions = table.tableActions()
+	w.summary = lastCheckpoint{Version: s.version, Size: len(w.actions) + len(w.live.rows) + len(w.removed.rows), NumOfAddFiles: len(w.live.rows)}
+	return w, nil
+}
+
+func (w *checkpointWriter) writeClassic(ctx context.Context) error {
+	table := tableColumns()
+	columns := append(slices.Clone(table), w.add, removeColumn())
+	lines := make([]gjson.Result, len(w.actions))
+	for i := range w.actions {
+		lines[i] = gjson.ParseBytes(marshal(&w.actions[i]))
+	}
+	arrays := make([]arrow.Array, len(columns))
+	for i, f := range columns {
+		if i >= len(table) {
+			arrays[i] = batch.Nulls(f.Type.Arrow(), len(lines))
+			continue
+		}
+		arrays[i] = fromJSON(f.Type, len(lines), func(row int) gjson.Result { return lines[row].Get(f.Name) })
+	}
+	data, err := w.encode(ctx, columns, batch.New(columns, arrays, len(lines)))
+	if err != nil {
+		return err
+	}
+	w.summary.SizeInBytes = int64(len(data))
+	key, store := versionKey(w.version, ".checkpoint.parquet"), w.log.store
+	if err := store.PutIfAbsent(ctx, key, data); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// One that is there holds the same state, unless it is damaged.
+	if err := w.log.checkCheckpoint(ctx, checkpoint{w.version, []string{key}}); !unreadable(err) {
+		return err
+	}
+	if err := storage.Put(ctx, store, key, data); err != nil {
+		return err
+	}
+	return store.Sync(ctx, []string{key})
+}
+
+func (w *checkpointWriter) writeV2(ctx context.Context) error {
+	data, err := w.encode(ctx, schema.Schema{w.add, removeColumn()}, nil)
+	if err != nil {
+		return err
+	}
+	now := w.log.Now().UnixMilli()
+	side := sidecar{path.Base(versionKey(w.version, ".checkpoint."+uuid.NewString()+".parquet")), int64(len(data)), now}
+	if err := w.log.store.PutIfAbsent(ctx, side.key(), data); err != nil {
+		return err
+	}
+	// A required action goes last, so that a file cut off at the end of a line
+	// never passes for a whole one.
+	text, err := encodeLines(append(w.actions, action{Sidecar: &side}, action{CheckpointMetadata: &checkpointMetadata{w.version}}))
+	if err != nil {
+		return err
+	}
+	key := versionKey(w.version, ".checkpoint."+uuid.NewString()+".json")
+	w.summary.Size += 2
+	w.summary.SizeInBytes, w.summary.V2Checkpoint = int64(len(data)+len(text)), &sidecar{path.Base(key), int64(len(text)), now}
+	return w.log.store.PutIfAbsent(ctx, key, text)
+}
+
+// encode returns a Parquet file of the file actions, after a first row group if
+// there is one.
+func (w *checkpointWriter) encode(ctx context.Context, columns schema.Schema, first arrow.RecordBatch) ([]byte, error) {
+	// A checkpoint is read far more often than it is kept, so speed beats size.
+	codec := "snappy"
+	if w.metadata.Configuration["delta.parquet.compression.codec"] != "" {
+		codec = w.Config().Codec
+	}
+	return encodeParquet(columns, codec, first, func(yield func(arrow.RecordBatch, error) bool) {
+		for from := 0; from < len(w.live.rows); from += chunkRows {
+			adds, err := w.adds(from, min(from+chunkRows, len(w.live.rows)))
+			if err = cmp.Or(err, ctx.Err()); err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(rowsOf(columns, "add", adds), nil) {
+				return
+			}
+		}
+		for from := 0; from < len(w.removed.rows); from += chunkRows {
+			if !yield(rowsOf(columns, "remove", w.removed.array(from, min(from+chunkRows, len(w.removed.rows)))), nil) {
+				return
+			}
+		}
+	})
+}
+
+// adds returns a run of the live files, with the fields that the table's
+// properties ask for.
+func (w *checkpointWriter) adds(from, to int) (arrow.Array, error) {
+	c := newChunk(w.live.array(from, to))
+	fields := slices.Clone(batch.Fields(c.rows))
+	if !w.Config().statsAsJSON {
+		fields = fields[:len(fields)-1]
+	}
+	for _, f := range w.add.Type.Fields[len(fields):] {
+		if f.Name == "stats_parsed" {
+			fields = append(fields, fromJSON(f.Type, to-from, func(row int) gjson.Result { return gjson.Parse(c.statsText(row)) }))
+			continue
+		}
+		files := Files{layout: w.layout}
+		files.set.addAll(c)
+		values := make([]arrow.Array, len(w.layout.PartitionColumns))
+		for i, name := range w.layout.PartitionColumns {
+			var err error
+			if values[i], err = files.Partition(name); err != nil {
+				return nil, err
+			}
+		}
+		fields = append(fields, batch.FromStruct(f.Type.Arrow(), to-from, values, nil))
+	}
+	return batch.FromStruct(w.add.Type.Arrow(), to-from, fields, nil), nil
+}
+
+func (l *Layout) checkpointAddColumn() schema.Field {
+	add := addColumn()
+	fields := add.Type.Fields
+	if !l.Config.statsAsJSON {
+		fields = fields[:len(fields)-1]
+	}
+	if l.Config.statsAsStruct {
+		var partitions schema.Schema
+		for _, name := range l.PartitionColumns {
+			f := l.Schema[l.Schema.Index(name)]
+			partitions = append(partitions, schema.Column(l.physicalName(f), f.Type))
+		}
+		data := slices.DeleteFunc(slices.Clone(l.Schema), func(f schema.Field) bool { return l.IsPartition(f.Name) })
+		bounds := l.statsFields(data, func(t schema.Type) (schema.Type, bool) { return t, hasBounds(t.Kind) && t.Kind != schema.Boolean })
+		counts := l.statsFields(data, func(schema.Type) (schema.Type, bool) { return schema.Of(schema.Long), true })
+		stats := slices.Concat(schema.Schema{column("numRecords", schema.Long)},
+			unlessEmpty("minValues", bounds), unlessEmpty("maxValues", bounds), unlessEmpty("nullCount", counts),
+			schema.Schema{column("tightBounds", schema.Boolean)})
+		fields = slices.Concat(fields, unlessEmpty("partitionValues_parsed", partitions), unlessEmpty("stats_parsed", stats))
+	}
+	return structColumn(add.Name, fields...)
+}
+
+// statsFields mirrors fields under physical names, with the leaves that leaf keeps.
+func (l *Layout) statsFields(fields schema.Schema, leaf func(schema.Type) (schema.Type, bool)) schema.Schema {
+	var mirror schema.Schema
+	for _, f := range fields {
+		if f.Type.Kind == schema.Struct {
+			mirror = append(mirror, unlessEmpty(l.physicalName(f), l.statsFields(f.Type.Fields, leaf))...)
+		} else if t, ok := leaf(f.Type); ok {
+			mirror = append(mirror, schema.Column(l.physicalName(f), t))
+		}
+	}
+	return mirror
+}
+
+// unlessEmpty returns a struct column, or none: Parquet has no empty structs.
+func unlessEmpty(name string, fields schema.Schema) schema.Schema {
+	if len(fields) == 0 {
+		return nil
+	}
+	return schema.Schema{structColumn(name, fields...)}
+}

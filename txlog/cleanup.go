@@ -1,0 +1,106 @@
+package txlog
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/deltastore/deltastore/storage"
+)
+
+// cleanupBudget bounds how long one commit waits for clean-up. The next
+// checkpoint carries on.
+const cleanupBudget = 10 * time.Second
+
+// cleanUp is PROTOCOL.md's "Metadata Cleanup": it deletes what precedes the
+// newest checkpoint that is older than delta.logRetentionDuration.
+func (l *Log) cleanUp(ctx context.Context, s *Snapshot) error {
+	config := s.Config()
+	if !config.cleanLog || config.LogRetention == forever || s.Supports(CheckpointProtection) {
+		return nil
+	}
+	cutoff := l.Now().Add(-config.LogRetention).UTC().Truncate(day)
+	if l.cleaned.Load() == cutoff.UnixMilli() {
+		return nil
+	}
+	if first, err := l.store.Stat(ctx, commitKey(0)); err == nil && first.ModTime.After(cutoff) {
+		return nil
+	}
+	ls, err := l.list(ctx, 0, true)
+	if err != nil {
+		return err
+	}
+	keep, err := l.cutoffCheckpoint(ctx, ls, cutoff)
+	if err != nil {
+		return err
+	}
+	// Going from old to new leaves no hole, wherever it stops.
+	slices.SortFunc(ls.files, func(a, b listedFile) int { return cmp.Or(cmp.Compare(a.version, b.version), cmp.Compare(a.key, b.key)) })
+	deadline := time.Now().Add(cleanupBudget)
+	for _, f := range ls.files {
+		if f.version >= keep {
+			break
+		}
+		if err := l.store.Delete(ctx, f.key); err != nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+	if err := l.cleanSidecars(ctx, ls, keep); err != nil {
+		return err
+	}
+	l.cleaned.Store(cutoff.UnixMilli())
+	return nil
+}
+
+// cutoffCheckpoint returns the version before which the log may go. That
+// checkpoint is about to become the only copy, so it is read first.
+func (l *Log) cutoffCheckpoint(ctx context.Context, ls *listing, cutoff time.Time) (int64, error) {
+	t := ls.timeline()
+	expired, _ := slices.BinarySearch(t.times, cutoff.UnixMilli()+1)
+	for _, c := range ls.checkpoints {
+		if expired == 0 || c.version <= t.versions[0] {
+			break
+		}
+		if c.version > t.versions[expired-1] {
+			continue
+		}
+		if err := l.checkCheckpoint(ctx, c); !unreadable(err) {
+			return c.version, err
+		}
+	}
+	return 0, nil
+}
+
+// cleanSidecars deletes those that no checkpoint from a version on names. Young
+// ones may belong to a checkpoint that is still being written.
+func (l *Log) cleanSidecars(ctx context.Context, ls *listing, from int64) error {
+	sidecars, err := storage.Collect(l.store.List(ctx, storage.ListOptions{Dir: sidecarDir}))
+	young := l.Now().UTC().Truncate(day).Add(-day)
+	sidecars = slices.DeleteFunc(sidecars, func(f storage.Info) bool { return f.ModTime.After(young) || !strings.HasSuffix(f.Key, ".parquet") })
+	if err != nil || len(sidecars) == 0 {
+		return err
+	}
+	named := map[string]bool{}
+	for _, c := range ls.checkpoints {
+		if c.version < from {
+			break
+		}
+		top, _, err := l.readTop(ctx, c)
+		if err != nil {
+			return err
+		}
+		for _, s := range top.sidecars {
+			named[s.key()] = true
+		}
+	}
+	for _, f := range sidecars {
+		if !named[f.Key] {
+			if err := l.store.Delete(ctx, f.Key); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

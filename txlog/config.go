@@ -1,0 +1,298 @@
+package txlog
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/suggest"
+)
+
+// Config holds a table's properties, typed and with their defaults. A feature
+// is on only if the protocol supports it too.
+type Config struct {
+	AppendOnly, ChangeDataFeed, DeletionVectors, TypeWidening bool
+	// ColumnMapping is "none", "name" or "id".
+	ColumnMapping string
+	// RowTracking says that rewritten rows keep their ids and commit versions,
+	// in the two hidden columns named here.
+	RowTracking                   bool
+	RowIDColumn, RowVersionColumn string
+	InCommitTimestamps            bool
+	// Constraints maps the names of CHECK constraints to SQL.
+	Constraints map[string]string
+	// Codec is a Parquet codec's name in lower case; "zstd" by default.
+	Codec string
+	// TargetFileSize is in bytes, or 0 if the table does not say.
+	TargetFileSize int64
+	// Statistics cover StatsColumns, a SQL list of paths, if it is set, and
+	// otherwise the first IndexedColumns leaves (32 by default; -1 is all).
+	StatsColumns   string
+	IndexedColumns int
+	// StringPrefix is how many characters string bounds keep; 32 by default.
+	StringPrefix int
+	// CheckpointInterval is 0 if the table does not say.
+	CheckpointInterval int
+	// DeletedFileRetention is a week by default, and LogRetention 30 days.
+	DeletedFileRetention, LogRetention time.Duration
+	WriteSerializable                  bool
+
+	v2Checkpoints, statsAsJSON, statsAsStruct bool
+	cleanLog, rowTrackingSuspended, shredding bool
+	txnRetention                              time.Duration
+	firstInCommitTimestamp                    int64 // a version
+}
+
+// ConstraintPrefix starts the property that holds a CHECK constraint.
+const ConstraintPrefix = "delta.constraints."
+
+const (
+	featurePrefix    = "delta.feature."
+	minReaderKey     = "delta.minReaderVersion"
+	minWriterKey     = "delta.minWriterVersion"
+	mappingModeKey   = "delta.columnMapping.mode"
+	maxColumnIDKey   = "delta.columnMapping.maxColumnId"
+	rowIDColumnKey   = "delta.rowTracking.materializedRowIdColumnName"
+	rowVersionKey    = "delta.rowTracking.materializedRowCommitVersionColumnName"
+	enabledAtKey     = "delta.inCommitTimestampEnablementVersion"
+	enabledAtTimeKey = "delta.inCommitTimestampEnablementTimestamp"
+
+	day     = 24 * time.Hour
+	forever = time.Duration(math.MaxInt64)
+)
+
+// A property parses one of Delta's table properties into a Config.
+type property struct {
+	key   string
+	parse func(string) error
+}
+
+// properties returns every property that we know, bound to the fields of c.
+func (c *Config) properties() []property {
+	return []property{
+		{"delta.appendOnly", boolean(&c.AppendOnly)},
+		{"delta.enableChangeDataFeed", boolean(&c.ChangeDataFeed)},
+		{"delta.enableDeletionVectors", boolean(&c.DeletionVectors)},
+		{"delta.enableTypeWidening", boolean(&c.TypeWidening)},
+		{"delta.enableRowTracking", boolean(&c.RowTracking)},
+		{"delta.rowTrackingSuspended", boolean(&c.rowTrackingSuspended)},
+		{"delta.enableInCommitTimestamps", boolean(&c.InCommitTimestamps)},
+		{"delta.enableInCommitTimestamps-preview", boolean(&c.InCommitTimestamps)},
+		{"delta.enableVariantShredding", boolean(&c.shredding)},
+		{"delta.enableExpiredLogCleanup", boolean(&c.cleanLog)},
+		{"delta.checkpoint.writeStatsAsJson", boolean(&c.statsAsJSON)},
+		{"delta.checkpoint.writeStatsAsStruct", boolean(&c.statsAsStruct)},
+		{"delta.checkpointInterval", integer(&c.CheckpointInterval, 1, math.MaxInt32)},
+		{"delta.dataSkippingNumIndexedCols", integer(&c.IndexedColumns, -1, math.MaxInt32)},
+		{"delta.dataSkippingStringPrefixLength", integer(&c.StringPrefix, 0, math.MaxInt32)},
+		{"delta.dataSkippingStatsColumns", text(&c.StatsColumns)},
+		{"delta.deletedFileRetentionDuration", interval(&c.DeletedFileRetention)},
+		{"delta.logRetentionDuration", interval(&c.LogRetention)},
+		{"delta.setTransactionRetentionDuration", interval(&c.txnRetention)},
+		{"delta.targetFileSize", byteSize(&c.TargetFileSize)},
+		{"delta.checkpointPolicy", oneOf(func(v string) { c.v2Checkpoints = v == "v2" }, "classic", "v2")},
+		{"delta.isolationLevel", oneOf(func(v string) { c.WriteSerializable = v == "WriteSerializable" }, "Serializable", "WriteSerializable")},
+		{"delta.parquet.compression.codec", oneOf(func(v string) { c.Codec = v }, "zstd", "snappy", "gzip", "lz4", "lz4_raw", "uncompressed", "none")},
+		{mappingModeKey, oneOf(func(v string) { c.ColumnMapping = v }, "none", "name", "id")},
+		{rowIDColumnKey, text(&c.RowIDColumn)},
+		{rowVersionKey, text(&c.RowVersionColumn)},
+		{enabledAtKey, integer(&c.firstInCommitTimestamp, 0, math.MaxInt64)},
+		{enabledAtKey + "-preview", integer(&c.firstInCommitTimestamp, 0, math.MaxInt64)},
+
+		// These are read where they are needed.
+		{enabledAtTimeKey, integer(new(int64), 0, math.MaxInt64)},
+		{maxColumnIDKey, integer(new(int), 0, math.MaxInt32)},
+		{minReaderKey, integer(new(int), 1, featureReader)},
+		{minWriterKey, integer(new(int), 1, featureWriter)},
+
+		// These are hints, kept for the engines that act on them.
+		{"delta.autoOptimize", boolean(new(bool))},
+		{"delta.autoOptimize.optimizeWrite", boolean(new(bool))},
+		{"delta.autoOptimize.autoCompact", oneOf(func(string) {}, "true", "false", "auto", "legacy")},
+		{"delta.tuneFileSizesForRewrites", boolean(new(bool))},
+		{"delta.randomizeFilePrefixes", boolean(new(bool))},
+		{"delta.randomPrefixLength", integer(new(int), 1, math.MaxInt32)},
+		{"delta.checkpointRetentionDuration", interval(new(time.Duration))},
+		{"delta.parquet.format.version", pageVersion},
+
+		{"delta.enableIcebergCompatV1", refused},
+		{"delta.enableIcebergCompatV2", refused},
+		{"delta.enableIcebergCompatV3", refused},
+		{"delta.universalFormat.enabledFormats", refused},
+		{"delta.compatibility.symlinkFormatManifest.enabled", refused},
+	}
+}
+
+// parseConfig keeps the default for a value that another engine left and we
+// cannot parse, since that is no reason to refuse the table.
+func parseConfig(values map[string]string) Config {
+	c := Config{
+		ColumnMapping: "none", Codec: "zstd", IndexedColumns: 32, StringPrefix: 32,
+		DeletedFileRetention: 7 * day, LogRetention: 30 * day, txnRetention: forever,
+		statsAsJSON: true, cleanLog: true, Constraints: map[string]string{},
+	}
+	properties := c.properties()
+	for key, value := range values {
+		if name, ok := cutPrefixFold(key, ConstraintPrefix); ok {
+			c.Constraints[name] = value
+		} else if p, ok := findProperty(properties, key); ok {
+			_ = p.parse(value)
+		}
+	}
+	return c
+}
+
+func findProperty(properties []property, key string) (property, bool) {
+	i := slices.IndexFunc(properties, func(p property) bool { return strings.EqualFold(p.key, key) })
+	if i < 0 {
+		return property{}, false
+	}
+	return properties[i], true
+}
+
+// checkProperty validates a property that a user sets, and returns its key as
+// Spark spells it.
+func checkProperty(key, value string) (string, error) {
+	if _, ok := cutPrefixFold(key, "delta."); !ok {
+		return key, nil
+	}
+	if name, ok := cutPrefixFold(key, ConstraintPrefix); ok {
+		return ConstraintPrefix + strings.ToLower(name), nil
+	}
+	if name, ok := cutPrefixFold(key, featurePrefix); ok {
+		s := Feature(name).support()
+		if s.noWrite != "" {
+			return "", deltaerr.UnsupportedForWrite.Errorf("cannot turn on feature %s: %s", name, s.noWrite)
+		}
+		return featurePrefix + string(s.name), propertyError(key, value, oneOf(func(string) {}, "supported", "enabled")(value))
+	}
+	properties := new(Config).properties()
+	p, ok := findProperty(properties, key)
+	if !ok {
+		keys := make([]string, len(properties))
+		for i, p := range properties {
+			keys[i] = p.key
+		}
+		return "", deltaerr.UnknownProperty.Errorf("no table property %s%s", key, suggest.Hint(key, keys))
+	}
+	return p.key, propertyError(p.key, value, p.parse(value))
+}
+
+func propertyError(key, value string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errors.ErrUnsupported):
+		return deltaerr.UnsupportedForWrite.Errorf("cannot set %s: deltastore writes no Iceberg, Hudi or manifest metadata", key)
+	}
+	return deltaerr.InvalidProperty.Errorf("table property %s is %q; it must be %w", key, value, err)
+}
+
+func cutPrefixFold(s, prefix string) (string, bool) {
+	if len(s) < len(prefix) || !strings.EqualFold(s[:len(prefix)], prefix) {
+		return s, false
+	}
+	return s[len(prefix):], true
+}
+
+func text(into *string) func(string) error {
+	return func(value string) error {
+		*into = value
+		return nil
+	}
+}
+
+func oneOf(set func(string), choices ...string) func(string) error {
+	return func(value string) error {
+		for _, choice := range choices {
+			if strings.EqualFold(value, choice) {
+				set(choice)
+				return nil
+			}
+		}
+		return fmt.Errorf("one of %s", strings.Join(choices, ", "))
+	}
+}
+
+func boolean(into *bool) func(string) error {
+	return oneOf(func(v string) { *into = v == "true" }, "true", "false")
+}
+
+func integer[T int | int64](into *T, low, high T) func(string) error {
+	return func(value string) error {
+		n, err := strconv.ParseInt(value, 10, 64)
+		if err != nil || n < int64(low) || n > int64(high) {
+			return fmt.Errorf("a whole number from %d to %d", low, high)
+		}
+		*into = T(n)
+		return nil
+	}
+}
+
+// byteSize reads Spark's sizes, in which a "mb" is 1024 "kb".
+func byteSize(into *int64) func(string) error {
+	return func(value string) error {
+		size := strings.TrimRight(strings.ToLower(value), "ib")
+		if strings.ContainsAny(size, "kmgt") {
+			size += "ib"
+		}
+		n, err := humanize.ParseBytes(size)
+		if err != nil || n == 0 || n > math.MaxInt64 {
+			return errors.New("a size such as 134217728 or 128mb")
+		}
+		*into = int64(n)
+		return nil
+	}
+}
+
+func pageVersion(value string) error {
+	if ok, _ := regexp.MatchString(`^(1\.0\.0|2\.\d+\.\d+)$`, value); !ok {
+		return errors.New("1.0.0 or 2.MINOR.PATCH")
+	}
+	return nil
+}
+
+func refused(value string) error {
+	if value == "" || strings.EqualFold(value, "false") {
+		return nil
+	}
+	return errors.ErrUnsupported
+}
+
+// interval reads a retention. One that cannot be read keeps things for ever,
+// since the default might delete what its author meant to keep.
+func interval(into *time.Duration) func(string) error {
+	return func(value string) error {
+		*into = forever
+		invalid := errors.New(`an interval such as "interval 7 days", in units from microseconds to weeks`)
+		words := strings.Fields(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(value)), "interval"))
+		if len(words) == 0 || len(words)%2 != 0 {
+			return invalid
+		}
+		units := map[string]time.Duration{
+			"week": 7 * day, "day": day, "hour": time.Hour, "minute": time.Minute,
+			"second": time.Second, "millisecond": time.Millisecond, "microsecond": time.Microsecond,
+		}
+		var total float64
+		for pair := range slices.Chunk(words, 2) {
+			n, err := strconv.ParseUint(pair[0], 10, 63)
+			unit, ok := units[strings.TrimSuffix(pair[1], "s")]
+			if err != nil || !ok {
+				return invalid
+			}
+			total += float64(n) * float64(unit)
+		}
+		if total < float64(forever) {
+			*into = time.Duration(total)
+		}
+		return nil
+	}
+}

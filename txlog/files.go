@@ -1,0 +1,209 @@
+package txlog
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/scalar"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// Files is a list of data files, oldest first, held in columns. It is immutable
+// and safe for concurrent use.
+type Files struct {
+	layout *Layout
+	set    fileSet
+}
+
+// FilesOf returns any files as seen under this layout.
+func (l *Layout) FilesOf(adds []Add) *Files {
+	var set fileSet
+	for run := range slices.Chunk(adds, chunkRows) {
+		pointers := make([]*Add, len(run))
+		for i := range run {
+			pointers[i] = &run[i]
+		}
+		set.addAll(addChunk(pointers))
+	}
+	return &Files{layout: l, set: set}
+}
+
+// Len returns the number of files.
+func (f *Files) Len() int { return len(f.set.rows) }
+
+// Add returns the action of file i, with DataChange false. The methods below
+// are cheaper.
+func (f *Files) Add(i int) Add {
+	c, row := f.set.at(i)
+	add := c.add(row)
+	add.DataChange = false
+	return add
+}
+
+// Path returns the path of file i as the log spells it.
+func (f *Files) Path(i int) string {
+	c, row := f.set.at(i)
+	return c.path.Value(row)
+}
+
+// Size returns the size of file i in bytes.
+func (f *Files) Size(i int) int64 {
+	c, row := f.set.at(i)
+	return valueAt(c.size, row)
+}
+
+// TotalSize returns the size of all the files.
+func (f *Files) TotalSize() int64 {
+	var total int64
+	for i := range f.Len() {
+		total += f.Size(i)
+	}
+	return total
+}
+
+// DeletionVector returns that of file i, or nil.
+func (f *Files) DeletionVector(i int) *DeletionVector {
+	c, row := f.set.at(i)
+	return c.deletionVector(row)
+}
+
+// NumRecords returns the rows in file i, deleted ones included, if the log says.
+func (f *Files) NumRecords(i int) (int64, bool) {
+	c, row := f.set.at(i)
+	n := c.counts()[row]
+	return n, n >= 0
+}
+
+// Diff returns the positions of the files that only f has and of those that
+// only other has. A file with another deletion vector is another file.
+func (f *Files) Diff(other *Files) (onlyHere, onlyThere []int) {
+	there := make(map[fileKey]int32, other.Len())
+	for i := range other.Len() {
+		c, row := other.set.at(i)
+		there[c.key(row)] = int32(i)
+	}
+	shared := make([]bool, other.Len())
+	for i := range f.Len() {
+		c, row := f.set.at(i)
+		if j, ok := there[c.key(row)]; ok {
+			shared[j] = true
+		} else {
+			onlyHere = append(onlyHere, i)
+		}
+	}
+	for j, ok := range shared {
+		if !ok {
+			onlyThere = append(onlyThere, j)
+		}
+	}
+	return onlyHere, onlyThere
+}
+
+// Partition returns each file's value of a partition column. A timestamp that
+// names no zone is in UTC.
+func (f *Files) Partition(column string) (_ arrow.Array, err error) {
+	defer batch.Recover(&err)
+	field, path, err := f.layout.Schema.Resolve(schema.Path{column})
+	if err != nil {
+		return nil, err
+	}
+	name, t := f.layout.PhysicalPath(path)[0], field.Type
+	if f.Len() == 0 {
+		return batch.Nulls(t.Arrow(), 0), nil
+	}
+	parsed := parsedChunks(f.set.chunks, "partition "+name+" "+t.String(), func(c *chunk) arrow.Array {
+		b := array.NewBuilder(memory.DefaultAllocator, t.Arrow())
+		b.Reserve(c.rows.Len())
+		for row := range c.rows.Len() {
+			if text := c.partitions.lookup(row, name); text == "" || !appendText(b, t, text) {
+				b.AppendNull()
+			}
+		}
+		return b.NewArray()
+	})
+	values := batch.Interleave(parsed, f.set.rows)
+	for i := range values.Len() {
+		if c, row := f.set.at(i); values.IsNull(i) && t.Kind != schema.Void && c.partitions.lookup(row, name) != "" {
+			return nil, deltaerr.CorruptLog.Errorf("the log gives file %s the value %q for partition column %s, which is %s", f.Path(i), c.partitions.lookup(row, name), path, t)
+		}
+	}
+	return values, nil
+}
+
+// lookup returns the value under a key, ignoring case unless an exact match exists.
+func (m textMaps) lookup(row int, key string) string {
+	value := ""
+	for i, to := m.span(row); i < to; i++ {
+		if m.keys.Value(i) == key {
+			return valueAt(m.values, i)
+		}
+		if strings.EqualFold(m.keys.Value(i), key) {
+			value = valueAt(m.values, i)
+		}
+	}
+	return value
+}
+
+// appendText appends a partition value or a bound, if it is one of type t.
+func appendText(builder array.Builder, t schema.Type, text string) bool {
+	switch b := builder.(type) {
+	case *array.StringBuilder:
+		b.Append(text)
+		return true
+	case *array.BinaryBuilder:
+		b.AppendString(text)
+		return true
+	case *array.BooleanBuilder:
+		v, ok := scalar.ParseBool(text)
+		return appendIf(b, v, ok)
+	case *array.Int8Builder:
+		v, ok := scalar.ParseInt(text, 8)
+		return appendIf(b, int8(v), ok)
+	case *array.Int16Builder:
+		v, ok := scalar.ParseInt(text, 16)
+		return appendIf(b, int16(v), ok)
+	case *array.Int32Builder:
+		v, ok := scalar.ParseInt(text, 32)
+		return appendIf(b, int32(v), ok)
+	case *array.Int64Builder:
+		v, ok := scalar.ParseInt(text, 64)
+		return appendIf(b, v, ok)
+	case *array.Float32Builder:
+		v, ok := scalar.ParseFloat(text, 32)
+		return appendIf(b, float32(v), ok)
+	case *array.Float64Builder:
+		v, ok := scalar.ParseFloat(text, 64)
+		return appendIf(b, v, ok)
+	case *array.Decimal128Builder:
+		v, _, ok := scalar.ParseDecimal(text, t.Precision, t.Scale)
+		return appendIf(b, v, ok)
+	case *array.Date32Builder:
+		v, ok := scalar.ParseDate(text)
+		return appendIf(b, arrow.Date32(v), ok)
+	case *array.TimestampBuilder:
+		v, ok := parseTimestamp(text, t.Kind)
+		return appendIf(b, arrow.Timestamp(v), ok)
+	}
+	return false
+}
+
+func appendIf[T any](b interface{ Append(T) }, value T, ok bool) bool {
+	if ok {
+		b.Append(value)
+	}
+	return ok
+}
+
+func parseTimestamp(text string, kind schema.Kind) (int64, bool) {
+	if kind == schema.TimestampNTZ {
+		return scalar.ParseTimestampNTZ(text)
+	}
+	return scalar.ParseTimestamp(text, time.UTC)
+}

@@ -1,0 +1,166 @@
+package txlog
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/deltastore/deltastore/deltaerr"
+)
+
+// A HistoryEntry describes one commit.
+type HistoryEntry struct {
+	Version int64
+	// Timestamp is the one that [Log.VersionAt] goes by.
+	Timestamp time.Time
+	CommitInfo
+}
+
+// A timeline dates the commits that are in the log, oldest first.
+type timeline struct {
+	versions []int64
+	// times are those of the files, each raised to follow the one before.
+	times []int64
+	// stamped is the first version that has an in-commit timestamp to go by.
+	stamped int64
+	oldest  int64 // that can be rebuilt
+}
+
+func (ls *listing) timeline() timeline {
+	t := timeline{versions: ls.versions(), stamped: ls.newest + 1, oldest: ls.oldest()}
+	t.times = make([]int64, len(t.versions))
+	for i, version := range t.versions {
+		if t.times[i] = ls.commits[version].ModTime.UnixMilli(); i > 0 {
+			t.times[i] = max(t.times[i], t.times[i-1]+1)
+		}
+	}
+	return t
+}
+
+func (l *Log) timeline(ctx context.Context) (timeline, error) {
+	s, err := l.Latest(ctx)
+	if err != nil {
+		return timeline{}, err
+	}
+	ls, err := l.list(ctx, 0, true)
+	if err != nil {
+		return timeline{}, err
+	}
+	t := ls.timeline()
+	if s.Config().InCommitTimestamps {
+		t.stamped = s.Config().firstInCommitTimestamp
+	}
+	// A listing that ran beside a writer may have holes beyond what we know.
+	known, _ := slices.BinarySearch(t.versions, s.version+1)
+	t.versions = t.versions[:known]
+	return t, nil
+}
+
+func (t timeline) date(i int, info CommitInfo) time.Time {
+	if t.versions[i] >= t.stamped && info.inCommitTimestamp != 0 {
+		return time.UnixMilli(info.inCommitTimestamp).UTC()
+	}
+	return time.UnixMilli(t.times[i]).UTC()
+}
+
+// History describes the commits that are still in the log, newest first. A
+// limit of 0 means all of them.
+func (l *Log) History(ctx context.Context, limit int) ([]HistoryEntry, error) {
+	t, err := l.timeline(ctx)
+	if err != nil {
+		return nil, err
+	}
+	n := len(t.versions)
+	if limit <= 0 || limit > n {
+		limit = n
+	}
+	entries, err := gather(ctx, l.requests(), limit, func(ctx context.Context, age int) (HistoryEntry, error) {
+		i := n - 1 - age
+		info, _, err := l.readInfo(ctx, t.versions[i])
+		if errors.Is(err, fs.ErrNotExist) {
+			return HistoryEntry{Version: -1}, nil // Cleaned up since the listing.
+		}
+		return HistoryEntry{t.versions[i], t.date(i, info), info}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(entries, func(e HistoryEntry) bool { return e.Version < 0 }), nil
+}
+
+// readInfo returns a commit's information and its head. It is usually the first
+// line, so that the rest of a large commit need not be read.
+func (l *Log) readInfo(ctx context.Context, version int64) (info CommitInfo, head string, err error) {
+	const enough = 4096
+	text, err := l.readHead(ctx, version, enough)
+	if err != nil {
+		return CommitInfo{}, "", err
+	}
+	line, _, _ := bytes.Cut(text, []byte("\n"))
+	if bytes.HasPrefix(line, []byte(`{"commitInfo":{`)) && gjson.ValidBytes(line) {
+		return parseCommitInfo(gjson.GetBytes(line, "commitInfo")), string(text[:min(len(text), headSize)]), nil
+	}
+	if len(text) == enough {
+		if text, err = l.store.Get(ctx, commitKey(version)); err != nil {
+			return CommitInfo{}, "", err
+		}
+	}
+	f, err := parseLogFile(l.name(commitKey(version)), version, text)
+	if err != nil {
+		return CommitInfo{}, "", err
+	}
+	return f.Info, f.head, nil
+}
+
+// VersionAt returns the last version committed at or before a time. As in
+// Spark, a time after the newest commit is an error, because the answer could
+// still change.
+func (l *Log) VersionAt(ctx context.Context, when time.Time) (int64, error) {
+	t, err := l.timeline(ctx)
+	if err != nil {
+		return 0, err
+	}
+	first, _ := slices.BinarySearch(t.versions, t.oldest)
+	n, table := len(t.versions), l.store.Location()
+	if first == n {
+		return 0, deltaerr.TimestampTooEarly.Errorf("the log of %s has no commit left to date its versions by; give a version", table)
+	}
+	date := func(i int) time.Time {
+		var info CommitInfo
+		if t.versions[i] >= t.stamped && err == nil {
+			info, _, err = l.readInfo(ctx, t.versions[i])
+		}
+		return t.date(i, info)
+	}
+	// File times say nothing about the stamped commits: they may all be later,
+	// if the table was copied.
+	when = when.Truncate(time.Millisecond)
+	from, to := first, n
+	if stamped, _ := slices.BinarySearch(t.versions, t.stamped); stamped > first && stamped < n {
+		if date(stamped).After(when) {
+			to = stamped
+		} else {
+			from = stamped
+		}
+	}
+	i := from + sort.Search(to-from, func(i int) bool { return date(from + i).After(when) }) - 1
+	nearest := date(max(i, first))
+	const layout = "2006-01-02 15:04:05.000Z07:00"
+	switch {
+	case err != nil:
+		return 0, err
+	case i < first:
+		return 0, deltaerr.TimestampTooEarly.Errorf("%s is before the oldest version of %s that can be read, version %d of %s",
+			when.UTC().Format(layout), table, t.versions[first], nearest.Format(layout))
+	case i == n-1 && when.After(nearest):
+		return 0, deltaerr.TimestampTooLate.Errorf("%s is after the newest version of %s, version %d of %s; give that time or version",
+			when.UTC().Format(layout), table, t.versions[i], nearest.Format(layout))
+	}
+	return t.versions[i], nil
+}

@@ -1,0 +1,144 @@
+package txlog
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/storage"
+)
+
+// A listing is the log's folder, or its end, sorted out by kind of file.
+type listing struct {
+	commits     map[int64]storage.Info
+	compactions map[int64][]int64 // first version to last versions
+	checkpoints []checkpoint      // complete ones, newest first
+	files       []listedFile      // all that carry a version
+	newest      int64             // -1 if there is no commit or checkpoint
+}
+
+type listedFile struct {
+	version int64
+	key     string
+}
+
+// A checkpoint names the files that together hold one version's state.
+type checkpoint struct {
+	version int64
+	keys    []string
+}
+
+// list lists the log from a version on. Times cost a call per file on disk.
+func (l *Log) list(ctx context.Context, from int64, withTimes bool) (*listing, error) {
+	ls := &listing{commits: map[int64]storage.Info{}, compactions: map[int64][]int64{}, newest: -1}
+	type partSet struct{ version, parts int64 }
+	partial := map[partSet][]string{}
+	for info, err := range l.store.List(ctx, storage.ListOptions{Dir: Dir, After: versionKey(from, ""), NamesOnly: !withTimes}) {
+		if err != nil {
+			return nil, err
+		}
+		version, rest, ok := cutVersion(path.Base(info.Key))
+		if !ok || info.IsDir {
+			continue
+		}
+		switch words := strings.Split(rest, "."); {
+		case rest == "json":
+			ls.commits[version], ls.newest = info, max(ls.newest, version)
+		case rest == "crc":
+		case rest == "checkpoint.parquet", len(words) == 3 && words[0] == "checkpoint" && (words[2] == "json" || words[2] == "parquet"):
+			ls.checkpoints = append(ls.checkpoints, checkpoint{version, []string{info.Key}})
+		case len(words) == 4 && words[0] == "checkpoint" && words[3] == "parquet":
+			part, _ := strconv.ParseInt(words[1], 10, 64)
+			parts, _ := strconv.ParseInt(words[2], 10, 64)
+			if set := (partSet{version, parts}); part >= 1 && part <= parts {
+				partial[set] = append(partial[set], info.Key)
+			}
+		default:
+			last, kind, ok := cutVersion(rest)
+			if !ok || kind != "compacted.json" || last <= version {
+				continue
+			}
+			ls.compactions[version] = append(ls.compactions[version], last)
+		}
+		ls.files = append(ls.files, listedFile{version, info.Key})
+	}
+	for set, keys := range partial {
+		if slices.Sort(keys); int64(len(keys)) == set.parts {
+			ls.checkpoints = append(ls.checkpoints, checkpoint{set.version, keys})
+		}
+	}
+	slices.SortFunc(ls.checkpoints, func(a, b checkpoint) int {
+		return cmp.Or(cmp.Compare(b.version, a.version), cmp.Compare(b.keys[0], a.keys[0]))
+	})
+	if len(ls.checkpoints) > 0 {
+		ls.newest = max(ls.newest, ls.checkpoints[0].version)
+	}
+	return ls, nil
+}
+
+// lastCheckpoint returns the version that _last_checkpoint names, or 0. It is
+// only a hint, so a file that cannot be read is no error.
+func (l *Log) lastCheckpoint(ctx context.Context) int64 {
+	text, err := l.store.Get(ctx, lastCheckpointKey)
+	if err != nil {
+		return 0
+	}
+	return max(0, gjson.GetBytes(text, "version").Int())
+}
+
+// A step is a commit, or a compaction of the commits from first to last.
+type step struct{ first, last int64 }
+
+func (s step) key() string {
+	if s.first == s.last {
+		return commitKey(s.first)
+	}
+	return versionKey(s.first, "."+path.Base(versionKey(s.last, ".compacted.json")))
+}
+
+// steps returns the fewest files that lead from after one version to another.
+// The last commit is read for itself where it exists, for its commit information.
+func (ls *listing) steps(after, target int64, compacted bool) (steps []step, missing int64) {
+	for v := after + 1; v <= target; {
+		s := step{v, v}
+		_, haveTarget := ls.commits[target]
+		for _, last := range ls.compactions[v] {
+			if compacted && last > s.last && (last < target || last == target && !haveTarget) {
+				s.last = last
+			}
+		}
+		if _, ok := ls.commits[v]; !ok && s.last == v {
+			return nil, v
+		}
+		steps, v = append(steps, s), s.last+1
+	}
+	return steps, -1
+}
+
+// oldest returns the oldest version that a whole listing can rebuild, or -1.
+func (ls *listing) oldest() int64 {
+	if _, ok := ls.commits[0]; ok {
+		return 0
+	}
+	if n := len(ls.checkpoints); n > 0 {
+		return ls.checkpoints[n-1].version
+	}
+	return -1
+}
+
+func (ls *listing) versions() []int64 { return slices.Sorted(maps.Keys(ls.commits)) }
+
+func (l *Log) errGap(version int64) error {
+	return deltaerr.VersionsNotContiguous.Errorf("%s is missing, and no checkpoint stands in for it; put it back from a copy", l.name(commitKey(version)))
+}
+
+func (l *Log) errNoTable() error {
+	return deltaerr.TableNotFound.Errorf("there is no Delta table at %s", l.store.Location())
+}

@@ -1,0 +1,255 @@
+package txlog
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	json "github.com/goccy/go-json"
+	"github.com/tidwall/gjson"
+
+	"github.com/deltastore/deltastore/deltaerr"
+)
+
+// MaxLineSize is the most bytes that one action may take.
+const MaxLineSize = 64 << 20
+
+// blockSize is how much of a large commit one goroutine parses at a time.
+const blockSize = 1 << 20
+
+// A Commit is one version's actions.
+type Commit struct {
+	Version int64
+	// Timestamp is the in-commit timestamp, or else the file's.
+	Timestamp time.Time
+	Info      CommitInfo
+	// Protocol and Metadata are nil unless the commit changed them.
+	Protocol *Protocol
+	Metadata *Metadata
+	Txns     []SetTransaction
+	Domains  []DomainMetadata
+	Adds     []Add
+	Removes  []Remove
+	CDCs     []CDC
+}
+
+// A logFile is a commit, a compaction of commits or the top of a checkpoint.
+// File actions are nearly all of its bytes, and many callers never want them,
+// so they stay as text until asked for.
+type logFile struct {
+	Commit
+	name       string
+	head       string // see [headSize]
+	sidecars   []sidecar
+	checkpoint *checkpointMetadata
+	unparsed   []byte // the whole text, if it has deferred lines
+}
+
+// deferred reports whether a line is a file action as every engine spells it.
+func deferred(line []byte) bool {
+	return bytes.HasPrefix(line, []byte(`{"add":{`)) || bytes.HasPrefix(line, []byte(`{"remove":{`)) || bytes.HasPrefix(line, []byte(`{"cdc":{`))
+}
+
+// lines yields the lines of text that are not blank, with their offsets.
+func lines(text []byte) iter.Seq2[int, []byte] {
+	return func(yield func(int, []byte) bool) {
+		offset := 0
+		for line := range bytes.Lines(text) {
+			if trimmed := bytes.TrimSpace(line); len(trimmed) > 0 && !yield(offset, trimmed) {
+				return
+			}
+			offset += len(line)
+		}
+	}
+}
+
+func parseLogFile(name string, version int64, text []byte) (*logFile, error) {
+	f := &logFile{Commit: Commit{Version: version}, name: name, head: string(text[:min(len(text), headSize)])}
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	var count int64
+	var last []byte
+	for offset, line := range lines(text) {
+		count, last = count+1, line
+		if len(line) > MaxLineSize {
+			return nil, deltaerr.LimitExceeded.Errorf("%s has an action of %d bytes, and the limit is %d", name, len(line), MaxLineSize)
+		}
+		if deferred(line) {
+			f.unparsed = text
+		} else if err := f.parseLine(line); err != nil {
+			return nil, damagedLine(name, text[:offset], err)
+		}
+	}
+	switch {
+	case count == 0:
+		return nil, damaged(name, errors.New("it is empty"))
+	case !json.Valid(last):
+		return nil, damaged(name, errors.New("its last line is cut off"))
+	case count < f.Info.numActions:
+		return nil, damaged(name, fmt.Errorf("it is cut off after %d of its %d actions", count, f.Info.numActions))
+	}
+	return f, nil
+}
+
+func damaged(name string, cause error) error {
+	return deltaerr.CorruptLog.Errorf("%s is damaged: %w; put back a good copy, or read an earlier version", name, cause)
+}
+
+func damagedLine(name string, before []byte, cause error) error {
+	return damaged(name, fmt.Errorf("line %d: %w", bytes.Count(before, []byte("\n"))+1, cause))
+}
+
+func (f *logFile) parseLine(line []byte) error {
+	var a action
+	if line[0] != '{' {
+		return errors.New("not a JSON object")
+	}
+	if err := json.Unmarshal(line, &a); err != nil {
+		return err
+	}
+	if a.Add != nil && a.Add.Path == "" || a.Remove != nil && a.Remove.Path == "" || a.CDC != nil && a.CDC.Path == "" {
+		return errors.New("a file action has no path")
+	}
+	if len(a.CommitInfo) > 0 && string(a.CommitInfo) != "null" {
+		f.Info = parseCommitInfo(gjson.ParseBytes(a.CommitInfo))
+	}
+	if a.Protocol != nil {
+		f.Protocol = a.Protocol
+	}
+	if a.Metadata != nil {
+		f.Metadata = a.Metadata
+	}
+	if a.CheckpointMetadata != nil {
+		f.checkpoint = a.CheckpointMetadata
+	}
+	f.Txns, f.Domains, f.sidecars = appendSet(f.Txns, a.Txn), appendSet(f.Domains, a.Domain), appendSet(f.sidecars, a.Sidecar)
+	f.Adds, f.Removes, f.CDCs = appendSet(f.Adds, a.Add), appendSet(f.Removes, a.Remove), appendSet(f.CDCs, a.CDC)
+	return nil
+}
+
+func appendSet[T any](list []T, item *T) []T {
+	if item == nil {
+		return list
+	}
+	return append(list, *item)
+}
+
+// A block is a run of whole lines of a file's unparsed text. The empty block
+// stands for the actions that are already parsed.
+type block struct {
+	file     *logFile
+	from, to int
+}
+
+func (f *logFile) blocks() []block {
+	blocks := []block{{file: f}}
+	for from := 0; from < len(f.unparsed); {
+		to := min(from+blockSize, len(f.unparsed))
+		rest, _, _ := bytes.Cut(f.unparsed[to:], []byte("\n"))
+		to += len(rest)
+		blocks, from = append(blocks, block{f, from, to}), to
+	}
+	return blocks
+}
+
+// parse returns the block's file actions.
+func (b block) parse() (*Commit, error) {
+	if b.to == 0 {
+		return &b.file.Commit, nil
+	}
+	var parsed logFile
+	for offset, line := range lines(b.file.unparsed[b.from:b.to]) {
+		if !deferred(line) {
+			continue
+		}
+		if err := parsed.parseLine(line); err != nil {
+			return nil, damagedLine(b.file.name, b.file.unparsed[:b.from+offset], err)
+		}
+	}
+	return &parsed.Commit, nil
+}
+
+// whole returns all of the file's actions.
+func (f *logFile) whole(ctx context.Context) (*Commit, error) {
+	blocks := f.blocks()
+	parts, err := gather(ctx, cores(), len(blocks), func(_ context.Context, i int) (*Commit, error) { return blocks[i].parse() })
+	if err != nil {
+		return nil, err
+	}
+	c := f.Commit
+	c.Adds, c.Removes, c.CDCs = nil, nil, nil
+	for _, part := range parts {
+		c.Adds, c.Removes, c.CDCs = append(c.Adds, part.Adds...), append(c.Removes, part.Removes...), append(c.CDCs, part.CDCs...)
+	}
+	return &c, nil
+}
+
+// encodeHead returns the lines of a commit that are not about files. The commit
+// information goes first, as in-commit timestamps require.
+func (c *Commit) encodeHead() ([]byte, error) {
+	actions := c.tableActions()
+	c.Info.numActions = int64(1 + len(actions) + len(c.Removes) + len(c.Adds) + len(c.CDCs))
+	return encodeLines(append([]action{{CommitInfo: c.Info.encode()}}, actions...))
+}
+
+func (c *Commit) tableActions() []action {
+	var actions []action
+	if c.Protocol != nil {
+		actions = append(actions, action{Protocol: c.Protocol})
+	}
+	if c.Metadata != nil {
+		actions = append(actions, action{Metadata: c.Metadata})
+	}
+	for i := range c.Txns {
+		actions = append(actions, action{Txn: &c.Txns[i]})
+	}
+	for i := range c.Domains {
+		actions = append(actions, action{Domain: &c.Domains[i]})
+	}
+	return actions
+}
+
+// encodeFiles returns the other lines, in pieces.
+func (c *Commit) encodeFiles(ctx context.Context) ([][]byte, error) {
+	const run = 2048
+	removes, adds := len(c.Removes), len(c.Adds)
+	total := removes + adds + len(c.CDCs)
+	return gather(ctx, cores(), (total+run-1)/run, func(_ context.Context, part int) ([]byte, error) {
+		actions := make([]action, min(run, total-part*run))
+		for j := range actions {
+			switch i := part*run + j; {
+			case i < removes:
+				actions[j].Remove = &c.Removes[i]
+			case i < removes+adds:
+				actions[j].Add = &c.Adds[i-removes]
+			default:
+				actions[j].CDC = &c.CDCs[i-removes-adds]
+			}
+		}
+		return encodeLines(actions)
+	})
+}
+
+func encodeLines(actions []action) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	for i := range actions {
+		before := text.Len()
+		if err := encoder.Encode(&actions[i]); err != nil {
+			return nil, err
+		}
+		if size := text.Len() - before; size > MaxLineSize {
+			return nil, deltaerr.LimitExceeded.Errorf("an action of the commit takes %d bytes, and the limit is %d", size, MaxLineSize)
+		}
+	}
+	return text.Bytes(), nil
+}
+
+// marshal encodes a value that is known to have a JSON form.
+func marshal(value any) []byte {
+	text, _ := json.MarshalWithOption(value, json.DisableHTMLEscape())
+	return text
+}

@@ -1,0 +1,252 @@
+package txlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// A Snapshot is a table at one version. It is immutable and safe for
+// concurrent use; so are the maps and slices that it returns.
+type Snapshot struct {
+	log               *Log
+	version           int64
+	head              string // of its commit
+	inCommitTimestamp int64
+	protocol          *Protocol
+	metadata          *Metadata
+	layout            *Layout
+	txns              map[string]SetTransaction
+	domains           map[string]DomainMetadata
+	state             *lazyState
+	avoid             []string // checkpoints found damaged
+	refreshes         int      // commits applied since the log was listed
+
+	totals  atomic.Pointer[totals] // once known
+	loading sync.Mutex
+}
+
+// Log returns the log that s came from.
+func (s *Snapshot) Log() *Log { return s.log }
+
+// Version returns the version.
+func (s *Snapshot) Version() int64 { return s.version }
+
+// Timestamp returns the version's in-commit timestamp, or else its file's time.
+func (s *Snapshot) Timestamp(ctx context.Context) (time.Time, error) {
+	return s.log.commitTime(ctx, s.version, s.inCommitTimestamp)
+}
+
+// Protocol returns the protocol.
+func (s *Snapshot) Protocol() Protocol { return *s.protocol }
+
+// Metadata returns the metadata.
+func (s *Snapshot) Metadata() Metadata { return *s.metadata }
+
+// Layout returns what the metadata and protocol imply for the table's files.
+func (s *Snapshot) Layout() *Layout { return s.layout }
+
+// Schema returns the logical schema.
+func (s *Snapshot) Schema() schema.Schema { return s.layout.Schema }
+
+// PartitionColumns returns logical names, spelled as in the schema.
+func (s *Snapshot) PartitionColumns() []string { return s.layout.PartitionColumns }
+
+// Config returns the table's properties.
+func (s *Snapshot) Config() Config { return s.layout.Config }
+
+// Supports reports whether the protocol allows f, which may still be off.
+func (s *Snapshot) Supports(f Feature) bool { return s.protocol.Supports(f) }
+
+// CheckWritable names the features, if any, that keep us from changing the table.
+func (s *Snapshot) CheckWritable() error { return s.protocol.checkWritable(s.log.store.Location()) }
+
+// TxnVersion returns the last version that an application committed.
+func (s *Snapshot) TxnVersion(app string) (int64, bool) {
+	txn, ok := s.txns[app]
+	return txn.Version, ok
+}
+
+// Domain returns the configuration of a metadata domain.
+func (s *Snapshot) Domain(name string) (string, bool) {
+	domain, ok := s.domains[name]
+	return domain.Configuration, ok
+}
+
+// Files returns the live data files. The first call reads them.
+func (s *Snapshot) Files(ctx context.Context) (*Files, error) {
+	state, err := s.loadState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Files{layout: s.layout, set: state.live}, nil
+}
+
+// FilesOf returns any files as seen under this version's schema.
+func (s *Snapshot) FilesOf(adds []Add) *Files { return s.layout.FilesOf(adds) }
+
+// Next returns the following version and its commit, without reading the
+// table's files. It is the cheap way through a range of versions.
+func (s *Snapshot) Next(ctx context.Context) (*Snapshot, *Commit, error) {
+	f, c, err := s.log.readCommit(ctx, s.version+1)
+	if err != nil {
+		return nil, nil, err
+	}
+	next, err := s.apply([]*logFile{f})
+	return next, c, err
+}
+
+// Tombstones returns the removed files that the log remembers. That is all
+// those removed within the table's retention, and perhaps older ones.
+func (s *Snapshot) Tombstones(ctx context.Context) ([]Remove, error) {
+	state, err := s.loadState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	removes := make([]Remove, len(state.removed.rows))
+	for i := range removes {
+		c, row := state.removed.at(i)
+		removes[i] = c.remove(row)
+	}
+	return removes, nil
+}
+
+// loadState reads the file actions. If the checkpoint turns out to be damaged,
+// or has been cleaned up, it builds the same version from another.
+func (s *Snapshot) loadState(ctx context.Context) (*fileState, error) {
+	s.loading.Lock()
+	defer s.loading.Unlock()
+	var first error
+	for source := s; ; {
+		state, err := source.state.load(ctx, s.log)
+		bad, ok := errors.AsType[*checkpointError](err)
+		if !ok {
+			if err == nil && source != s {
+				s.state.set(state)
+			}
+			return state, err
+		}
+		s.log.opts.Logger.Warn("skipping a checkpoint that cannot be read", "error", err)
+		if first == nil {
+			first = bad.error
+		}
+		source, err = s.log.load(ctx, s.version, append(slices.Clip(source.avoid), bad.key))
+		if isDamage(err) || errors.Is(err, deltaerr.ErrNotFound) || err == nil && source.metadata.ID != s.metadata.ID {
+			return nil, first
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// advance is like apply, but returns s itself if there is nothing to apply.
+func (s *Snapshot) advance(commits []*logFile) (*Snapshot, error) {
+	if len(commits) == 0 {
+		return s, nil
+	}
+	return s.apply(commits)
+}
+
+// apply returns the snapshot that follows from s and some log files, having
+// checked that we can read it. Its cost does not depend on the table's size.
+func (s *Snapshot) apply(files []*logFile) (*Snapshot, error) {
+	next := &Snapshot{
+		log: s.log, version: s.version, head: s.head, inCommitTimestamp: s.inCommitTimestamp,
+		protocol: s.protocol, metadata: s.metadata, layout: s.layout, txns: s.txns, domains: s.domains,
+		state: &lazyState{parent: s.state, files: files}, avoid: s.avoid, refreshes: s.refreshes + len(files),
+	}
+	if slices.ContainsFunc(files, func(f *logFile) bool { return len(f.Txns)+len(f.Domains) > 0 }) {
+		next.txns, next.domains = maps.Clone(s.txns), maps.Clone(s.domains)
+	}
+	for _, f := range files {
+		next.absorb(f)
+	}
+	if next.layout != nil {
+		return next, nil
+	}
+
+	table := s.log.store.Location()
+	if next.protocol == nil {
+		return nil, deltaerr.CorruptLog.Errorf("the log of %s has no protocol action up to version %d", table, next.version)
+	}
+	err := next.protocol.checkReadable(table)
+	if err != nil {
+		return nil, err
+	}
+	if next.metadata == nil {
+		return nil, deltaerr.CorruptLog.Errorf("the log of %s has no metaData action up to version %d", table, next.version)
+	}
+	next.layout, err = layoutUnder(*next.protocol, *next.metadata)
+	if errors.Is(err, deltaerr.ErrInvalid) {
+		return nil, deltaerr.CorruptLog.Errorf("the metadata of %s at version %d is damaged: %s", table, next.version, err.Error())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("table %s: %w", table, err)
+	}
+	next.layout.ClusteringColumns = next.layout.parseClustering(next.domains[ClusteringDomain].Configuration)
+	return next, next.layout.checkTypeChanges()
+}
+
+// absorb takes in the actions of f that are not about files. s is not yet shared.
+func (s *Snapshot) absorb(f *logFile) {
+	s.version, s.head, s.inCommitTimestamp = f.Version, f.head, f.Info.inCommitTimestamp
+	if f.Protocol != nil {
+		s.protocol, s.layout = f.Protocol, nil
+	}
+	if f.Metadata != nil {
+		s.metadata, s.layout = f.Metadata, nil
+	}
+	if s.txns == nil {
+		s.txns, s.domains = map[string]SetTransaction{}, map[string]DomainMetadata{}
+	}
+	for _, txn := range f.Txns {
+		s.txns[txn.AppID] = txn
+	}
+	for _, domain := range f.Domains {
+		if s.domains[domain.Domain] = domain; domain.Removed {
+			delete(s.domains, domain.Domain)
+		}
+		if domain.Domain == ClusteringDomain {
+			s.layout = nil
+		}
+	}
+}
+
+// A typeChange is one entry of a field's delta.typeChanges.
+type typeChange struct{ from, to string }
+
+func typeChanges(f schema.Field) []typeChange {
+	entries, _ := f.Metadata[typeChangesKey].([]any)
+	changes := make([]typeChange, len(entries))
+	for i, entry := range entries {
+		object, _ := entry.(map[string]any)
+		changes[i].from, _ = object["fromType"].(string)
+		changes[i].to, _ = object["toType"].(string)
+	}
+	return changes
+}
+
+// checkTypeChanges refuses a change that the protocol does not define, since
+// we could not know how to read the older files.
+func (l *Layout) checkTypeChanges() error {
+	for path, f := range l.Schema.All() {
+		for _, change := range typeChanges(f) {
+			from, knowFrom := schema.ParseJSONName(strings.ReplaceAll(change.from, " ", ""))
+			to, knowTo := schema.ParseJSONName(strings.ReplaceAll(change.to, " ", ""))
+			if !knowFrom || !knowTo || !from.Equal(to) && !schema.CanWiden(from, to) {
+				return deltaerr.UnsupportedForRead.Errorf("column %s changed from %s to %s, which feature %s does not define", path, change.from, change.to, TypeWidening)
+			}
+		}
+	}
+	return nil
+}
