@@ -1,0 +1,153 @@
+package bloom
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"math"
+	"slices"
+
+	"github.com/deltastore/deltastore/storage"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// Merging needs no lock. A pack never changes and its name is never reused, and
+// one is deleted only after its filters are durable in another. Processes that
+// race leave a filter in two packs, which the next merge of both undoes.
+const (
+	// fewPacks are not worth merging after a commit.
+	fewPacks = 8
+	// maxCommitMerge bounds the bytes that one merge after a commit reads.
+	maxCommitMerge = 1 << 30
+	// maxMergeWidth bounds the packs that are open at once.
+	maxMergeWidth = 64
+	mergeBuffers  = 32 << 20
+)
+
+// Compact merges packs until a lookup has few to read. Call it after a commit.
+// Its work is amortised: a filter moves only to a pack of at least twice the files.
+func Compact(ctx context.Context, layout *txlog.Layout, store storage.Store) error {
+	for _, ix := range indexesOf(layout) {
+		if err := mergeWhile(ctx, store, ix.column, nextTier); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Consolidate merges each index into as few packs as can be, whatever their size.
+func Consolidate(ctx context.Context, layout *txlog.Layout, store storage.Store) error {
+	for _, ix := range indexesOf(layout) {
+		err := mergeWhile(ctx, store, ix.column, func(packs []pack) []pack { return fitting(packs, math.MaxInt64) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// nextTier picks packs to merge, given them in order of their number of files.
+// It is content when each has more files than all before it together, as n files
+// are then in no more than log2(n)+1 packs.
+func nextTier(packs []pack) []pack {
+	if len(packs) <= fewPacks {
+		return nil
+	}
+	packs = fitting(slices.DeleteFunc(packs, func(p pack) bool { return p.Size > maxCommitMerge/2 }), maxCommitMerge)
+	n, files := 0, 0
+	for i, p := range packs {
+		if p.files <= files {
+			n = i + 1
+		}
+		files += p.files
+	}
+	return packs[:n]
+}
+
+// fitting returns as many of the first packs as one merge may take.
+func fitting(packs []pack, bytes int64) []pack {
+	files := 0
+	for i, p := range packs {
+		if bytes, files = bytes-p.Size, files+p.files; bytes < 0 || files > maxPackFiles || i == maxMergeWidth {
+			return packs[:i]
+		}
+	}
+	return packs
+}
+
+// mergeWhile merges the packs that pick chooses until it chooses fewer than two.
+func mergeWhile(ctx context.Context, store storage.Store, column columnID, pick func(byFiles []pack) []pack) error {
+	// Each round rids the column of a pack, so the first listing bounds the
+	// rounds, however fast other writers add more.
+	for round, rounds := 0, 1; round < rounds; round++ {
+		packs, err := column.packs(ctx, store)
+		if err != nil {
+			return err
+		}
+		if round == 0 {
+			rounds = len(packs)
+		}
+		slices.SortFunc(packs, func(a, b pack) int { return cmp.Or(cmp.Compare(a.files, b.files), cmp.Compare(a.Key, b.Key)) })
+		if packs = pick(packs); len(packs) < 2 {
+			break
+		}
+		if err := settle(ctx, store, merge(ctx, store, packs, func(fileID) bool { return true })); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle absorbs the errors that work on packs has to expect: another process
+// got there first, or a pack is damaged, and so only in the way.
+func settle(ctx context.Context, store storage.Store, err error) error {
+	if damage, ok := errors.AsType[damageError](err); ok {
+		return store.Delete(ctx, damage.pack.Key)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// merge replaces packs with one that has the strongest filter of each file kept.
+func merge(ctx context.Context, store storage.Store, packs []pack, keep func(fileID) bool) error {
+	var cursors []*cursor
+	strongest := map[fileID]uint8{}
+	for _, p := range packs {
+		c, err := p.scan(ctx, store, mergeBuffers/len(packs))
+		if err != nil {
+			return err
+		}
+		defer c.close()
+		cursors = append(cursors, c)
+		for _, e := range c.entries {
+			if keep(e.file) {
+				strongest[e.file] = max(strongest[e.file], e.strength)
+			}
+		}
+	}
+	var sources []source
+	for _, c := range cursors {
+		s := source{logStripes: c.logStripes, stripe: c.stripe}
+		for _, e := range c.entries {
+			if strength, wanted := strongest[e.file]; wanted && e.strength == strength {
+				s.entries = append(s.entries, e)
+				delete(strongest, e.file)
+			}
+		}
+		if len(s.entries) > 0 {
+			sources = append(sources, s)
+		}
+	}
+	if err := writePack(ctx, store, packs[0].column, sources); err != nil {
+		return err
+	}
+	for _, p := range packs {
+		if err := store.Delete(ctx, p.Key); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+package bloom
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/bits-and-blooms/bloom/v3"
+)
+
+// A filter is a power-of-two number of blocks, each a small bloom filter of its
+// own. The top bits of a value's hash pick its block, so one range of hashes
+// lies in one range of blocks whatever the filter's size. Stripes rest on that.
+const (
+	blockBits  = 512
+	blockSize  = blockBits / 8
+	blockWords = blockBits / 64
+
+	maxHashes    = 8
+	maxLogBlocks = 30
+)
+
+// A shape holds the parameters of one filter.
+type shape struct {
+	logBlocks uint8
+	// hashes is how many bits a value sets in its block.
+	hashes uint8
+	// strength records the false-positive rate that the filter was sized for.
+	strength uint8
+}
+
+// strengthOf returns the least s for which 2^(-s/8) is at most fpp.
+func strengthOf(fpp float64) uint8 { return uint8(math.Ceil(-8 * math.Log2(fpp))) }
+
+// shapeFor returns the smallest filter that keeps n distinct values within fpp.
+func shapeFor(n int, fpp float64) shape {
+	s := shape{strength: strengthOf(fpp)}
+	s.hashes = min(max(s.strength/8, 1), maxHashes)
+	// The margin covers what the model leaves out: a value's bits are not quite
+	// independent, and a filter of few blocks strays from the mean.
+	target := 0.7 * math.Exp2(-float64(s.strength)/8)
+	for s.logBlocks < maxLogBlocks && falsePositiveRate(math.Ldexp(float64(n), -int(s.logBlocks)), s.hashes) > target {
+		s.logBlocks++
+	}
+	return s
+}
+
+// falsePositiveRate averages a block's rate over the Poisson-distributed number
+// of values that land in it.
+func falsePositiveRate(meanLoad float64, hashes uint8) float64 {
+	if meanLoad > blockBits {
+		return 1
+	}
+	var (
+		rate     float64
+		chance   = math.Exp(-meanLoad)
+		unset    = 1.0
+		survival = math.Pow(1-1.0/blockBits, float64(hashes))
+	)
+	for load := 1.0; load < 2*meanLoad+30; load++ {
+		chance *= meanLoad / load
+		unset *= survival
+		rate += chance * math.Pow(1-unset, float64(hashes))
+	}
+	return rate
+}
+
+// top returns the first n bits of a hash.
+func top(hash uint64, n uint8) int { return int(hash >> (64 - n)) }
+
+// fill returns the blocks of a filter that holds the set.
+func (s shape) fill(set *hashSet) []byte {
+	blocks := make([]byte, blockSize<<s.logBlocks)
+	var words [blockWords]uint64
+	block, at := bloom.From(words[:], uint(s.hashes)), 0
+	flush := func() {
+		for i, w := range words {
+			stored := blocks[at*blockSize+i*8:]
+			binary.LittleEndian.PutUint64(stored, binary.LittleEndian.Uint64(stored)|w)
+		}
+		clear(words[:])
+	}
+	var key [8]byte
+	for h := range set.all() {
+		if i := top(h, s.logBlocks); i != at {
+			flush()
+			at = i
+		}
+		binary.LittleEndian.PutUint64(key[:], h)
+		block.Add(key[:])
+	}
+	flush()
+	return blocks
+}
+
+// A key is a value made ready to be tested against many filters.
+type key struct {
+	hash uint64
+	bits [maxHashes]uint16
+}
+
+func newKey(hash uint64) key {
+	k := key{hash: hash}
+	var b [8]byte
+	binary.LittleEndian.PutUint64(b[:], hash)
+	for i, location := range bloom.Locations(b[:], maxHashes) {
+		k.bits[i] = uint16(location % blockBits)
+	}
+	return k
+}
+
+// mayContain tests k against the filter, given all its blocks or just the
+// aligned run of them that k's hash falls in.
+func (s shape) mayContain(blocks []byte, k *key) bool {
+	block := blocks[top(k.hash, s.logBlocks)*blockSize&(len(blocks)-1):]
+	for _, bit := range k.bits[:s.hashes] {
+		if block[bit/8]&(1<<(bit%8)) == 0 {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,115 @@
+package bloom
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"math"
+
+	"github.com/deltastore/deltastore/storage"
+)
+
+// minStripeSize keeps a pack of few files from being mostly headers.
+const minStripeSize = 16 << 10
+
+// A source offers filters to a new pack. It is another pack, or one filter in
+// memory, which is like a pack of a single stripe.
+type source struct {
+	entries    []placedEntry
+	logStripes uint8
+	stripe     func(i int) (blocks []byte, err error)
+}
+
+func (f filter) source() source {
+	return source{entries: []placedEntry{{entry: f.entry}}, stripe: func(int) ([]byte, error) { return f.blocks, nil }}
+}
+
+// gather fills blocks with the source's share of one of 2^logStripes stripes,
+// and returns the rest of blocks.
+func (s source) gather(blocks []byte, stripe int, logStripes uint8) (rest []byte, err error) {
+	// The finer of the two cuts gives cells that lie in one stripe of each.
+	level := max(s.logStripes, logStripes)
+	for cell := stripe << (level - logStripes); cell < (stripe+1)<<(level-logStripes); cell++ {
+		from, err := s.stripe(cell >> (level - s.logStripes))
+		if err != nil {
+			return nil, err
+		}
+		rest = blocks
+		for _, e := range s.entries {
+			start, span := cell<<e.logBlocks>>level*blockSize, e.span(logStripes)
+			copy(rest[start&(span-1):], from[e.offset+start&(e.span(s.logStripes)-1):][:e.span(level)])
+			rest = rest[span:]
+		}
+	}
+	return rest, nil
+}
+
+// stripesFor cuts a pack into about as many stripes as its mean filter has
+// blocks. With fewer, a lookup reads blocks that it has no use for; with more,
+// small filters are repeated too often. At this balance, neither a stripe nor
+// the pack has more than 2.5 times the least number of blocks possible.
+func stripesFor(entries []entry) (logStripes uint8) {
+	var blocks float64
+	for _, e := range entries {
+		blocks += math.Ldexp(1, int(e.logBlocks))
+	}
+	stripes := min(blocks/float64(len(entries)), blocks*blockSize/minStripeSize)
+	return uint8(max(math.Round(math.Log2(stripes)), 0))
+}
+
+// writePack durably stores the sources' filters, if they have any, in a new pack.
+func writePack(ctx context.Context, store storage.Store, column columnID, sources []source) error {
+	var entries []entry
+	for _, s := range sources {
+		for _, e := range s.entries {
+			entries = append(entries, e.entry)
+		}
+	}
+	if len(entries) == 0 {
+		return nil
+	}
+	p := newPack(column, len(entries), stripesFor(entries))
+	w, err := store.Create(ctx, p.Key)
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	if err := p.writeStripes(bufio.NewWriterSize(w, 4*minStripeSize), entries, sources); err != nil {
+		return err
+	}
+	if err := w.Close(); err != nil {
+		return err
+	}
+	// Another process may have merged the pack already, and synced the result.
+	if err := store.Sync(ctx, []string{p.Key}); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (p pack) writeStripes(w *bufio.Writer, entries []entry, sources []source) (err error) {
+	data, blockBytes := p.appendHeader(nil, 0), 0
+	for _, e := range entries {
+		data = e.append(data)
+		blockBytes += e.span(p.logStripes)
+	}
+	start := len(data)
+	data = append(data, make([]byte, blockBytes+checksumSize)...)
+	body := data[:start+blockBytes]
+	for stripe := range p.stripes() {
+		p.appendHeader(body[:0], stripe)
+		blocks := body[start:]
+		for _, s := range sources {
+			if blocks, err = s.gather(blocks, stripe, p.logStripes); err != nil {
+				return err
+			}
+		}
+		binary.LittleEndian.PutUint32(data[len(body):], checksum(body))
+		if _, err := w.Write(data); err != nil {
+			return err
+		}
+	}
+	return w.Flush()
+}
