@@ -34,7 +34,7 @@ const (
 	// OpCast converts Args[0] to Type. With Name "try_cast", failure gives NULL.
 	OpCast
 	// OpInSet is Args[0] IN the elements of Value, which have its type and are
-	// sorted and distinct. A NULL, if there is one, is last.
+	// sorted and distinct. A NULL, if there is one, is last. See [InSet].
 	OpInSet
 	// OpInQuery is Args[0] IN the rows of Query. The planner replaces it.
 	OpInQuery
@@ -59,7 +59,26 @@ type Expr struct {
 	Query any
 	// Pos is where the node starts in SQL text, if it came from any.
 	Pos deltaerr.Position
+
+	// kernel computes a bound call or cast from the values of its arguments.
+	kernel kernel
+	// bound marks a call, cast or field whose Type and arguments were checked.
+	bound bool
+	// implicit marks a literal, cast or set that was not in the text.
+	implicit bool
+	// infallible marks a call that raises no error, whatever its arguments hold.
+	infallible bool
+	// monotone marks a call or cast that never decreases as its one varying
+	// argument grows, and is NULL just when that is: it maps bounds to bounds.
+	monotone bool
 }
+
+// Bound reports whether e can be evaluated.
+func (e *Expr) Bound() bool {
+	return e.bound || e.Op == OpColumn || e.Op == OpLiteral
+}
+
+func (e *Expr) isCall(name string) bool { return e.Op == OpCall && e.Name == name }
 
 // Name returns an unbound reference to a column or field.
 func Name(path ...string) *Expr { return &Expr{Op: OpName, Path: path} }

@@ -1,0 +1,276 @@
+package expr
+
+import (
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+func arithmeticFunctions() map[string]function {
+	binary, bitwise, sign := function{2, 2, bindArithmetic}, function{2, 2, bindBitwise}, function{1, 1, bindSign}
+	return map[string]function{
+		"+": binary, "-": binary, "*": binary, "/": binary, "%": binary, "div": binary, "mod": binary, "pmod": binary,
+		"&": bitwise, "|": bitwise, "^": bitwise,
+		"~": {1, 1, func(c *call) *Expr {
+			return c.apply("^", c.args[0], fixedLiteral(int8(-1), schema.Of(schema.Byte)))
+		}},
+		"negative": sign, "abs": sign,
+		"positive": {1, 1, func(c *call) *Expr { c.numeric(0); return c.args[0] }},
+		"try_divide": {2, 2, func(c *call) *Expr {
+			return c.apply("/", c.args[0], c.apply("nullif", c.args[1], integerLiteral(0)))
+		}},
+	}
+}
+
+func overflow(t schema.Type) error {
+	return deltaerr.ArithmeticOverflow.Errorf("a result does not fit %s; cast an operand to a wider type", t)
+}
+
+func divideByZero() error {
+	return deltaerr.DivideByZero.Errorf("division by zero; use try_divide to get NULL instead")
+}
+
+func remainderByZero() error {
+	return deltaerr.RemainderByZero.Errorf("remainder of a division by zero; use nullif on the divisor to get NULL instead")
+}
+
+// numeric makes argument i a number, and returns its type.
+func (c *call) numeric(i int) schema.Type {
+	if !c.args[i].Type.Kind.IsNumeric() {
+		c.coerceArg(i, doubleType)
+		return doubleType
+	}
+	return c.args[i].Type
+}
+
+func bindArithmetic(c *call) *Expr {
+	a, b := c.args[0].Type, c.args[1].Type
+	switch {
+	case (c.name == "+" || c.name == "-") && (a.Kind.IsTemporal() || b.Kind.IsTemporal()):
+		return bindDateArithmetic(c)
+	case a.Kind == schema.String && b.Kind == schema.String:
+		return c.mismatch(0, "a number")
+	}
+	t, _ := CommonType(a, b)
+	switch {
+	case t.Kind == schema.Decimal:
+		t, compute := decimalArithmetic(c.name, c.decimalOperand(0, t), c.decimalOperand(1, t))
+		return c.done(t, compute)
+	case c.name == "div" && t.Kind.IsFloating():
+		return c.mismatch(int(bit(b.Kind.IsFloating())), "an integer or decimal")
+	case c.name == "div":
+		t = longType
+	case c.name == "/" || !t.Kind.IsNumeric():
+		t = doubleType
+	}
+	c.coerce(t)
+	switch t.Kind {
+	case schema.Float:
+		return c.done(t, floatArithmetic[float32](c.name, t))
+	case schema.Double:
+		return c.done(t, floatArithmetic[float64](c.name, t))
+	default:
+		return c.done(t, integerKernel(c.name, t))
+	}
+}
+
+// decimalOperand makes argument i a decimal. An integer literal gets just the
+// digits that it has, which keeps results from losing scale.
+func (c *call) decimalOperand(i int, common schema.Type) schema.Type {
+	t := asDecimal(c.args[i].Type)
+	if v, ok := constantInt(c.args, i); ok && c.args[i].Type.Kind != schema.Byte {
+		t = schema.DecimalOf(digits(decimal128.FromI64(v)), 0)
+	} else if t.Kind != schema.Decimal {
+		t = common
+	}
+	c.cast(i, t)
+	return t
+}
+
+func bindDateArithmetic(c *call) *Expr {
+	date, days := c.args[0], c.args[1]
+	if c.name == "+" && !date.Type.Kind.IsTemporal() {
+		date, days = days, date
+	}
+	switch {
+	case date.Type.Kind != schema.Date || !days.Type.Kind.IsInteger() && days.Type.Kind != schema.Void:
+		return c.fail(deltaerr.DatatypeMismatch, "only a number of days can be added to or taken from a date; use INTERVAL, datediff or timestampdiff")
+	case c.name == "+":
+		return c.apply("date_add", date, days)
+	default:
+		return c.apply("date_sub", date, days)
+	}
+}
+
+func bindBitwise(c *call) *Expr {
+	t := c.unify()
+	if !t.Kind.IsInteger() {
+		return c.mismatch(int(bit(!c.args[1].Type.Kind.IsInteger())), "an integer")
+	}
+	return c.done(t, integerKernel(c.name, t))
+}
+
+func integerKernel(operator string, t schema.Type) kernel {
+	switch t.Kind {
+	case schema.Byte:
+		return integerArithmetic[int8](operator, t)
+	case schema.Short:
+		return integerArithmetic[int16](operator, t)
+	case schema.Integer:
+		return integerArithmetic[int32](operator, t)
+	default:
+		return integerArithmetic[int64](operator, t)
+	}
+}
+
+func integerArithmetic[T integer](operator string, t schema.Type) kernel {
+	switch operator {
+	case "+":
+		return integerSum[T](t, false)
+	case "-":
+		return integerSum[T](t, true)
+	case "*":
+		return map2(t, func(a, b T) (T, error) {
+			product, ok := multiply(int64(a), int64(b))
+			if !ok || product != int64(T(product)) {
+				return 0, overflow(t)
+			}
+			return T(product), nil
+		})
+	case "div":
+		return map2(t, func(a, b T) (T, error) {
+			switch {
+			case b == 0:
+				return 0, divideByZero()
+			case b == -1 && a != 0 && a == -a:
+				return 0, overflow(t)
+			}
+			return a / b, nil
+		})
+	case "&":
+		return map2(t, func(a, b T) (T, error) { return a & b, nil })
+	case "|":
+		return map2(t, func(a, b T) (T, error) { return a | b, nil })
+	case "^":
+		return map2(t, func(a, b T) (T, error) { return a ^ b, nil })
+	default:
+		return remainder(t, operator == "pmod", func(a, b T) T { return a % b })
+	}
+}
+
+func multiply(a, b int64) (int64, bool) {
+	product := decimal128.FromI64(a).Mul(decimal128.FromI64(b))
+	return a * b, isSmall(product)
+}
+
+func add(a, b int64) (int64, bool) { return a + b, (a^(a+b))&(b^(a+b)) >= 0 }
+
+func integerSum[T integer](t schema.Type, subtract bool) kernel {
+	// a - b is a + ^b + 1, so one loop serves both.
+	flip := -T(bit(subtract))
+	return func(args []arrow.Array, n int) (arrow.Array, error) {
+		x, y, validity := batch.Values[T](args[0]), batch.Values[T](args[1]), validityOf(args, n)
+		out, sx, sy := make([]T, n), stride(len(x)), stride(len(y))
+		for i := range out {
+			a, b := x[i&sx], y[i&sy]^flip
+			sum := a + b - flip
+			if (a^sum)&(b^sum) < 0 && isSet(validity, i) {
+				return nil, overflow(t)
+			}
+			out[i] = sum
+		}
+		return batch.FromValues(t.Arrow(), out, validity), nil
+	}
+}
+
+func remainder[T number](t schema.Type, positive bool, rem func(a, b T) T) kernel {
+	return map2(t, func(a, b T) (T, error) {
+		if b == 0 {
+			return 0, remainderByZero()
+		}
+		r := rem(a, b)
+		if positive && r < 0 {
+			r = rem(r+b, b)
+		}
+		return r, nil
+	})
+}
+
+func floatArithmetic[T float32 | float64](operator string, t schema.Type) kernel {
+	if operator == "%" || operator == "mod" || operator == "pmod" {
+		return remainder(t, operator == "pmod", func(a, b T) T { return T(math.Mod(float64(a), float64(b))) })
+	}
+	symbol := operator[0]
+	return func(args []arrow.Array, n int) (arrow.Array, error) {
+		x, y, validity := batch.Values[T](args[0]), batch.Values[T](args[1]), validityOf(args, n)
+		out, sx, sy := make([]T, n), stride(len(x)), stride(len(y))
+		for i := range out {
+			switch a, b := x[i&sx], y[i&sy]; symbol {
+			case '+':
+				out[i] = a + b
+			case '-':
+				out[i] = a - b
+			case '*':
+				out[i] = a * b
+			default:
+				if b == 0 && isSet(validity, i) {
+					return nil, divideByZero()
+				}
+				out[i] = a / b
+			}
+		}
+		return batch.FromValues(t.Arrow(), out, validity), nil
+	}
+}
+
+// bindSign binds negative and abs.
+func bindSign(c *call) *Expr {
+	t, always := c.numeric(0), c.name == "negative"
+	switch t.Kind {
+	case schema.Byte:
+		return c.done(t, integerSign[int8](t, always))
+	case schema.Short:
+		return c.done(t, integerSign[int16](t, always))
+	case schema.Integer:
+		return c.done(t, integerSign[int32](t, always))
+	case schema.Long:
+		return c.done(t, integerSign[int64](t, always))
+	case schema.Float:
+		return c.done(t, floatSign[float32](t, always))
+	case schema.Double:
+		return c.done(t, floatSign[float64](t, always))
+	default:
+		return c.done(t, map1(t, func(v decimal) (decimal, error) {
+			if always {
+				return v.Negate(), nil
+			}
+			return v.Abs(), nil
+		}))
+	}
+}
+
+func integerSign[T integer](t schema.Type, always bool) kernel {
+	return map1(t, func(v T) (T, error) {
+		switch {
+		case v != 0 && v == -v:
+			return 0, overflow(t)
+		case always || v < 0:
+			return -v, nil
+		}
+		return v, nil
+	})
+}
+
+func floatSign[T float32 | float64](t schema.Type, always bool) kernel {
+	return map1(t, func(v T) (T, error) {
+		if always {
+			return -v, nil
+		}
+		return T(math.Abs(float64(v))), nil
+	})
+}

@@ -1,0 +1,246 @@
+package expr
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/suggest"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// A Scope is what the names in an expression can refer to.
+type Scope struct {
+	Schema schema.Schema
+	// Qualifiers, if not nil, gives each column's table: an alias, "db.table" or "".
+	Qualifiers []string
+	// Zone is the session's time zone; nil means UTC.
+	Zone *time.Location
+	// Now is the value of current_timestamp.
+	Now time.Time
+}
+
+// Bind resolves names and functions, checks types, adds the casts that ANSI
+// mode implies and computes constants. Parts of e may be bound already.
+func (s Scope) Bind(e *Expr) (*Expr, error) {
+	if s.Zone == nil {
+		s.Zone = time.UTC
+	}
+	bound, err := s.bind(e)
+	if err == nil {
+		err = failingConstant(bound)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return bound, nil
+}
+
+// BindCondition is like Bind for an expression that must be boolean.
+func (s Scope) BindCondition(e *Expr) (*Expr, error) {
+	bound, err := s.Bind(e)
+	switch {
+	case err != nil:
+		return nil, err
+	case bound.Type.Kind == schema.Void:
+		return Null(boolType), nil
+	case bound.Type.Kind != schema.Boolean:
+		return nil, deltaerr.DatatypeMismatch.At(e.Pos, "the condition %s is %s, not boolean; compare it with something", e.brief(), bound.Type)
+	}
+	return bound, nil
+}
+
+// Assign returns a bound e converted for storing in a column of type t; see [Assignment].
+func (s Scope) Assign(e *Expr, t schema.Type) (*Expr, error) { return s.Convert(e, t, Assignment) }
+
+// Convert returns a bound e converted to t.
+func (s Scope) Convert(e *Expr, t schema.Type, mode CastMode) (*Expr, error) {
+	if e.Type.Equal(t) {
+		return e, nil
+	}
+	cast := Cast(e, t)
+	if err := bindCast(cast, mode, s.Zone); err != nil {
+		return nil, err
+	}
+	return fold(cast), nil
+}
+
+func (s Scope) bind(e *Expr) (_ *Expr, err error) {
+	switch e.Op {
+	case OpColumn, OpLiteral:
+		return e, nil
+	case OpName:
+		return s.resolve(e)
+	case OpStar:
+		return nil, deltaerr.InvalidStar.At(e.Pos, "%s can stand only in a select list or in count(*)", e)
+	case OpInQuery:
+		return nil, deltaerr.UnsupportedFeature.At(e.Pos, "a subquery cannot be used here; join with it instead")
+	case OpCall:
+		if err := checkCall(e); err != nil {
+			return nil, err
+		}
+	}
+	args := make([]*Expr, len(e.Args))
+	for i, arg := range e.Args {
+		if args[i], err = s.bind(arg); err != nil {
+			return nil, err
+		}
+	}
+	if e = e.withArgs(args); !e.bound {
+		if e, err = s.bindNode(*e); err != nil {
+			return nil, err
+		}
+	}
+	return fold(e), nil
+}
+
+// bindNode binds a copy of a node whose arguments are bound.
+func (s Scope) bindNode(e Expr) (*Expr, error) {
+	switch {
+	case e.Op == OpField:
+		return s.field(e.Args[0], e.Name, e.Pos)
+	case e.Op == OpInSet:
+		t, err := schema.TypeFromArrow(e.Value.DataType())
+		if err != nil {
+			return nil, err
+		}
+		return s.In(e.Args[0], e.Value, t)
+	case e.Op == OpCall:
+		return s.call(e.Name, e.Pos, e.Args...)
+	case e.Args[0].Type.Equal(e.Type):
+		return e.Args[0], nil
+	case e.Name == "try_cast":
+		return &e, bindCast(&e, Try, s.Zone)
+	default:
+		return &e, bindCast(&e, Explicit, s.Zone)
+	}
+}
+
+// fold computes a node whose arguments are literals. If that fails the node
+// stays, since no row may reach it.
+func fold(e *Expr) *Expr {
+	if !e.foldable() {
+		return e
+	}
+	value, err := Constant(e)
+	if err != nil {
+		return e
+	}
+	return &Expr{Op: OpLiteral, Value: value, Type: e.Type, Pos: e.Pos, implicit: e.Op == OpCast && e.implicit}
+}
+
+func (e *Expr) foldable() bool {
+	return e.bound && !e.volatile() && !slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.Op != OpLiteral })
+}
+
+// failingConstant returns the error of a constant that every row would reach,
+// so that a mistake shows even when every file is skipped.
+func failingConstant(e *Expr) error {
+	if e.foldable() {
+		_, err := Constant(e)
+		return err
+	}
+	for i, arg := range e.Args {
+		if i > 0 && e.conditional() {
+			break
+		}
+		if err := failingConstant(arg); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// resolve prefers the reading of a dotted name that starts with a table.
+func (s Scope) resolve(e *Expr) (_ *Expr, err error) {
+	for at := min(2, len(e.Path)-1); at >= 0; at-- {
+		matches := s.columnsNamed(strings.Join(e.Path[:at], "."), e.Path[at])
+		if len(matches) > 1 {
+			return nil, deltaerr.AmbiguousReference.At(e.Pos, "%s could be %s; qualify or rename it",
+				e.Path[:at+1], strings.Join(mapSlice(matches, s.fullName), " or "))
+		}
+		if len(matches) == 0 {
+			continue
+		}
+		bound := Column(s.Schema, matches[0])
+		bound.Pos = e.Pos
+		for _, name := range e.Path[at+1:] {
+			if bound, err = s.field(bound, name, e.Pos); err != nil {
+				return nil, err
+			}
+		}
+		return bound, nil
+	}
+	names := s.Schema.Names()
+	if len(e.Path) > 1 {
+		for i := range names {
+			names[i] = s.fullName(i)
+		}
+	}
+	return nil, deltaerr.UnresolvedColumn.At(e.Pos, "no column %s%s", e.Path, suggest.Hint(strings.Join(e.Path, "."), names))
+}
+
+func (s Scope) columnsNamed(table, name string) []int {
+	var matches []int
+	for i, f := range s.Schema {
+		if strings.EqualFold(f.Name, name) && (table == "" || s.Qualifies(table, i)) {
+			matches = append(matches, i)
+		}
+	}
+	return matches
+}
+
+// Qualifies reports whether table names the table of column i.
+func (s Scope) Qualifies(table string, i int) bool {
+	return s.Qualifiers != nil && strings.HasSuffix("."+strings.ToLower(s.Qualifiers[i]), "."+strings.ToLower(table))
+}
+
+func (s Scope) fullName(i int) string {
+	if s.Qualifiers == nil || s.Qualifiers[i] == "" {
+		return s.Schema[i].Name
+	}
+	return s.Qualifiers[i] + "." + s.Schema[i].Name
+}
+
+// field binds base.name: a struct's field, that field of each struct in an
+// array, or a map's value.
+func (s Scope) field(base *Expr, name string, pos deltaerr.Position) (*Expr, error) {
+	t := base.Type
+	switch t.Kind {
+	case schema.Map:
+		return s.call("[]", pos, base, textLiteral(name, stringType))
+	case schema.Array:
+		t = t.Elem()
+	}
+	if t.Kind != schema.Struct {
+		return nil, deltaerr.InvalidExtractBase.At(pos, "%s is %s, which has no field %s", base.brief(), base.Type, schema.Quote(name))
+	}
+	i := t.Fields.Index(name)
+	if i < 0 {
+		return nil, deltaerr.FieldNotFound.At(pos, "%s has no field %s%s", base.brief(), schema.Quote(name), suggest.Hint(name, t.Fields.Names()))
+	}
+	e := Field(base, i)
+	e.Pos = pos
+	return e, nil
+}
+
+// Field returns field i of a bound struct, or of each struct in a bound array.
+func Field(base *Expr, i int) *Expr {
+	e := &Expr{Op: OpField, Index: i, Args: []*Expr{base}, bound: true}
+	if base.Type.Kind == schema.Struct {
+		e.Name, e.Type = base.Type.Fields[i].Name, base.Type.Fields[i].Type
+		e.kernel = func(args []arrow.Array, _ int) (arrow.Array, error) { return batch.Fields(args[0])[i], nil }
+		return e
+	}
+	f := base.Type.Elem().Fields[i]
+	e.Name, e.Type = f.Name, schema.ArrayOf(f.Type)
+	e.kernel = func(args []arrow.Array, _ int) (arrow.Array, error) {
+		offsets, elements := batch.List(args[0])
+		return batch.FromList(e.Type.Arrow(), offsets, batch.Fields(elements)[i], batch.Validity(args[0])), nil
+	}
+	return e
+}

@@ -1,0 +1,277 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// Eval computes a bound tree for each row of b, and is safe for concurrent use.
+// CASE, AND, OR and coalesce raise no error for rows that do not reach a branch.
+func Eval(e *Expr, b arrow.RecordBatch) (_ arrow.Array, err error) {
+	defer batch.Recover(&err)
+	f := frame{columns: b.Columns(), n: int(b.NumRows())}
+	a, err := f.eval(e)
+	if err != nil {
+		return nil, err
+	}
+	return expand(a, f.n), nil
+}
+
+// Constant computes a bound tree that reads no column, as an array of one element.
+func Constant(e *Expr) (_ arrow.Array, err error) {
+	defer batch.Recover(&err)
+	return (&frame{n: 1}).eval(e)
+}
+
+// Filter returns the rows of b for which a bound condition is true.
+func Filter(e *Expr, b arrow.RecordBatch) (_ []int32, err error) {
+	defer batch.Recover(&err)
+	f := &frame{columns: b.Columns(), n: int(b.NumRows())}
+	passed := filled(f.n, true)
+	for _, term := range Conjuncts(e) {
+		if f.n > 0 && mustNarrow(term, passed, f.n) {
+			f = f.narrow(positions(passed, f.n))
+			passed = filled(f.n, true)
+		}
+		a, err := f.eval(term)
+		if err != nil {
+			return nil, err
+		}
+		passed = batch.AndValidity(passed, rowsThatAre(true, a, f.n))
+	}
+	return f.locate(positions(passed, f.n)), nil
+}
+
+// A frame is the rows of a batch that an expression is being computed for.
+type frame struct {
+	columns []arrow.Array
+	n       int
+	// rows, unless nil, selects from columns, and taken caches the selections.
+	rows  []int32
+	taken map[int]arrow.Array
+}
+
+// narrow returns the frame of some of f's rows.
+func (f *frame) narrow(rows []int32) *frame {
+	if len(rows) == f.n {
+		return f
+	}
+	return &frame{columns: f.columns, n: len(rows), rows: f.locate(rows), taken: map[int]arrow.Array{}}
+}
+
+// locate turns rows of the frame into rows of its batch.
+func (f *frame) locate(rows []int32) []int32 {
+	if f.rows == nil {
+		return rows
+	}
+	return mapSlice(rows, func(row int32) int32 { return f.rows[row] })
+}
+
+func (f *frame) column(i int) arrow.Array {
+	if f.rows == nil {
+		return f.columns[i]
+	}
+	if f.taken[i] == nil {
+		f.taken[i] = batch.Take(f.columns[i], f.rows)
+	}
+	return f.taken[i]
+}
+
+// eval returns f.n elements, or one if all rows have the same.
+func (f *frame) eval(e *Expr) (arrow.Array, error) {
+	switch {
+	case !e.Bound():
+		return nil, fmt.Errorf("expr: %s was not bound", e)
+	case f.n == 0:
+		return batch.Nulls(e.Type.Arrow(), 0), nil
+	case e.Op == OpColumn:
+		return f.column(e.Index), nil
+	case e.Op == OpLiteral:
+		return e.Value, nil
+	case e.isCall("and"), e.isCall("or"):
+		return f.connect(e.Args, e.Name == "or")
+	case e.isCall("case"):
+		return f.choose(e)
+	case e.isCall("coalesce"):
+		return f.coalesce(e)
+	}
+
+	args, n := make([]arrow.Array, len(e.Args)), 1
+	if e.volatile() {
+		n = f.n
+	}
+	for i, arg := range e.Args {
+		a, err := f.eval(arg)
+		if err != nil {
+			return nil, err
+		}
+		args[i], n = a, max(n, a.Len())
+	}
+	a, err := e.kernel(args, n)
+	if failure, ok := errors.AsType[*deltaerr.Error](err); ok && failure.Line == 0 {
+		return nil, failure.Class.At(e.Pos, "%w, in %s", failure.Err, e.brief())
+	}
+	return a, err
+}
+
+// connect computes OR if decisive is true, and otherwise AND.
+func (f *frame) connect(terms []*Expr, decisive bool) (arrow.Array, error) {
+	open := filled(f.n, true) // No term was decisive.
+	var known []byte          // No term was NULL.
+	for _, term := range terms {
+		a, err := f.evalWhere(term, open)
+		if err != nil {
+			return nil, err
+		}
+		open = batch.AndValidity(open, invert(rowsThatAre(decisive, a, f.n)))
+		known = batch.AndValidity(known, validityOf([]arrow.Array{a}, f.n))
+	}
+	decided := invert(slices.Clone(open))
+	if known != nil {
+		known = invert(batch.AndValidity(open, invert(slices.Clone(known))))
+	}
+	if decisive {
+		return batch.FromBits(f.n, decided, known), nil
+	}
+	return batch.FromBits(f.n, open, known), nil
+}
+
+// evalWhere is like eval, but only the wanted rows of the result have meaning.
+func (f *frame) evalWhere(e *Expr, wanted []byte) (arrow.Array, error) {
+	if !mustNarrow(e, wanted, f.n) {
+		return f.eval(e)
+	}
+	rows := positions(wanted, f.n)
+	a, err := f.narrow(rows).eval(e)
+	if err != nil || a.Len() == 1 || a.Len() == f.n {
+		return a, err
+	}
+	indices := slices.Repeat([]int32{-1}, f.n)
+	for i, row := range rows {
+		indices[row] = int32(i)
+	}
+	return batch.Take(a, indices), nil
+}
+
+// mustNarrow reports whether e may be computed only for the wanted rows, or had
+// better be, because they are few.
+func mustNarrow(e *Expr, wanted []byte, n int) bool {
+	count := countBits(wanted, n)
+	return count < n/8 || count < n && CanFail(e)
+}
+
+// CanFail reports whether some row could make a bound tree raise an error.
+func CanFail(e *Expr) bool {
+	return !walk(e, func(node *Expr) bool {
+		switch node.Op {
+		case OpCast:
+			return node.Name == "try_cast" || lossless(node.Args[0].Type, node.Type)
+		case OpCall:
+			return node.infallible || node.level() <= levelCompare && !node.matchesPattern() || node.conditional()
+		default:
+			return true
+		}
+	})
+}
+
+func (e *Expr) matchesPattern() bool {
+	return e.isCall("like") || e.isCall("ilike") || e.isCall("rlike")
+}
+
+func (e *Expr) conditional() bool { return e.isCall("case") || e.isCall("coalesce") }
+
+func (e *Expr) volatile() bool { return e.isCall("rand") || e.isCall("random") || e.isCall("uuid") }
+
+// A choice assembles a result from branches that each give some rows.
+type choice struct {
+	sources []arrow.Array
+	picks   []batch.Pick
+	// pending are the rows that no branch has given yet.
+	pending []int32
+}
+
+func newChoice(n int) *choice {
+	return &choice{picks: slices.Repeat([]batch.Pick{{Source: -1}}, n), pending: positions(filled(n, true), n)}
+}
+
+// give takes the pending rows set in mask from a, which holds just those rows
+// if packed, and otherwise all pending rows.
+func (c *choice) give(a arrow.Array, mask []byte, packed bool) {
+	source, step := int32(len(c.sources)), int32(stride(a.Len()))
+	c.sources = append(c.sources, a)
+	rest, next := make([]int32, 0, len(c.pending)), int32(0)
+	for i, row := range c.pending {
+		given := isSet(mask, i)
+		if given {
+			c.picks[row] = batch.Pick{Source: source, Row: next & step}
+		} else {
+			rest = append(rest, row)
+		}
+		next += int32(bit(given || !packed))
+	}
+	c.pending = rest
+}
+
+func (f *frame) choose(e *Expr) (arrow.Array, error) {
+	c := newChoice(f.n)
+	for args := e.Args; len(args) > 0 && len(c.pending) > 0; args = args[1:] {
+		rest := f.narrow(c.pending)
+		var mask []byte
+		if len(args) > 1 {
+			condition, err := rest.eval(args[0])
+			if err != nil {
+				return nil, err
+			}
+			mask = rowsThatAre(true, condition, rest.n)
+			rest, args = rest.narrow(positions(mask, rest.n)), args[1:]
+		}
+		a, err := rest.eval(args[0])
+		if err != nil || rest.n == f.n {
+			return a, err
+		}
+		c.give(a, mask, true)
+	}
+	return batch.Interleave(c.sources, c.picks), nil
+}
+
+func (f *frame) coalesce(e *Expr) (arrow.Array, error) {
+	first, err := f.eval(e.Args[0])
+	if err != nil || first.NullN() == 0 || e.Type.Kind == schema.Void {
+		return first, err
+	}
+	c := newChoice(f.n)
+	c.give(first, validityOf([]arrow.Array{first}, f.n), false)
+	for _, arg := range e.Args[1:] {
+		a, err := f.narrow(c.pending).eval(arg)
+		if err != nil {
+			return nil, err
+		}
+		c.give(a, validityOf([]arrow.Array{a}, len(c.pending)), false)
+	}
+	return batch.Interleave(c.sources, c.picks), nil
+}
+
+// rowsThatAre returns a new bitmap of the rows in which a boolean is want.
+func rowsThatAre(want bool, a arrow.Array, n int) []byte {
+	if a.Len() != n {
+		return filled(n, !isNull(a, 0) && isSet(batch.Bits(a), 0) == want)
+	}
+	bits := slices.Clone(batch.Bits(a))
+	if !want {
+		invert(bits)
+	}
+	return batch.AndValidity(bits, batch.Validity(a))
+}
+
+func positions(bitmap []byte, n int) []int32 { return batch.Selected(batch.FromBits(n, bitmap, nil)) }
+
+func negate(args []arrow.Array, n int) (arrow.Array, error) {
+	return batch.FromBits(n, invert(slices.Clone(batch.Bits(args[0]))), batch.Validity(args[0])), nil
+}

@@ -1,0 +1,102 @@
+package expr
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+func logicFunctions() map[string]function {
+	comparison, connective := function{2, 2, bindComparison}, function{2, many, bindConnective}
+	nullTest := function{1, 1, bindNullTest}
+	ifNull := function{2, 2, func(c *call) *Expr { return c.apply("coalesce", c.args...) }}
+	conditional := function{3, 3, func(c *call) *Expr { return c.apply("case", c.args...) }}
+	return map[string]function{
+		"=": comparison, "!=": comparison, "<": comparison, "<=": comparison, ">": comparison, ">=": comparison, "<=>": comparison,
+		"and": connective, "or": connective,
+		"not":    {1, 1, func(c *call) *Expr { c.coerce(boolType); return c.done(boolType, negate) }},
+		"isnull": nullTest, "isnotnull": nullTest,
+		"in":       {1, many, bindIn},
+		"case":     {2, many, bindCase},
+		"coalesce": {1, many, func(c *call) *Expr { return c.done(c.unify(), nil) }},
+		"if":       conditional, "iff": conditional, "nvl": ifNull, "ifnull": ifNull,
+		"nvl2": {3, 3, func(c *call) *Expr { return c.apply("case", c.apply("isnotnull", c.args[0]), c.args[1], c.args[2]) }},
+		"nullif": {2, 2, func(c *call) *Expr {
+			return c.apply("case", c.apply("=", c.args...), Null(voidType), c.args[0])
+		}},
+		"equal_null": {2, 2, func(c *call) *Expr { return c.apply("<=>", c.args...) }},
+		"greatest":   {2, many, func(c *call) *Expr { return bindExtreme(c, 1) }},
+		"least":      {2, many, func(c *call) *Expr { return bindExtreme(c, -1) }},
+		"typeof":     {1, 1, func(c *call) *Expr { return textLiteral(c.args[0].Type.String(), stringType) }},
+	}
+}
+
+func bindConnective(c *call) *Expr {
+	c.coerce(boolType)
+	decisive := c.name == "or"
+	terms := slices.DeleteFunc(c.args, func(term *Expr) bool { return term.isBool(!decisive) })
+	switch {
+	case slices.ContainsFunc(terms, func(term *Expr) bool { return term.isBool(decisive) }):
+		return Bool(decisive)
+	case len(terms) == 0:
+		return Bool(!decisive)
+	}
+	return connect(c.name, terms)
+}
+
+func bindNullTest(c *call) *Expr {
+	wantNull := c.name == "isnull"
+	return c.done(boolType, func(args []arrow.Array, n int) (arrow.Array, error) {
+		present := batch.AndValidity(filled(n, true), batch.Validity(args[0]))
+		if wantNull {
+			invert(present)
+		}
+		return batch.FromBits(n, present, nil), nil
+	})
+}
+
+func bindCase(c *call) *Expr {
+	var results []int
+	for i, arg := range c.args {
+		switch {
+		case i%2 == 1 || i == len(c.args)-1:
+			results = append(results, i)
+		case arg.Type.Kind == schema.Boolean || arg.Type.Kind == schema.Void:
+			c.cast(i, boolType)
+		default:
+			return c.mismatch(i, "a condition")
+		}
+	}
+	return c.done(c.unify(results...), nil)
+}
+
+// bindExtreme binds greatest or least, which pass over NULLs.
+func bindExtreme(c *call, sign int) *Expr {
+	t := c.unify()
+	c.requireOrder(t)
+	return c.done(t, func(args []arrow.Array, n int) (arrow.Array, error) {
+		best := args[0]
+		for _, next := range args[1:] {
+			compare, picks := Comparator(next, best), make([]batch.Pick, n)
+			for i := range picks {
+				b, x := i&stride(best.Len()), i&stride(next.Len())
+				picks[i].Row = int32(b)
+				if isNull(best, b) || !isNull(next, x) && compare(x, b)*sign > 0 {
+					picks[i] = batch.Pick{Source: 1, Row: int32(x)}
+				}
+			}
+			best = batch.Interleave([]arrow.Array{best, next}, picks)
+		}
+		return best, nil
+	})
+}
+
+func (c *call) requireOrder(t schema.Type) {
+	if !Orderable(t) {
+		c.fail(deltaerr.DatatypeMismatch, "values of %s cannot be compared; compare their parts", t)
+	}
+}

@@ -1,0 +1,334 @@
+package expr
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/scalar"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// How tightly operators hold their operands, loosest first.
+const (
+	levelOr = iota
+	levelAnd
+	levelNot
+	levelCompare
+	levelBitOr
+	levelBitXor
+	levelBitAnd
+	levelAdd
+	levelMultiply
+	levelSign
+	levelPrimary
+)
+
+// printedValues is how many members of a computed set are printed. Join keys
+// may be millions.
+const printedValues = 10
+
+func (e *Expr) level() int {
+	switch e.Op {
+	case OpInSet, OpInQuery:
+		return levelCompare
+	case OpCast:
+		if e.implicit {
+			return e.Args[0].level()
+		}
+	case OpCall:
+		switch e.Name {
+		case "or":
+			return levelOr
+		case "and":
+			return levelAnd
+		case "not":
+			return levelNot
+		case "=", "!=", "<", "<=", ">", ">=", "<=>", "isnull", "isnotnull", "in", "like", "ilike", "rlike":
+			return levelCompare
+		case "|":
+			return levelBitOr
+		case "^":
+			return levelBitXor
+		case "&":
+			return levelBitAnd
+		case "+", "-":
+			return levelAdd
+		case "*", "/", "%", "div":
+			return levelMultiply
+		case "negative", "~":
+			return levelSign
+		}
+	}
+	return levelPrimary
+}
+
+// String returns e as SQL that means the same. Casts that binding added are
+// left out, and a large set made by [InSet] is cut short.
+func (e *Expr) String() string {
+	var p printer
+	p.expr(e, levelOr)
+	return p.String()
+}
+
+// brief returns the start of e's text, for an error message.
+func (e *Expr) brief() string { return shorten(e.String()) }
+
+func shorten(s string) string {
+	if short := fmt.Sprintf("%.100s", s); len(short) < len(s) {
+		return short + "..."
+	}
+	return s
+}
+
+// describe returns element i of a for an error message.
+func describe(a arrow.Array, i int, t schema.Type) string {
+	var p printer
+	p.value(a, i, t, true)
+	return shorten(p.String())
+}
+
+type printer struct{ strings.Builder }
+
+// expr prints e, in parentheses if it holds together less tightly than level.
+func (p *printer) expr(e *Expr, level int) {
+	if e.Op == OpCast && e.implicit {
+		p.expr(e.Args[0], level)
+		return
+	}
+	if e.level() < level {
+		p.WriteByte('(')
+		defer p.WriteByte(')')
+	}
+	switch e.Op {
+	case OpName:
+		p.WriteString(e.Path.String())
+	case OpColumn:
+		p.WriteString(schema.Quote(e.Name))
+	case OpField:
+		p.expr(e.Args[0], levelPrimary)
+		p.WriteString("." + schema.Quote(e.Name))
+	case OpLiteral:
+		p.value(e.Value, 0, e.Type, e.implicit)
+	case OpCall:
+		p.call(e)
+	case OpCast:
+		p.WriteString(strings.ToUpper(e.Name) + "(")
+		p.expr(e.Args[0], levelOr)
+		p.WriteString(" AS " + e.Type.String() + ")")
+	case OpInSet:
+		p.set(e)
+	case OpInQuery:
+		p.expr(e.Args[0], levelBitOr)
+		p.WriteString(" IN (SELECT ...)")
+	case OpStar:
+		if len(e.Path) > 0 {
+			p.WriteString(e.Path.String() + ".")
+		}
+		p.WriteByte('*')
+	}
+}
+
+func (p *printer) list(args []*Expr, separator string, level int) {
+	for i, arg := range args {
+		if i > 0 {
+			p.WriteString(separator)
+		}
+		p.expr(arg, level)
+	}
+}
+
+func (p *printer) call(e *Expr) {
+	level, word := e.level(), " "+strings.ToUpper(e.Name)+" "
+	switch {
+	case level == levelOr || level == levelAnd:
+		p.list(e.Args, word, level+1)
+	case level == levelNot && len(e.Args) == 1:
+		p.WriteString("NOT ")
+		p.expr(e.Args[0], levelBitOr)
+	case level == levelSign && len(e.Args) == 1:
+		p.sign(e)
+	case (e.Name == "isnull" || e.Name == "isnotnull") && len(e.Args) == 1:
+		p.expr(e.Args[0], levelBitOr)
+		p.WriteString(map[string]string{"isnull": " IS NULL", "isnotnull": " IS NOT NULL"}[e.Name])
+	case e.Name == "in" && len(e.Args) > 0:
+		p.expr(e.Args[0], levelBitOr)
+		p.WriteString(" IN (")
+		p.list(e.Args[1:], ", ", levelOr)
+		p.WriteByte(')')
+	case level == levelCompare && len(e.Args) >= 2:
+		p.list(e.Args[:2], word, levelBitOr)
+		for _, escape := range e.Args[2:] {
+			p.WriteString(" ESCAPE ")
+			p.expr(escape, levelPrimary)
+		}
+	case level < levelSign && len(e.Args) == 2:
+		p.expr(e.Args[0], level)
+		p.WriteString(word)
+		p.expr(e.Args[1], level+1)
+	case e.Name == "[]":
+		p.expr(e.Args[0], levelPrimary)
+		p.WriteByte('[')
+		p.expr(e.Args[1], levelOr)
+		p.WriteByte(']')
+	case e.Name == "case":
+		p.branches(e.Args)
+	default:
+		p.function(e)
+	}
+}
+
+func (p *printer) sign(e *Expr) {
+	p.WriteString(strings.Replace(e.Name, "negative", "-", 1))
+	if arg := e.Args[0]; arg.Op == OpName || arg.Op == OpColumn {
+		p.expr(arg, levelOr)
+	} else { // Two minus signs in a row would start a comment.
+		p.expr(arg, levelPrimary+1)
+	}
+}
+
+func (p *printer) branches(args []*Expr) {
+	p.WriteString("CASE")
+	for ; len(args) >= 2; args = args[2:] {
+		p.WriteString(" WHEN ")
+		p.list(args[:2], " THEN ", levelOr)
+	}
+	if len(args) == 1 {
+		p.WriteString(" ELSE ")
+		p.expr(args[0], levelOr)
+	}
+	p.WriteString(" END")
+}
+
+func (p *printer) function(e *Expr) {
+	if unit, ok := constantText(e.Args, 0); ok {
+		// These are what the parser makes of syntax that Spark needs to see again.
+		switch count, isCount := constantInt(e.Args, 1); {
+		case e.Name == "extract" && len(e.Args) == 2:
+			p.WriteString("extract(" + schema.Quote(unit) + " FROM ")
+			p.expr(e.Args[1], levelBitOr)
+			p.WriteByte(')')
+			return
+		case e.Name == "add_interval" && len(e.Args) == 3 && isCount:
+			p.WriteByte('(')
+			p.expr(e.Args[2], levelAdd)
+			fmt.Fprintf(p, " + INTERVAL '%d' %s)", count, schema.Quote(unit))
+			return
+		case (e.Name == "timestampadd" || e.Name == "timestampdiff") && len(e.Args) == 3:
+			p.WriteString(e.Name + "(" + schema.Quote(unit) + ", ")
+			p.list(e.Args[1:], ", ", levelOr)
+			p.WriteByte(')')
+			return
+		}
+	}
+	p.WriteString(e.Name + "(")
+	if e.Distinct {
+		p.WriteString("DISTINCT ")
+	}
+	p.list(e.Args, ", ", levelOr)
+	p.WriteByte(')')
+}
+
+func (p *printer) set(e *Expr) {
+	p.expr(e.Args[0], levelBitOr)
+	p.WriteString(" IN (")
+	for i := range e.Value.Len() {
+		if i > 0 {
+			p.WriteString(", ")
+		}
+		if i == printedValues && e.implicit {
+			fmt.Fprintf(p, "... %d more", e.Value.Len()-i)
+			break
+		}
+		p.value(e.Value, i, e.Args[0].Type, true)
+	}
+	p.WriteByte(')')
+}
+
+var (
+	numberSuffixes = [...]string{schema.Byte: "Y", schema.Short: "S", schema.Long: "L", schema.Float: "F", schema.Double: "D"}
+	quoteEscaper   = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\r", `\r`, "\t", `\t`, "\x00", `\u0000`)
+)
+
+func quote(s string) string { return "'" + quoteEscaper.Replace(s) + "'" }
+
+// value prints element i of a. If the context gives it its type, it is printed
+// as plainly as its value allows.
+func (p *printer) value(a arrow.Array, i int, t schema.Type, implicit bool) {
+	if isNull(a, i) {
+		if implicit || t.Kind == schema.Void {
+			p.WriteString("NULL")
+		} else {
+			p.WriteString("CAST(NULL AS " + t.String() + ")")
+		}
+		return
+	}
+	if t.Kind.IsNested() {
+		p.nested(a, i, t)
+		return
+	}
+	formatted, _ := newFormatter(a, t, time.UTC)(nil, i) // Only a damaged variant fails.
+	text := string(formatted)
+	switch t.Kind {
+	case schema.Boolean:
+		p.WriteString(text)
+	case schema.Byte, schema.Short, schema.Integer, schema.Long:
+		if !implicit {
+			text += numberSuffixes[t.Kind]
+		}
+		p.WriteString(text)
+	case schema.Float, schema.Double:
+		if f, _ := scalar.ParseFloat(text, 64); math.IsNaN(f) || math.IsInf(f, 0) {
+			p.WriteString("CAST(" + quote(text) + " AS " + t.String() + ")")
+		} else {
+			p.WriteString(text + numberSuffixes[t.Kind])
+		}
+	case schema.Decimal:
+		if t.Scale == 0 && !implicit {
+			text += "BD"
+		}
+		if !implicit && t.Precision != max(digits(batch.Values[decimal128.Num](a)[i]), t.Scale) {
+			text = "CAST(" + text + " AS " + t.String() + ")"
+		}
+		p.WriteString(text)
+	case schema.String:
+		p.WriteString(quote(text))
+	case schema.Binary:
+		fmt.Fprintf(p, "X'%X'", text)
+	case schema.Timestamp:
+		p.WriteString("TIMESTAMP " + quote(text+"Z"))
+	case schema.Variant:
+		p.WriteString("parse_json(" + quote(text) + ")")
+	default:
+		p.WriteString(strings.ToUpper(t.String()) + " " + quote(text))
+	}
+}
+
+func (p *printer) nested(a arrow.Array, i int, t schema.Type) {
+	var args []*Expr
+	element := func(a arrow.Array, i int, t schema.Type) { args = append(args, Literal(batch.Slice(a, i, i+1), t)) }
+	if t.Kind == schema.Struct {
+		for f, field := range batch.Fields(a) {
+			args = append(args, textLiteral(t.Fields[f].Name, stringType))
+			element(field, i, t.Fields[f].Type)
+		}
+		p.function(Call("named_struct", args...))
+		return
+	}
+	offsets, children := listChildren(a)
+	for j := offsets[i]; j < offsets[i+1]; j++ {
+		for f, child := range children {
+			element(child, int(j), t.Fields[f].Type)
+		}
+	}
+	if len(args) == 0 {
+		p.expr(Cast(Call(t.Kind.String()), t), levelOr)
+	} else {
+		p.function(Call(t.Kind.String(), args...))
+	}
+}

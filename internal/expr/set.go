@@ -1,0 +1,171 @@
+package expr
+
+import (
+	"slices"
+	"sort"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// InSet returns the bound test that a bound e is among values, which have its
+// type and may be millions. As with IN, a NULL among them makes a miss NULL.
+func InSet(e *Expr, values arrow.Array) *Expr {
+	values = sortedSet(values)
+	hasNull := values.NullN() > 0
+	// Many sets only prune files, and never need the index.
+	members := sync.OnceValue(func() func(arrow.Array) []byte { return indexSet(withoutNull(values)) })
+	test := func(args []arrow.Array, n int) (arrow.Array, error) {
+		found, validity := members()(args[0]), batch.Validity(args[0])
+		switch {
+		case values.Len() == 0:
+			validity = nil
+		case hasNull:
+			validity = batch.AndValidity(validity, found)
+		}
+		return batch.FromBits(n, found, validity), nil
+	}
+	return &Expr{Op: OpInSet, Args: []*Expr{e}, Value: values, Type: boolType, Pos: e.Pos, kernel: test, bound: true, implicit: true}
+}
+
+// In is like [InSet] for values of any type t that can be compared with e.
+func (s Scope) In(e *Expr, values arrow.Array, t schema.Type) (*Expr, error) {
+	c := &call{Scope: s, name: "in", args: []*Expr{e, Null(t)}, pos: e.Pos}
+	common := c.unify()
+	if c.requireOrder(common); c.err != nil {
+		return nil, c.err
+	}
+	values, err := Convert(values, t, common, Explicit, s.Zone)
+	if err != nil {
+		return nil, err
+	}
+	return InSet(c.args[0], values), nil
+}
+
+func bindIn(c *call) *Expr {
+	value := c.args[0]
+	for i, item := range c.args {
+		if i > 0 && item.Op == OpLiteral {
+			c.args[i] = c.fit(item, value.Type)
+		}
+		if i > 0 && item.Type.Kind == schema.Struct && value.Type.Kind == schema.Struct && len(item.Type.Fields) == len(value.Type.Fields) {
+			c.cast(i, renamed(item.Type, value.Type))
+		}
+	}
+	t := c.unify()
+	if c.requireOrder(t); c.err != nil {
+		return Null(boolType)
+	}
+	constants := []arrow.Array{batch.Nulls(t.Arrow(), 0)}
+	var terms []*Expr
+	for _, item := range c.args[1:] {
+		if item.Op == OpLiteral {
+			constants = append(constants, item.Value)
+		} else {
+			terms = append(terms, c.apply("=", c.args[0], item))
+		}
+	}
+	if len(constants) > 1 || len(terms) == 0 {
+		set := InSet(c.args[0], batch.Concat(constants))
+		set.implicit = false
+		terms = slices.Insert(terms, 0, fold(set))
+	}
+	return Or(terms...)
+}
+
+// sortedSet returns the distinct elements in order, with any NULL last.
+func sortedSet(a arrow.Array) arrow.Array {
+	rows := positions(batch.AndValidity(filled(a.Len(), true), batch.Validity(a)), a.Len())
+	var set arrow.Array
+	switch a.DataType().ID() {
+	case arrow.INT32, arrow.DATE32:
+		set = sortedIntegers[int32](a, rows)
+	case arrow.INT64, arrow.TIMESTAMP:
+		set = sortedIntegers[int64](a, rows)
+	default:
+		compare := valueComparator(a, a)
+		slices.SortFunc(rows, func(i, j int32) int { return compare(int(i), int(j)) })
+		set = batch.Take(a, slices.CompactFunc(rows, func(i, j int32) bool { return compare(int(i), int(j)) == 0 }))
+	}
+	if a.NullN() == 0 {
+		return set
+	}
+	return batch.Concat([]arrow.Array{set, batch.Nulls(a.DataType(), 1)})
+}
+
+func sortedIntegers[T integer](a arrow.Array, rows []int32) arrow.Array {
+	values := batch.Values[T](batch.Take(a, rows))
+	slices.Sort(values)
+	return batch.FromValues(a.DataType(), slices.Compact(values), nil)
+}
+
+func withoutNull(set arrow.Array) arrow.Array { return batch.Slice(set, 0, set.Len()-set.NullN()) }
+
+// fewMembers is the size up to which a pass for each member beats an index.
+const fewMembers = 4
+
+// indexSet returns a function that marks the elements that are in a sorted set.
+func indexSet(set arrow.Array) func(arrow.Array) []byte {
+	switch dt := set.DataType(); {
+	case set.Len() <= fewMembers:
+		return func(a arrow.Array) []byte {
+			missing := filled(a.Len(), true)
+			for i := range set.Len() {
+				missing = batch.AndValidity(missing, compareRows(a, batch.Slice(set, i, i+1), equal.negated(), a.Len()))
+			}
+			return invert(missing)
+		}
+	case keyed(dt):
+		return indexKeys(keysOf(set))
+	case dt.ID() == arrow.STRING || dt.ID() == arrow.BINARY:
+		return hashSet(read[string](set), read[string])
+	default:
+		return func(a arrow.Array) []byte {
+			compare := Comparator(a, set)
+			return bitsWhere(a.Len(), func(i int) bool {
+				_, found := sort.Find(set.Len(), func(j int) int { return compare(i, j) })
+				return found
+			})
+		}
+	}
+}
+
+// indexKeys uses one bit for each possible key when that is no larger than a
+// hash table would be.
+func indexKeys(keys []int64) func(arrow.Array) []byte {
+	low := keys[0]
+	span := uint64(keys[len(keys)-1] - low)
+	if span > 256*uint64(len(keys))+1<<16 {
+		return hashSet(keys, keysOf)
+	}
+	present := make([]byte, span/8+2)
+	for _, key := range keys {
+		present[(key-low)>>3] |= 1 << ((key - low) & 7)
+	}
+	return func(a arrow.Array) []byte {
+		found := batch.NewBitmap(a.Len())
+		for i, key := range keysOf(a) {
+			at := min(uint64(key-low), span+1)
+			found[i>>3] |= present[at>>3] >> (at & 7) & 1 << (i & 7)
+		}
+		return found
+	}
+}
+
+func hashSet[T comparable](members []T, keysOf func(arrow.Array) []T) func(arrow.Array) []byte {
+	set := make(map[T]struct{}, len(members))
+	for _, member := range members {
+		set[member] = struct{}{}
+	}
+	return func(a arrow.Array) []byte {
+		found := batch.NewBitmap(a.Len())
+		for i, key := range keysOf(a) {
+			_, ok := set[key]
+			found[i>>3] |= bit(ok) << (i & 7)
+		}
+		return found
+	}
+}

@@ -1,0 +1,152 @@
+package expr
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/deltastore/deltastore/schema"
+)
+
+// And returns the conjunction of the terms that are not nil, or nil if there
+// are none. Like Or and Not, it is bound if its terms are.
+func And(terms ...*Expr) *Expr { return connect("and", terms) }
+
+// Or is like [And] for a disjunction.
+func Or(terms ...*Expr) *Expr { return connect("or", terms) }
+
+// Not returns the negation of e.
+func Not(e *Expr) *Expr { return logical("not", []*Expr{e}) }
+
+func connect(name string, terms []*Expr) *Expr {
+	var flat []*Expr
+	for _, term := range terms {
+		flat = appendTerms(flat, name, term)
+	}
+	switch len(flat) {
+	case 0:
+		return nil
+	case 1:
+		return flat[0]
+	}
+	return logical(name, flat)
+}
+
+func logical(name string, args []*Expr) *Expr {
+	e := &Expr{Op: OpCall, Name: name, Args: args, Pos: args[0].Pos}
+	if !slices.ContainsFunc(args, func(arg *Expr) bool { return !arg.Bound() || arg.Type.Kind != schema.Boolean }) {
+		e.Type, e.bound, e.kernel = boolType, true, negate // AND and OR use no kernel.
+	}
+	return e
+}
+
+func appendTerms(terms []*Expr, name string, e *Expr) []*Expr {
+	switch {
+	case e == nil:
+		return terms
+	case !e.isCall(name):
+		return append(terms, e)
+	}
+	for _, arg := range e.Args {
+		terms = appendTerms(terms, name, arg)
+	}
+	return terms
+}
+
+// Conjuncts returns the terms whose conjunction is e. A nil e has none.
+func Conjuncts(e *Expr) []*Expr { return appendTerms(nil, "and", e) }
+
+// Nodes yields every node of e, parents first. A nil e has none.
+func Nodes(e *Expr) iter.Seq[*Expr] {
+	return func(yield func(*Expr) bool) { walk(e, yield) }
+}
+
+func walk(e *Expr, yield func(*Expr) bool) bool {
+	return e == nil || yield(e) && !slices.ContainsFunc(e.Args, func(arg *Expr) bool { return !walk(arg, yield) })
+}
+
+// Columns returns the input columns that the bound trees read, in ascending order.
+func Columns(trees ...*Expr) []int {
+	var columns []int
+	for _, e := range trees {
+		for node := range Nodes(e) {
+			if node.Op == OpColumn {
+				columns = append(columns, node.Index)
+			}
+		}
+	}
+	slices.Sort(columns)
+	return slices.Compact(columns)
+}
+
+// Rewrite returns e with change applied to every node, children first. A bound
+// parent stays bound only while its children stay bound and keep their types;
+// otherwise bind the result again.
+func Rewrite(e *Expr, change func(*Expr) *Expr) *Expr {
+	if e == nil {
+		return nil
+	}
+	args := make([]*Expr, len(e.Args))
+	for i, arg := range e.Args {
+		args[i] = Rewrite(arg, change)
+	}
+	return change(e.withArgs(args))
+}
+
+func (e *Expr) withArgs(args []*Expr) *Expr {
+	if slices.Equal(args, e.Args) {
+		return e
+	}
+	out := *e
+	out.Args = args
+	out.bound = e.bound && slices.EqualFunc(args, e.Args, func(a, b *Expr) bool { return a.Bound() && a.Type.Equal(b.Type) })
+	return &out
+}
+
+// Remap returns e reading input column to(i) wherever it read column i.
+func Remap(e *Expr, to func(int) int) *Expr {
+	return Rewrite(e, func(node *Expr) *Expr {
+		if node.Op != OpColumn {
+			return node
+		}
+		moved := *node
+		moved.Index = to(node.Index)
+		return &moved
+	})
+}
+
+// Equal reports whether two trees are the same, wherever they stood in the text.
+func Equal(a, b *Expr) bool {
+	switch {
+	case a == b:
+		return true
+	case a == nil || b == nil || a.Op != b.Op:
+		return false
+	case a.Op == OpColumn:
+		return a.Index == b.Index
+	case a.Value != nil && !array.ApproxEqual(a.Value, b.Value, array.WithNaNsEqual(true), array.WithAbsTolerance(0)):
+		return false
+	}
+	return a.Name == b.Name && slices.Equal(a.Path, b.Path) && a.Type.Equal(b.Type) && a.Distinct == b.Distinct &&
+		a.Query == b.Query && slices.EqualFunc(a.Args, b.Args, Equal)
+}
+
+// Deterministic reports whether e gives the same result each time that it is
+// evaluated on a row. The current time is fixed when a tree is bound.
+func Deterministic(e *Expr) bool {
+	return walk(e, func(node *Expr) bool { return !node.volatile() })
+}
+
+// ColumnPath returns the path of a bound column, or of a struct field in one.
+func ColumnPath(e *Expr) (schema.Path, bool) {
+	switch {
+	case e.Op == OpColumn:
+		return schema.Path{e.Name}, true
+	case e.Op == OpField && e.Args[0].Type.Kind == schema.Struct:
+		if parent, ok := ColumnPath(e.Args[0]); ok {
+			return parent.Child(e.Name), true
+		}
+	}
+	return nil, false
+}
