@@ -1,0 +1,198 @@
+package restore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"iter"
+	"math"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/storage"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+const (
+	// listFrom is how many files of one folder make a listing cheaper than
+	// asking after each.
+	listFrom = 64
+	requests = 32
+	// shown is how many missing files an error names.
+	shown = 10
+)
+
+// A file is a data or deletion-vector file, however the log spells its path.
+type file struct{ location, key string }
+
+// needs holds the files that a restore would bring back, with their stores.
+type needs struct {
+	log   *txlog.Log
+	files map[file]storage.Store
+}
+
+// checkFiles fails unless every file of adds exists and is safe from VACUUM.
+func checkFiles(ctx context.Context, current, old *txlog.Snapshot, adds []txlog.Add) error {
+	n := needs{current.Log(), make(map[file]storage.Store, len(adds))}
+	for _, a := range adds {
+		if err := n.visit(ctx, a.Path, a.DeletionVector, func(f file, store storage.Store) { n.files[f] = store }); err != nil {
+			return err
+		}
+	}
+	lost, err := n.missing(ctx)
+	why := "no longer exist, most likely through VACUUM"
+	if err == nil && len(lost) == 0 {
+		lost, err = n.condemned(ctx, current, old)
+		why = "a VACUUM has claimed and may be deleting now"
+	}
+	if err != nil || len(lost) == 0 {
+		return err
+	}
+	names := make([]string, len(lost))
+	for i, f := range lost {
+		names[i] = storage.Join(f.location, f.key)
+	}
+	if slices.Sort(names); len(names) > shown {
+		names = append(names[:shown], "and "+strconv.Itoa(len(names)-shown)+" more")
+	}
+	return deltaerr.RestoreNeedsMissingFile.Errorf("cannot restore version %d, which needs files that %s: %s; choose a later version",
+		old.Version(), why, strings.Join(names, ", "))
+}
+
+// visit calls see with an action's data file, and its vector's file if it has one.
+func (n needs) visit(ctx context.Context, dataPath string, vector *txlog.DeletionVector, see func(file, storage.Store)) error {
+	vectorPath, err := vector.Path()
+	if err != nil {
+		return err
+	}
+	for _, logPath := range []string{dataPath, vectorPath} {
+		if logPath == "" {
+			continue
+		}
+		store, key, err := n.log.Locate(ctx, logPath)
+		if err != nil {
+			return err
+		}
+		see(file{store.Location(), key}, store)
+	}
+	return nil
+}
+
+func (n needs) missing(ctx context.Context) ([]file, error) {
+	folders := map[file][]file{}
+	for f := range n.files {
+		folder := file{f.location, path.Dir(f.key)}
+		folders[folder] = append(folders[folder], f)
+	}
+	groups := func(yield func([]file, error) bool) {
+		for _, files := range folders {
+			size := len(files)
+			if size < listFrom {
+				size = 1
+			}
+			for group := range slices.Chunk(files, size) {
+				if !yield(group, nil) {
+					return
+				}
+			}
+		}
+	}
+	var missing []file
+	for absent, err := range batch.ParallelN(ctx, requests, groups, func(ctx context.Context, group []file) iter.Seq2[[]file, error] {
+		return batch.Once(func() ([]file, error) { return absentOf(ctx, n.files[group[0]], group) })
+	}) {
+		if err != nil {
+			return nil, err
+		}
+		missing = append(missing, absent...)
+	}
+	return missing, nil
+}
+
+// absentOf returns those of one folder's files that do not exist.
+func absentOf(ctx context.Context, store storage.Store, files []file) ([]file, error) {
+	if len(files) == 1 {
+		_, err := store.Stat(ctx, files[0].key)
+		if errors.Is(err, fs.ErrNotExist) {
+			return files, nil
+		}
+		return nil, err
+	}
+	dir, _ := path.Split(files[0].key)
+	present := make(map[string]bool, len(files))
+	for info, err := range store.List(ctx, storage.ListOptions{Dir: strings.TrimSuffix(dir, "/"), NamesOnly: true}) {
+		if err != nil {
+			return nil, err
+		}
+		present[info.Key] = true
+	}
+	return slices.DeleteFunc(files, func(f file) bool { return present[f.key] }), nil
+}
+
+// condemned returns the files that a VACUUM may yet delete.
+//
+// That a file exists proves nothing while a VACUUM runs. But each commits its
+// cutoff before it deletes (see [txlog.VacuumApp]). If it does so after current,
+// the restore loses to that commit. If before, the cutoff is seen here.
+func (n needs) condemned(ctx context.Context, current, old *txlog.Snapshot) ([]file, error) {
+	cutoff, ok := current.TxnVersion(txlog.VacuumApp)
+	if !ok || len(n.files) == 0 {
+		return nil, nil
+	}
+	lastUsed, err := n.lastUsed(ctx, current, old)
+	if err != nil {
+		return nil, err
+	}
+	var condemned []file
+	for f := range n.files {
+		if f.location == n.log.Store().Location() && lastUsed[f] < cutoff {
+			condemned = append(condemned, f)
+		}
+	}
+	return condemned, nil
+}
+
+// lastUsed returns when each needed file was last part of the table.
+func (n needs) lastUsed(ctx context.Context, current, old *txlog.Snapshot) (map[file]int64, error) {
+	times := make(map[file]int64, len(n.files))
+	var failure error
+	note := func(dataPath string, vector *txlog.DeletionVector, millis int64) {
+		failure = cmp.Or(failure, n.visit(ctx, dataPath, vector, func(f file, _ storage.Store) {
+			if n.files[f] != nil {
+				times[f] = max(times[f], millis)
+			}
+		}))
+	}
+	noteAll := func(removes []txlog.Remove) {
+		for _, r := range removes {
+			note(r.Path, r.DeletionVector, r.DeletionTimestamp)
+		}
+	}
+
+	live, err := current.Files(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i := range live.Len() {
+		note(live.Path(i), live.DeletionVector(i), math.MaxInt64)
+	}
+	tombstones, err := current.Tombstones(ctx)
+	if err != nil {
+		return nil, err
+	}
+	noteAll(tombstones)
+	// Checkpoints forget old tombstones, which the commits still have.
+	for version := current.Version(); version > old.Version() && len(times) < len(n.files); version-- {
+		c, err := n.log.ReadCommit(ctx, version)
+		if err != nil {
+			return nil, err
+		}
+		noteAll(c.Removes)
+	}
+	return times, failure
+}

@@ -1,0 +1,78 @@
+package restore
+
+import (
+	"maps"
+	"reflect"
+	"strconv"
+
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+const (
+	highWaterMarkKey = "delta.identity.highWaterMark"
+	identityStepKey  = "delta.identity.step"
+	maxColumnIDKey   = "delta.columnMapping.maxColumnId"
+)
+
+// planMetadata brings back the old schema, partitioning, properties and
+// clustering. What only ever grows stays: the protocol, identity values, column
+// ids, row ids and applications' transaction versions.
+func (p *Plan) planMetadata(current, old *txlog.Snapshot) (err error) {
+	m := old.Metadata()
+	if s := keepHighWaterMarks(old, current); !s.Identical(old.Schema()) {
+		if m.SchemaString, err = s.JSON(); err != nil {
+			return err
+		}
+	}
+	if highest := maxColumnID(current.Metadata()); highest > maxColumnID(m) && old.Layout().Mapped() {
+		m.Configuration = maps.Clone(m.Configuration)
+		m.Configuration[maxColumnIDKey] = strconv.Itoa(highest)
+	}
+	t := &p.transaction
+	t.Protocol = new(old.Protocol())
+	if !reflect.DeepEqual(m, current.Metadata()) {
+		t.Metadata = &m
+	}
+
+	was, clustered := old.Domain(txlog.ClusteringDomain)
+	if is, ok := current.Domain(txlog.ClusteringDomain); ok && !clustered {
+		// Spark expects the domain for as long as the protocol has the feature.
+		none, err := old.Layout().Cluster(nil)
+		if err != nil || is == none.Configuration {
+			return err
+		}
+		t.Domains = []txlog.DomainMetadata{none}
+	} else if is != was {
+		t.Domains = []txlog.DomainMetadata{{Domain: txlog.ClusteringDomain, Configuration: was}}
+	}
+	return nil
+}
+
+func maxColumnID(m txlog.Metadata) int {
+	id, _ := strconv.Atoi(m.Configuration[maxColumnIDKey])
+	return id
+}
+
+// keepHighWaterMarks returns the old schema with each identity column's mark as
+// far on as it has ever been, so that no value is handed out twice.
+func keepHighWaterMarks(old, current *txlog.Snapshot) schema.Schema {
+	physical := func(s *txlog.Snapshot, f schema.Field) string { return s.Layout().PhysicalPath(schema.Path{f.Name})[0] }
+	marks := map[string]int64{}
+	for _, f := range current.Schema() {
+		if mark, ok := f.Int(highWaterMarkKey); ok {
+			marks[physical(current, f)] = mark
+		}
+	}
+	return old.Schema().Transform(func(path schema.Path, _ schema.Kind, f schema.Field) schema.Field {
+		step, identity := f.Int(identityStepKey)
+		if !identity || len(path) > 1 {
+			return f
+		}
+		mark, moved := marks[physical(old, f)]
+		if was, ok := f.Int(highWaterMarkKey); moved && (!ok || (mark > was) == (step > 0)) {
+			return f.With(highWaterMarkKey, mark)
+		}
+		return f
+	})
+}

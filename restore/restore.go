@@ -1,0 +1,142 @@
+// Package restore rolls a Delta table back to an earlier version, by a new
+// commit that undoes the changes since. History is kept and no data is copied.
+//
+// [NewPlan] works out the commit and checks that it is safe, and [Plan.Apply]
+// makes it. A dry run is a plan that is not applied.
+package restore
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// A Target is the version to go back to.
+type Target struct {
+	Version int64
+	// Time, unless it is zero, picks the last version at or before it instead.
+	Time time.Time
+}
+
+// Metrics are Spark's. Sizes are in bytes.
+type Metrics struct {
+	TableSizeAfterRestore  int64
+	NumOfFilesAfterRestore int64
+	NumRemovedFiles        int64
+	NumRestoredFiles       int64
+	RemovedFilesSize       int64
+	RestoredFilesSize      int64
+}
+
+// A Plan is a restore that is ready to commit.
+type Plan struct {
+	// From is the table's version now, and To the one to go back to.
+	From, To int64
+	Metrics
+
+	log         *txlog.Log
+	transaction txlog.Transaction
+}
+
+// NewPlan plans a restore, and checks that every data and deletion-vector file
+// that it would bring back still exists. It changes nothing.
+func NewPlan(ctx context.Context, log *txlog.Log, target Target) (*Plan, error) {
+	current, err := log.Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := current.CheckWritable(); err != nil {
+		return nil, err
+	}
+	old, err := target.resolve(ctx, log)
+	if err != nil {
+		return nil, err
+	}
+	p := &Plan{From: current.Version(), To: old.Version(), log: log}
+	p.transaction = txlog.Transaction{Read: current, Operation: "RESTORE", Parameters: target.parameters(), Exclusive: true}
+	if err := p.planFiles(ctx, current, old); err != nil {
+		return nil, err
+	}
+	if current.Config().AppendOnly && p.NumRemovedFiles > 0 {
+		return nil, deltaerr.AppendOnly.Errorf("table %s is append-only, and restoring version %d would remove rows; set delta.appendOnly=false first", log.Store().Location(), p.To)
+	}
+	if err := p.planMetadata(current, old); err != nil {
+		return nil, err
+	}
+	return p, checkFiles(ctx, current, old, p.transaction.Adds)
+}
+
+func (t Target) resolve(ctx context.Context, log *txlog.Log) (old *txlog.Snapshot, err error) {
+	version := t.Version
+	if !t.Time.IsZero() {
+		version, err = log.VersionAt(ctx, t.Time)
+	}
+	if err == nil {
+		old, err = log.At(ctx, version)
+	}
+	classes := map[deltaerr.Class]deltaerr.Class{
+		deltaerr.VersionNotFound:   deltaerr.CannotRestoreVersion,
+		deltaerr.TimestampTooEarly: deltaerr.CannotRestoreEarlier,
+		deltaerr.TimestampTooLate:  deltaerr.CannotRestoreLater,
+	}
+	if cause, ok := errors.AsType[*deltaerr.Error](err); ok {
+		if class, ok := classes[cause.Class]; ok {
+			return nil, class.Errorf("cannot restore: %w", cause.Err)
+		}
+	}
+	return old, err
+}
+
+func (t Target) parameters() map[string]any {
+	if t.Time.IsZero() {
+		return map[string]any{"version": t.Version, "timestamp": nil}
+	}
+	return map[string]any{"version": nil, "timestamp": t.Time.UTC().Format("2006-01-02 15:04:05.000")}
+}
+
+func (p *Plan) planFiles(ctx context.Context, current, old *txlog.Snapshot) error {
+	have, err := current.Files(ctx)
+	if err != nil {
+		return err
+	}
+	want, err := old.Files(ctx)
+	if err != nil {
+		return err
+	}
+	surplus, lacking := have.Diff(want)
+	t, now := &p.transaction, p.log.Now()
+	t.Removes, t.Adds = make([]txlog.Remove, len(surplus)), make([]txlog.Add, len(lacking))
+	for i, file := range surplus {
+		t.Removes[i] = have.Add(file).Remove(now, true)
+		p.RemovedFilesSize += have.Size(file)
+	}
+	for i, file := range lacking {
+		// The add keeps its row ids and commit version, so the rows get theirs back.
+		t.Adds[i] = want.Add(file)
+		t.Adds[i].DataChange = true
+		p.RestoredFilesSize += want.Size(file)
+	}
+	p.NumRemovedFiles, p.NumRestoredFiles = int64(len(surplus)), int64(len(lacking))
+	p.NumOfFilesAfterRestore, p.TableSizeAfterRestore = int64(want.Len()), want.TotalSize()
+	return nil
+}
+
+// Apply commits the plan and returns the new version. If the table is already at
+// the target, it commits nothing and returns that. Any commit since the plan was
+// made is a conflict: undoing it unseen could lose someone's rows.
+func (p *Plan) Apply(ctx context.Context, userMetadata string, txn *txlog.SetTransaction) (int64, error) {
+	if p.From == p.To {
+		return p.From, nil
+	}
+	t := p.transaction
+	t.UserMetadata, t.Txn = userMetadata, txn
+	t.Metrics = map[string]int64{
+		"tableSizeAfterRestore": p.TableSizeAfterRestore, "numOfFilesAfterRestore": p.NumOfFilesAfterRestore,
+		"numRemovedFiles": p.NumRemovedFiles, "numRestoredFiles": p.NumRestoredFiles,
+		"removedFilesSize": p.RemovedFilesSize, "restoredFilesSize": p.RestoredFilesSize,
+	}
+	return p.log.Commit(ctx, t)
+}
