@@ -1,0 +1,236 @@
+// Package catalog maps table names to locations in a warehouse, with no server.
+//
+// The layout is Spark's: a managed table is the folder <db>.db/<table>, or
+// <table> for the default database, and exists when its log does. What folders
+// cannot say is kept in records; see record.go.
+package catalog
+
+import (
+	"context"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/storage"
+)
+
+// DefaultDatabase holds the tables whose names have no database. It always exists.
+const DefaultDatabase = "default"
+
+const (
+	maxNameBytes   = 128
+	databaseSuffix = ".db"
+	logDir         = "_delta_log"
+)
+
+// A Name is a valid table name, in lower case.
+type Name struct {
+	Database, Table string
+}
+
+// NewName checks a name of one or two parts. One part is a table in database.
+func NewName(database string, parts ...string) (Name, error) {
+	if len(parts) != 1 && len(parts) != 2 {
+		return Name{}, deltaerr.InvalidName.Errorf("%q is not table or database.table; a location needs a slash, as in ./%[1]s", strings.Join(parts, "."))
+	}
+	if len(parts) == 2 {
+		database = parts[0]
+	}
+	database, err := CheckName(database)
+	if err != nil {
+		return Name{}, err
+	}
+	table, err := CheckName(parts[len(parts)-1])
+	return Name{database, table}, err
+}
+
+// CheckName returns a database's or table's name in lower case. Names become
+// folders, so one that could reach another place is refused.
+func CheckName(name string) (string, error) {
+	special := func(r rune) bool { return r != '_' && r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	if name == "" || len(name) > maxNameBytes || strings.ContainsFunc(name, special) {
+		return "", deltaerr.InvalidName.Errorf("%.200q cannot name a table or database: use 1 to %d letters, digits, _ or -", name, maxNameBytes)
+	}
+	if name = strings.ToLower(name); name == recordsDir || name == logDir {
+		return "", deltaerr.InvalidName.Errorf("the name %s is reserved", name)
+	}
+	return name, nil
+}
+
+func (n Name) String() string { return n.Database + "." + n.Table }
+
+func (n Name) folder() string { return path.Join(databaseFolder(n.Database), n.Table) }
+
+func databaseFolder(database string) string {
+	if database == DefaultDatabase {
+		return ""
+	}
+	return database + databaseSuffix
+}
+
+// A Catalog is the names of one warehouse. It caches nothing, so any number of
+// goroutines and processes may share a warehouse.
+type Catalog struct {
+	store storage.Store
+}
+
+// New returns the catalog of the warehouse in store.
+func New(store storage.Store) *Catalog { return &Catalog{store} }
+
+// Location returns where the warehouse is.
+func (c *Catalog) Location() string { return c.store.Location() }
+
+// An Entry is what a name stands for.
+type Entry struct {
+	Name
+	// Location is where the table is, or where a managed one would be created.
+	Location string
+	External bool
+	// Exists reports whether the name is taken.
+	Exists bool
+
+	record record
+}
+
+// Lookup returns the entry for a name, whether or not the table exists.
+func (c *Catalog) Lookup(ctx context.Context, name Name) (Entry, error) {
+	r, err := c.read(ctx, name.recordDir())
+	if err != nil {
+		return Entry{}, err
+	}
+	entry := Entry{Name: name, Location: storage.Join(c.Location(), name.folder()), record: r}
+	switch r.State {
+	case stateExternal:
+		entry.External, entry.Exists = true, true
+		entry.Location, err = c.locate(r.Location)
+	case stateNone:
+		entry.Exists, err = c.holdsFiles(ctx, path.Join(name.folder(), logDir))
+	}
+	return entry, err
+}
+
+// holdsFiles overlooks hidden files, such as a first commit still being written.
+func (c *Catalog) holdsFiles(ctx context.Context, dir string) (bool, error) {
+	for info, err := range c.store.List(ctx, storage.ListOptions{Dir: dir, Recursive: true, NamesOnly: true}) {
+		if err != nil || !info.IsDir && !strings.HasPrefix(path.Base(info.Key), ".") {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+func isAbsolute(location string) bool {
+	return storage.Scheme(location) != "" || filepath.IsAbs(location)
+}
+
+// locate resolves a record's location.
+func (c *Catalog) locate(location string) (string, error) {
+	if !isAbsolute(location) {
+		return storage.Join(c.Location(), location), storage.CheckKey(location)
+	}
+	if scheme := storage.Scheme(location); (scheme == "" || scheme == "file") && storage.Scheme(c.Location()) != "" {
+		return "", deltaerr.InvalidArgument.Errorf("the warehouse %s cannot hold a table at the local path %s", c.Location(), location)
+	}
+	return location, nil
+}
+
+// Place resolves the LOCATION of a new external table. As in Spark, a relative
+// one lies in the database's folder.
+func (c *Catalog) Place(name Name, location string) (string, error) {
+	if !isAbsolute(location) {
+		location = path.Join(databaseFolder(name.Database), filepath.ToSlash(location))
+		if storage.CheckKey(location) != nil {
+			return "", deltaerr.InvalidArgument.Errorf("a relative location must be a folder inside the warehouse; give the whole path")
+		}
+	}
+	return c.locate(location)
+}
+
+// Register makes a free name stand for the table at location.
+func (c *Catalog) Register(ctx context.Context, entry Entry, location string) error {
+	// A table inside the warehouse is recorded so that the warehouse can move.
+	if inside, ok := strings.CutPrefix(filepath.ToSlash(location), filepath.ToSlash(c.Location())+"/"); ok {
+		location = inside
+	}
+	return c.write(ctx, entry.recordDir(), entry.record.next(stateExternal, location))
+}
+
+// Reserve readies a free name for a managed table. It fails if the folder holds
+// what a dropped table left, which the new one must not take for its own.
+func (c *Catalog) Reserve(ctx context.Context, entry Entry) error {
+	if entry.record.State == stateNone {
+		return nil
+	}
+	if entry.record.State == stateDropping {
+		return deltaerr.LocationNotEmpty.Errorf("a drop of table %s has not finished; drop it again", entry.Name)
+	}
+	occupied, err := c.holdsFiles(ctx, entry.folder())
+	if err != nil {
+		return err
+	}
+	if occupied {
+		return deltaerr.LocationNotEmpty.Errorf("%s holds the data of a dropped external table; give it as the LOCATION, or remove it", entry.Location)
+	}
+	return c.write(ctx, entry.recordDir(), entry.record.next(stateNone, ""))
+}
+
+// Drop frees a name, and deletes the files of a managed table. It reports
+// whether there was a table.
+//
+// A log with some files deleted could open as an older table, so a record hides
+// the folder until it is empty. Dropping again finishes an interrupted drop.
+func (c *Catalog) Drop(ctx context.Context, name Name) (bool, error) {
+	entry, err := c.Lookup(ctx, name)
+	if err != nil || !entry.Exists && entry.record.State != stateDropping {
+		return false, err
+	}
+	// A database that only its tables implied must outlive the last of them.
+	if err := c.recordDatabase(ctx, name.Database); err != nil {
+		return false, err
+	}
+	dir, r := name.recordDir(), entry.record
+	if entry.External {
+		return true, c.write(ctx, dir, r.next(stateUnlisted, ""))
+	}
+	r = r.next(stateDropping, "")
+	if err := c.write(ctx, dir, r); err != nil {
+		return false, err
+	}
+	if err := c.deleteFolder(ctx, name.folder()); err != nil {
+		return false, err
+	}
+	return true, c.write(ctx, dir, r.next(stateNone, ""))
+}
+
+func (c *Catalog) deleteFolder(ctx context.Context, dir string) error {
+	const parallelDeletes = 16
+	infos, err := storage.Collect(c.store.List(ctx, storage.ListOptions{Dir: dir, Recursive: true, NamesOnly: true}))
+	if err != nil {
+		return err
+	}
+	folders := []string{dir}
+	g, deleting := errgroup.WithContext(ctx)
+	g.SetLimit(parallelDeletes)
+	for _, info := range infos {
+		if info.IsDir {
+			folders = append(folders, info.Key)
+		} else {
+			g.Go(func() error { return c.store.Delete(deleting, info.Key) })
+		}
+	}
+	if err := g.Wait(); err != nil {
+		return err
+	}
+	slices.Sort(folders)
+	for _, folder := range slices.Backward(folders) {
+		if err := c.store.Delete(ctx, folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/storage"
+)
+
+const firstCommit = "/_delta_log/00000000000000000000.json"
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func warehouse(t *testing.T, files map[string]string) *Catalog {
+	store := must(storage.NewLocal(t.TempDir()))
+	for key, content := range files {
+		if err := storage.Put(t.Context(), store, key, []byte(content)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return New(store)
+}
+
+func TestNamesStayInTheWarehouse(t *testing.T) {
+	for _, name := range []string{"", "..", "a/b", `a\b`, "a b", "a\x00", "_CATALOG"} {
+		if _, err := NewName(DefaultDatabase, name); !errors.Is(err, deltaerr.InvalidName) {
+			t.Errorf("%q: got %v", name, err)
+		}
+	}
+	if _, err := warehouse(t, nil).Place(Name{"db", "t"}, "../../x"); !errors.Is(err, deltaerr.InvalidArgument) {
+		t.Errorf("a location above the warehouse gave %v", err)
+	}
+	if _, err := New(storage.NewMemory()).Place(Name{"db", "t"}, t.TempDir()); !errors.Is(err, deltaerr.InvalidArgument) {
+		t.Errorf("a local table in a remote warehouse gave %v", err)
+	}
+}
+
+// The records below are format 1 as released. They must always read this way.
+func TestStoredRecords(t *testing.T) {
+	c := warehouse(t, map[string]string{
+		"orders" + firstCommit:                              "{}",
+		"silver.db/kept" + firstCommit:                      "{}",
+		"silver.db/gone" + firstCommit:                      "{}",
+		"silver.db/notes/readme.txt":                        "",
+		"_catalog/empty.db/00000000000000000001.json":       `{"format":1,"state":"created"}`,
+		"_catalog/silver.db/ext/00000000000000000001.json":  `{"format":1,"state":"external","location":"data/ext"}`,
+		"_catalog/silver.db/gone/00000000000000000001.json": `{"format":1,"state":"external","location":"silver.db/gone"}`,
+		"_catalog/silver.db/gone/00000000000000000002.json": `{"format":1,"state":"unlisted"}`,
+	})
+	var got []string
+	for _, database := range must(c.Databases(t.Context())) {
+		got = append(got, database)
+		for _, entry := range must(c.Tables(t.Context(), database)) {
+			got = append(got, entry.String()+"="+filepath.ToSlash(must(filepath.Rel(c.Location(), entry.Location))))
+		}
+	}
+	want := []string{"default", "default.orders=orders", "empty", "silver", "silver.ext=data/ext", "silver.kept=silver.db/kept"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if err := c.Reserve(t.Context(), must(c.Lookup(t.Context(), Name{"silver", "gone"}))); !errors.Is(err, deltaerr.LocationNotEmpty) {
+		t.Errorf("a managed table over a dropped external one gave %v", err)
+	}
+}
+
+func TestOneRegistrationWins(t *testing.T) {
+	c := warehouse(t, nil)
+	free := must(c.Lookup(t.Context(), Name{"db", "t"}))
+	if err := c.Register(t.Context(), free, "s3://bucket/first"); err != nil {
+		t.Fatal(err)
+	}
+	if err := c.Register(t.Context(), free, "s3://bucket/second"); !errors.Is(err, deltaerr.ErrConflict) {
+		t.Errorf("the loser got %v", err)
+	}
+	if got := must(c.Lookup(t.Context(), free.Name)).Location; got != "s3://bucket/first" {
+		t.Errorf("the table is at %s", got)
+	}
+}
+
+type undeletable struct{ storage.Store }
+
+func (undeletable) Delete(context.Context, string) error { return fs.ErrPermission }
+
+func TestInterruptedDropHidesTheTableUntilFinished(t *testing.T) {
+	ctx, name := t.Context(), Name{"db", "t"}
+	c := warehouse(t, map[string]string{"db.db/t" + firstCommit: "{}", "db.db/t/p=1/data.parquet": "", "db.db/t2/data.parquet": ""})
+	if _, err := New(undeletable{c.store}).Drop(ctx, name); !errors.Is(err, fs.ErrPermission) {
+		t.Fatalf("got %v", err)
+	}
+	entry := must(c.Lookup(ctx, name))
+	if err := c.Reserve(ctx, entry); entry.Exists || !errors.Is(err, deltaerr.LocationNotEmpty) {
+		t.Fatalf("half dropped: exists is %v, and creating gives %v", entry.Exists, err)
+	}
+	must(c.Drop(ctx, name))
+	if _, err := c.store.Stat(ctx, "db.db/t"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the folder is still there: %v", err)
+	}
+	if _, err := c.store.Stat(ctx, "db.db/t2/data.parquet"); err != nil {
+		t.Errorf("the neighbour is gone: %v", err)
+	}
+	if err := c.Reserve(ctx, must(c.Lookup(ctx, name))); err != nil || !must(c.HasDatabase(ctx, "db")) {
+		t.Errorf("the name or its database is unusable: %v", err)
+	}
+}

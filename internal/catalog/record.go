@@ -1,0 +1,98 @@
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/storage"
+)
+
+// A database's records are _catalog/<db>.db/<version>.json, and a table's are
+// _catalog/<db>.db/<table>/<version>.json. The highest version holds. Each is
+// written with put-if-absent and never deleted, so of two racing changes to a
+// name exactly one wins.
+const (
+	recordsDir   = "_catalog"
+	recordFormat = 1
+)
+
+type state string
+
+const (
+	// stateNone leaves the name to its folder, as having no record does.
+	stateNone state = ""
+	// stateCreated is a database that exists even if it is empty.
+	stateCreated  state = "created"
+	stateExternal state = "external"
+	// stateUnlisted follows a dropped external table, whose data may be in the
+	// folder of a managed one.
+	stateUnlisted state = "unlisted"
+	stateDropping state = "dropping"
+)
+
+type record struct {
+	Format int   `json:"format"`
+	State  state `json:"state,omitempty"`
+	// Location is absolute, or relative to the warehouse.
+	Location string `json:"location,omitempty"`
+
+	version int64
+}
+
+func (r record) next(s state, location string) record {
+	return record{recordFormat, s, location, r.version + 1}
+}
+
+func databaseRecordDir(database string) string { return path.Join(recordsDir, database+databaseSuffix) }
+
+func (n Name) recordDir() string { return path.Join(databaseRecordDir(n.Database), n.Table) }
+
+func recordKey(dir string, version int64) string { return fmt.Sprintf("%s/%020d.json", dir, version) }
+
+// read returns the newest record in dir, or the zero record.
+func (c *Catalog) read(ctx context.Context, dir string) (record, error) {
+	var r record
+	for info, err := range c.store.List(ctx, storage.ListOptions{Dir: dir, NamesOnly: true}) {
+		if err != nil {
+			return r, err
+		}
+		version, _ := strconv.ParseInt(strings.TrimSuffix(path.Base(info.Key), ".json"), 10, 64)
+		if info.Key == recordKey(dir, version) {
+			r.version = max(r.version, version)
+		}
+	}
+	if r.version == 0 {
+		return r, nil
+	}
+	key := recordKey(dir, r.version)
+	data, err := c.store.Get(ctx, key)
+	if err != nil {
+		return r, err
+	}
+	if err := json.Unmarshal(data, &r); err != nil {
+		return r, deltaerr.CorruptFile.Errorf("catalog record %s is damaged: %w", storage.Join(c.Location(), key), err)
+	}
+	if r.Format != recordFormat {
+		return r, deltaerr.UnsupportedFeature.Errorf("catalog record %s has format %d; upgrade deltastore", storage.Join(c.Location(), key), r.Format)
+	}
+	return r, nil
+}
+
+func (c *Catalog) write(ctx context.Context, dir string, r record) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	err = c.store.PutIfAbsent(ctx, recordKey(dir, r.version), append(data, '\n'))
+	if errors.Is(err, fs.ErrExist) {
+		return deltaerr.ConcurrentCatalogChange.Errorf("another writer changed %s at the same time; try again", path.Base(dir))
+	}
+	return err
+}

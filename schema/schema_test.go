@@ -1,0 +1,62 @@
+package schema_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch/batchtest"
+	"github.com/deltastore/deltastore/schema"
+)
+
+func ExampleSchema_Resolve() {
+	s := schema.Schema{
+		schema.Column("id", schema.Of(schema.Long)),
+		schema.Column("Address", schema.StructOf(schema.Column("post code", schema.Of(schema.String)))),
+	}
+	field, path, _ := s.Resolve(schema.Path{"address", "POST CODE"})
+	fmt.Println(path, field.Type)
+	_, _, err := s.Resolve(schema.Path{"adres"})
+	fmt.Println(err)
+	// Output:
+	// Address.`post code` string
+	// [UNRESOLVED_COLUMN.WITH_SUGGESTION] no column adres; did you mean Address, id? (SQLSTATE 42703)
+}
+
+func TestFormsRoundTrip(t *testing.T) {
+	for seed := range uint64(200) {
+		s := batchtest.RandomSchema(rand.New(rand.NewPCG(seed, 0)))
+		s = append(s, schema.Column("v", schema.ArrayOf(schema.Of(schema.Variant))), schema.Column("n", schema.Of(schema.Void)))
+		if back, err := schema.FromArrow(s.Arrow()); err != nil || !back.Identical(s) {
+			t.Fatalf("Arrow turned (%s) into (%s), %v", s, back, err)
+		}
+		s[0] = s[0].With("big", int64(9007199254740993))
+		s[0].Nullable = false
+		text, err := s.JSON()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if back, err := schema.ParseJSON(text); err != nil || !back.Identical(s) {
+			t.Fatalf("JSON turned (%s) into (%s), %v", s, back, err)
+		}
+	}
+}
+
+func TestBadSchemasAreNamed(t *testing.T) {
+	column := func(name, typ string) string { return `{"name":"` + name + `","type":` + typ + `}` }
+	deep := strings.Repeat(`{"type":"array","elementType":`, 500) + `"long"` + strings.Repeat("}", 500)
+	for fields, class := range map[string]deltaerr.Class{
+		column("a", `"long"`) + "," + column("A", `"long"`): deltaerr.DuplicateColumns,
+		column("a", `"interval"`):                           deltaerr.UnsupportedType,
+		column("a", `"decimal(39,0)"`):                      deltaerr.UnsupportedType,
+		column("a", deep):                                   deltaerr.LimitExceeded,
+		`{"type":"long"}`:                                   deltaerr.InvalidArgument,
+	} {
+		if _, err := schema.ParseJSON(`{"type":"struct","fields":[` + fields + `]}`); !errors.Is(err, class) {
+			t.Errorf("%.60s: got %v, want %s", fields, err, class)
+		}
+	}
+}
