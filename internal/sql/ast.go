@@ -1,0 +1,125 @@
+// Package sql parses Spark's dialect of SQL into syntax trees.
+//
+// The parser is recursive descent with no backtracking, so its time is linear,
+// its nesting is bounded and an error points at the very token. No keyword is
+// reserved for a column: one is only a keyword where the grammar wants it.
+package sql
+
+import (
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// A Query is a statement or subquery that yields rows.
+type Query struct {
+	With    []NamedQuery
+	Body    QueryBody
+	OrderBy []SortItem
+	// Limit and Offset are nil when absent.
+	Limit, Offset *expr.Expr
+}
+
+// A NamedQuery is one entry of a WITH clause.
+type NamedQuery struct {
+	Alias
+	Query *Query
+}
+
+// An Alias renames a relation and, if Columns is set, its columns.
+type Alias struct {
+	Name    string
+	Columns []string
+}
+
+// A QueryBody is a *Select, *Values, *Union, or a *Query in parentheses.
+type QueryBody interface{ queryBody() }
+
+// Select is one SELECT block.
+type Select struct {
+	Distinct bool
+	Items    []SelectItem
+	// From is nil for a SELECT of constants.
+	From       Relation
+	Where      *expr.Expr
+	GroupBy    []*expr.Expr
+	GroupByAll bool
+	Having     *expr.Expr
+}
+
+// A SelectItem is an output column, or a star.
+type SelectItem struct {
+	Expr  *expr.Expr
+	Alias string
+	// Except lists the columns that a star leaves out.
+	Except []schema.Path
+}
+
+// A SortItem is one key of ORDER BY. NullsFirst has its default filled in.
+type SortItem struct {
+	Expr                   *expr.Expr
+	Descending, NullsFirst bool
+}
+
+// Values is a list of rows of equal length.
+type Values struct {
+	Rows [][]*expr.Expr
+}
+
+// Union is Left UNION Right.
+type Union struct {
+	Left, Right QueryBody
+	All, ByName bool
+	Pos         deltaerr.Position
+}
+
+// A Relation is a *TableRef, *Subquery or *Join.
+type Relation interface{ relation() }
+
+// A TableRef names a table, view, location or table function.
+type TableRef struct {
+	// Name is [table] or [database, table]; nil for the two forms below.
+	Name schema.Path
+	// Format is delta, parquet, csv, json or arrow in format.`Location`.
+	Format, Location string
+	// Function is the lower-case name in Function(Args).
+	Function string
+	Args     []*expr.Expr
+	// At most one of Version and Timestamp is set.
+	Version, Timestamp *expr.Expr
+	Alias              Alias
+	Pos                deltaerr.Position
+}
+
+// Qualifier returns the name by which a query refers to the table's columns.
+func (t *TableRef) Qualifier() string {
+	if t.Alias.Name == "" && len(t.Name) > 0 {
+		return t.Name[len(t.Name)-1]
+	}
+	return t.Alias.Name
+}
+
+// A Subquery is a query or a VALUES list in FROM.
+type Subquery struct {
+	Query *Query
+	Alias Alias
+}
+
+// A Join has On, Using, or for a cross join neither.
+type Join struct {
+	// Kind is inner, left, right, full, semi or anti.
+	Kind        string
+	Left, Right Relation
+	On          *expr.Expr
+	Using       []string
+	Pos         deltaerr.Position
+}
+
+func (*Select) queryBody() {}
+func (*Values) queryBody() {}
+func (*Union) queryBody()  {}
+func (*Query) queryBody()  {}
+
+func (*TableRef) relation() {}
+func (*Subquery) relation() {}
+func (*Join) relation()     {}

@@ -1,0 +1,183 @@
+package sql
+
+import (
+	"encoding/hex"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/scalar"
+	"github.com/deltastore/deltastore/schema"
+)
+
+func (p *parser) literal(at token, value any) *expr.Expr {
+	e, err := expr.Lit(value)
+	if err != nil {
+		p.failAt(at, deltaerr.InvalidArgument, "parameter %d: %w", p.usedArgs, err)
+	}
+	placed := *e
+	placed.Pos = at.pos()
+	return &placed
+}
+
+// constant reads a literal or a parameter, or returns nil.
+func (p *parser) constant() *expr.Expr {
+	start := p.peek()
+	switch {
+	case start.kind == tokenString:
+		return p.literal(start, p.str())
+	case start.kind == tokenNumber || p.sees("-") && p.ahead(1).kind == tokenNumber:
+		return p.number(start, p.acceptAny("-")+p.next().text)
+	case p.accept("?"):
+		if p.usedArgs++; p.usedArgs > len(p.args) {
+			p.failAt(start, deltaerr.UnboundParameter, "no argument was given for parameter %d", p.usedArgs)
+		}
+		return p.literal(start, p.args[p.usedArgs-1])
+	case p.accept("NULL"):
+		return p.literal(start, nil)
+	case p.acceptAny("TRUE", "FALSE") != "":
+		return p.literal(start, start.is("TRUE"))
+	case p.ahead(1).kind != tokenString:
+		return nil
+	case p.seesAny("DATE", "TIMESTAMP", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ"):
+		t := p.dataType()
+		return cast(start, "cast", p.literal(start, p.str()), t)
+	case p.accept("X"):
+		digits := p.str()
+		bytes, err := hex.DecodeString(strings.Repeat("0", len(digits)%2) + digits)
+		if err != nil {
+			p.failAt(start, deltaerr.ParseSyntax, "%.60q is not hexadecimal", digits)
+		}
+		return p.literal(start, bytes)
+	}
+	return nil
+}
+
+// number types a numeric literal as Spark does: by its suffix, or else as the
+// first of int, bigint and decimal that holds it, or as double if it has an exponent.
+func (p *parser) number(at token, text string) *expr.Expr {
+	digits := strings.TrimRight(text, "LSYDFBlsydfb")
+	suffix := strings.ToUpper(text[len(digits):])
+	var value any
+	var err error
+	switch {
+	case suffix == "Y":
+		value, err = parseInt[int8](digits, 8)
+	case suffix == "S":
+		value, err = parseInt[int16](digits, 16)
+	case suffix == "L":
+		value, err = parseInt[int64](digits, 64)
+	case suffix == "F":
+		var f float64
+		f, err = strconv.ParseFloat(digits, 32)
+		value = float32(f)
+	case suffix == "D" || suffix == "" && strings.ContainsAny(digits, "eE"):
+		value, err = strconv.ParseFloat(digits, 64)
+	default:
+		if value, err = parseInt[int32](digits, 32); err != nil {
+			value, err = parseInt[int64](digits, 64)
+		}
+		if err != nil || suffix == "BD" {
+			return p.decimal(at, digits)
+		}
+	}
+	if err != nil {
+		p.failAt(at, deltaerr.NumericLiteralRange, "%.60s does not fit its type", text)
+	}
+	return p.literal(at, value)
+}
+
+func parseInt[T int8 | int16 | int32 | int64](digits string, bits int) (T, error) {
+	n, err := strconv.ParseInt(digits, 10, bits)
+	return T(n), err
+}
+
+func (p *parser) decimal(at token, text string) *expr.Expr {
+	mantissa, exponent, _ := strings.Cut(strings.ToLower(text), "e")
+	shift, _ := strconv.ParseInt(exponent, 10, 16) // Saturates, and is then out of range below.
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(mantissa, "-"), ".")
+	scale := len(fraction) - int(shift)
+	digits := len(strings.TrimLeft(whole+fraction, "0")) + max(-scale, 0)
+	t := schema.DecimalOf(max(digits, scale, 1), max(scale, 0))
+	if t.Precision > schema.MaxPrecision {
+		p.failAt(at, deltaerr.NumericLiteralRange, "%.60s has more than %d digits", text, schema.MaxPrecision)
+	}
+	value, _, _ := scalar.ParseDecimal(text, t.Precision, t.Scale)
+	e := expr.Literal(batch.FromValues(t.Arrow(), []decimal128.Num{value}, nil), t)
+	e.Pos = at.pos()
+	return e
+}
+
+var (
+	calendarUnits = []string{"YEAR", "MONTH", "WEEK", "DAY"}
+	clockUnits    = []string{"HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND"}
+)
+
+func intervalUnit(word string) (string, bool) {
+	unit := strings.TrimSuffix(strings.ToUpper(word), "S")
+	return unit, slices.Contains(calendarUnits, unit) || slices.Contains(clockUnits, unit)
+}
+
+func (p *parser) seesInterval() bool {
+	return p.sees("INTERVAL") && (p.ahead(1).kind == tokenString || p.seesAmountAndUnit(1))
+}
+
+// seesAmountAndUnit reports whether something like 3 DAYS lies n tokens ahead.
+func (p *parser) seesAmountAndUnit(n int) bool {
+	if p.ahead(n).is("-") {
+		n++
+	}
+	amount, word := p.ahead(n), p.ahead(n+1)
+	_, isUnit := intervalUnit(word.text)
+	return (amount.kind == tokenNumber || amount.kind == tokenString || amount.is("?")) && word.kind == tokenWord && isUnit
+}
+
+// addInterval lowers base +/- INTERVAL to one call for each unit.
+func (p *parser) addInterval(start token, base *expr.Expr, subtract bool) *expr.Expr {
+	add := func(amount *expr.Expr, unit string) {
+		p.deepen()
+		if subtract {
+			amount = call(start, "negative", amount)
+		}
+		name := "timestampadd"
+		if slices.Contains(calendarUnits, unit) {
+			name = "add_interval"
+		}
+		base = call(start, name, p.literal(start, unit), amount, base)
+	}
+	p.expect("INTERVAL")
+	if at := p.peek(); !p.seesAmountAndUnit(0) {
+		words := strings.Fields(p.str())
+		for i := 0; i == 0 || i < len(words); i += 2 {
+			unit, ok := intervalUnit(strings.Join(words[min(i+1, len(words)):min(i+2, len(words))], ""))
+			if !ok {
+				p.failAt(at, deltaerr.ParseSyntax, "an interval looks like INTERVAL '3 days' or INTERVAL 3 DAYS")
+			}
+			add(p.intervalAmount(at, words[i]), unit)
+		}
+	}
+	for p.seesAmountAndUnit(0) {
+		at := p.peek()
+		amount := p.constant
+		if !p.sees("?") {
+			amount = func() *expr.Expr { return p.intervalAmount(at, p.acceptAny("-")+p.next().text) }
+		}
+		value := amount()
+		unit, _ := intervalUnit(p.next().text)
+		add(value, unit)
+	}
+	return base
+}
+
+func (p *parser) intervalAmount(at token, text string) *expr.Expr {
+	n, err := strconv.Atoi(strings.TrimSpace(text))
+	if err != nil {
+		p.failAt(at, deltaerr.UnsupportedFeature, "the interval amount %.60q is not a whole number; use a finer unit", text)
+	}
+	return p.literal(at, n)
+}
