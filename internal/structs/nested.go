@@ -1,0 +1,258 @@
+package structs
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// optional wraps a codec for a value that may be absent. value returns the
+// address of the value in a holder, or nil. fill is called once per column, and
+// returns the way to make holder i hold a value.
+func optional(inner codec, value func(holder unsafe.Pointer) unsafe.Pointer, fill func(n int) func(holder unsafe.Pointer, i int)) codec {
+	values := func(r refs) refs {
+		bases := make([]unsafe.Pointer, len(r.bases))
+		for i, base := range r.bases {
+			if base != nil {
+				bases[i] = value(unsafe.Add(base, r.offset))
+			}
+		}
+		return newRefs(bases)
+	}
+	c := codec{typ: inner.typ, encode: func(r refs) (arrow.Array, error) { return inner.encode(values(r)) }}
+	c.decoder = func(from schema.Type, zone *time.Location) (decodeFunc, error) {
+		decode, err := inner.decoder(from, zone)
+		return func(a arrow.Array, r refs) error {
+			set, validity := fill(a.Len()), batch.Validity(a)
+			for i, base := range r.bases {
+				if base != nil && (validity == nil || bitutil.BitIsSet(validity, i)) {
+					set(unsafe.Add(base, r.offset), i)
+				}
+			}
+			return decode(a, values(r))
+		}, err
+	}
+	return c
+}
+
+func pointerCodec(t reflect.Type, p place) (codec, error) {
+	inner, err := newCodec(t.Elem(), p)
+	return optional(inner, func(holder unsafe.Pointer) unsafe.Pointer { return *(*unsafe.Pointer)(holder) },
+		func(n int) func(unsafe.Pointer, int) {
+			first, size := reflect.MakeSlice(reflect.SliceOf(t.Elem()), n, n).UnsafePointer(), t.Elem().Size()
+			return func(holder unsafe.Pointer, i int) { *(*unsafe.Pointer)(holder) = unsafe.Add(first, uintptr(i)*size) }
+		}), err
+}
+
+// sqlNullCodec serves sql.Null and its kin: a value, then a Valid flag.
+func sqlNullCodec(t reflect.Type, p place) (codec, error) {
+	inner, err := newCodec(t.Field(0).Type, p)
+	flag := t.Field(1).Offset
+	return optional(inner, func(holder unsafe.Pointer) unsafe.Pointer {
+		if *(*bool)(unsafe.Add(holder, flag)) {
+			return holder
+		}
+		return nil
+	}, func(int) func(unsafe.Pointer, int) {
+		return func(holder unsafe.Pointer, _ int) { *(*bool)(unsafe.Add(holder, flag)) = true }
+	}), err
+}
+
+type member struct {
+	codec
+	name   string
+	offset uintptr
+}
+
+// membersOf lists a struct's columns, with those of embedded structs in place.
+func membersOf(t reflect.Type, p place) ([]member, error) {
+	var members []member
+	for f := range t.Fields() {
+		name, declared, _ := strings.Cut(f.Tag.Get("delta"), ",")
+		if name == "-" || !f.IsExported() && !f.Anonymous {
+			continue
+		}
+		inner := place{name: p.name + "." + f.Name, within: p.within}
+		if _, isLeaf := leafFor(f.Type, nil); f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct && !isLeaf {
+			embedded, err := membersOf(f.Type, inner)
+			if err != nil {
+				return nil, err
+			}
+			for _, m := range embedded {
+				members = append(members, member{m.codec, m.name, f.Offset + m.offset})
+			}
+			continue
+		}
+		if declared != "" {
+			typ, err := sql.ParseType(declared)
+			if err != nil {
+				return nil, fmt.Errorf("%s: the tag's second part must be a type: %w", inner.name, err)
+			}
+			inner.declared = &typ
+		}
+		c, err := newCodec(f.Type, inner)
+		if err != nil {
+			return nil, err
+		}
+		members = append(members, member{c, cmp.Or(name, f.Name), f.Offset})
+	}
+	return members, nil
+}
+
+func structCodec(t reflect.Type, p place) (codec, error) {
+	members, err := membersOf(t, p)
+	if err != nil {
+		return codec{}, err
+	}
+	if len(members) == 0 {
+		return codec{}, p.unsupported("%s has no exported fields; if it is a decimal128.Num, give its type in the tag", t)
+	}
+	if p.declared != nil {
+		return codec{}, p.unsupported("a struct takes no type in its tag; tag its fields")
+	}
+	c := codec{typ: schema.StructOf()}
+	for _, m := range members {
+		c.typ.Fields = append(c.typ.Fields, schema.Column(m.name, m.typ))
+	}
+	dt := c.typ.Arrow()
+	c.encode = func(r refs) (_ arrow.Array, err error) {
+		fields := make([]arrow.Array, len(members))
+		for i, m := range members {
+			if fields[i], err = m.encode(r.field(m.offset)); err != nil {
+				return nil, err
+			}
+		}
+		return batch.FromStruct(dt, len(r.bases), fields, r.validity), nil
+	}
+	c.decoder = func(from schema.Type, zone *time.Location) (decodeFunc, error) {
+		if from.Kind != schema.Struct {
+			return nil, p.unsupported("a column of %s cannot be read into %s", from, t)
+		}
+		decoders, positions := make([]decodeFunc, len(members)), make([]int, len(members))
+		for i, m := range members {
+			f, _, err := from.Fields.Resolve(schema.Path{m.name})
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", p.name, err)
+			}
+			positions[i] = from.Fields.Index(m.name)
+			if decoders[i], err = m.decoder(f.Type, zone); err != nil {
+				return nil, err
+			}
+		}
+		return requireValues(p, t, func(a arrow.Array, r refs) error {
+			fields := batch.Fields(a)
+			for i, m := range members {
+				if err := decoders[i](fields[positions[i]], r.field(m.offset)); err != nil {
+					return err
+				}
+			}
+			return nil
+		}), nil
+	}
+	return c, nil
+}
+
+// notNil returns the validity of slices or maps, whose first word is nil when they are.
+func notNil(r refs) []byte {
+	validity := batch.NewBitmap(len(r.bases))
+	for i := range r.bases {
+		if word := at[unsafe.Pointer](r, i); word != nil && *word != nil {
+			bitutil.SetBit(validity, i)
+		}
+	}
+	return validity
+}
+
+// sliceHeader is the layout of every slice.
+type sliceHeader struct {
+	first    unsafe.Pointer
+	len, cap int
+}
+
+// childCodecs returns the codecs of an array's element or a map's key and value.
+func childCodecs(kind schema.Kind, p place, types ...reflect.Type) ([]codec, error) {
+	codecs := make([]codec, len(types))
+	for i, t := range types {
+		inner, err := p.child(kind, i)
+		if err != nil {
+			return nil, err
+		}
+		if codecs[i], err = newCodec(t, inner); err != nil {
+			return nil, err
+		}
+	}
+	return codecs, nil
+}
+
+// decodeAll returns a new slice of type t that holds the values of a.
+func decodeAll(decode decodeFunc, a arrow.Array, t reflect.Type) (reflect.Value, error) {
+	all := reflect.MakeSlice(reflect.SliceOf(t), a.Len(), a.Len())
+	return all, decode(a, elementsOf(all))
+}
+
+// compactList returns lists with offsets from 0, and only the elements that they hold.
+func compactList(a arrow.Array) ([]int32, arrow.Array) {
+	rows := make([]int32, a.Len())
+	for i := range rows {
+		if rows[i] = int32(i); a.IsNull(i) {
+			rows[i] = -1
+		}
+	}
+	return batch.List(batch.Take(a, rows))
+}
+
+func sliceCodec(t reflect.Type, p place) (codec, error) {
+	children, err := childCodecs(schema.Array, p, t.Elem())
+	if err != nil {
+		return codec{}, err
+	}
+	element, size := children[0], t.Elem().Size()
+	c := codec{typ: schema.ArrayOf(element.typ)}
+	c.encode = func(r refs) (arrow.Array, error) {
+		offsets := make([]int32, len(r.bases)+1)
+		var bases []unsafe.Pointer
+		for i := range r.bases {
+			if slice := at[sliceHeader](r, i); slice != nil {
+				bases = appendElements(bases, slice.first, slice.len, size)
+			}
+			offsets[i+1] = int32(len(bases))
+		}
+		batch.CheckLength(int64(len(bases)))
+		elements, err := element.encode(refs{bases: bases})
+		if err != nil {
+			return nil, err
+		}
+		return batch.FromList(c.typ.Arrow(), offsets, elements, notNil(r)), nil
+	}
+	c.decoder = func(from schema.Type, zone *time.Location) (decodeFunc, error) {
+		if from.Kind != schema.Array {
+			return nil, p.unsupported("a column of %s cannot be read into %s", from, t)
+		}
+		decode, err := element.decoder(from.Elem(), zone)
+		return func(a arrow.Array, r refs) error {
+			offsets, elements := compactList(a)
+			all, err := decodeAll(decode, elements, t.Elem())
+			for i := range r.bases {
+				if slice := at[sliceHeader](r, i); slice != nil && a.IsValid(i) {
+					n := int(offsets[i+1] - offsets[i])
+					// An empty slice must not point past the allocation.
+					if *slice = (sliceHeader{all.UnsafePointer(), n, n}); n > 0 {
+						slice.first = unsafe.Add(slice.first, uintptr(offsets[i])*size)
+					}
+				}
+			}
+			return err
+		}, err
+	}
+	return c, nil
+}

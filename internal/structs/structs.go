@@ -1,0 +1,158 @@
+// Package structs converts between slices of Go values and batches.
+//
+// Reflection runs once per type, to build a tree of codecs. A codec then moves
+// a whole column at a time through pointers, so no value is boxed.
+package structs
+
+import (
+	"fmt"
+	"reflect"
+	"time"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// A codec converts values of one Go type.
+type codec struct {
+	typ    schema.Type
+	encode func(refs) (arrow.Array, error)
+	// decoder returns the way to fill values from a column of the given type.
+	decoder func(from schema.Type, zone *time.Location) (decodeFunc, error)
+}
+
+type decodeFunc func(arrow.Array, refs) error
+
+// refs address one Go value per row. A nil base is a NULL when encoding, and a
+// row to leave alone when decoding.
+type refs struct {
+	bases  []unsafe.Pointer
+	offset uintptr
+	// validity has the bits of the bases that are not nil; nil if none is.
+	validity []byte
+}
+
+func newRefs(bases []unsafe.Pointer) refs {
+	r := refs{bases: bases}
+	for i, base := range bases {
+		if base == nil {
+			if r.validity == nil {
+				r.validity = batch.NewBitmap(len(bases))
+				bitutil.SetBitsTo(r.validity, 0, int64(len(bases)), true)
+			}
+			bitutil.ClearBit(r.validity, i)
+		}
+	}
+	return r
+}
+
+// elementsOf addresses the elements of a slice.
+func elementsOf(slice reflect.Value) refs {
+	return refs{bases: appendElements(make([]unsafe.Pointer, 0, slice.Len()), slice.UnsafePointer(), slice.Len(), slice.Type().Elem().Size())}
+}
+
+func appendElements(bases []unsafe.Pointer, first unsafe.Pointer, n int, size uintptr) []unsafe.Pointer {
+	for i := range uintptr(n) {
+		bases = append(bases, unsafe.Add(first, i*size))
+	}
+	return bases
+}
+
+func (r refs) field(offset uintptr) refs { return refs{r.bases, r.offset + offset, r.validity} }
+
+// at returns the value of row i, or nil.
+func at[T any](r refs, i int) *T {
+	if r.bases[i] == nil {
+		return nil
+	}
+	return (*T)(unsafe.Add(r.bases[i], r.offset))
+}
+
+// An Encoder turns values of type T, a struct or a pointer to one, into batches.
+type Encoder[T any] struct {
+	codec codec
+}
+
+// NewEncoder returns the encoder for T.
+func NewEncoder[T any]() (*Encoder[T], error) {
+	t := reflect.TypeFor[T]()
+	c, err := newCodec(t, place{name: t.String()})
+	if err != nil {
+		return nil, err
+	}
+	if c.typ.Kind != schema.Struct {
+		return nil, deltaerr.UnsupportedType.Errorf("a row must be a struct, not %s", t)
+	}
+	return &Encoder[T]{c}, c.typ.Fields.Validate()
+}
+
+// Schema returns the schema of the batches.
+func (e *Encoder[T]) Schema() schema.Schema { return e.codec.typ.Fields }
+
+// Encode copies rows into a batch. It is safe for concurrent use.
+func (e *Encoder[T]) Encode(rows []T) (_ arrow.RecordBatch, err error) {
+	defer batch.Recover(&err)
+	a, err := e.codec.encode(elementsOf(reflect.ValueOf(rows)))
+	if err != nil {
+		return nil, err
+	}
+	if a.NullN() > 0 {
+		return nil, deltaerr.InvalidArgument.Errorf("a row is a nil %s", reflect.TypeFor[T]())
+	}
+	return batch.New(e.Schema(), batch.Fields(a), len(rows)), nil
+}
+
+// A Decoder turns batches into values of type T.
+type Decoder[T any] struct {
+	// Columns are the positions of the columns that T takes. Decode is given
+	// just these, in this order.
+	Columns []int
+
+	decode decodeFunc
+	// row is the struct type of the columns, or nil if T is the one column.
+	row arrow.DataType
+}
+
+// NewDecoder returns the decoder from rows of s. Unless T is a struct, s must
+// have one column.
+func NewDecoder[T any](s schema.Schema, zone *time.Location) (*Decoder[T], error) {
+	t := reflect.TypeFor[T]()
+	c, err := newCodec(t, place{name: t.String()})
+	if err != nil {
+		return nil, err
+	}
+	d := &Decoder[T]{}
+	if c.typ.Kind != schema.Struct {
+		if len(s) != 1 {
+			return nil, deltaerr.InvalidArgument.Errorf("%d columns do not fit in one %s; use a struct", len(s), t)
+		}
+		d.Columns = []int{0}
+		d.decode, err = c.decoder(s[0].Type, zone)
+		return d, err
+	}
+	for _, f := range c.typ.Fields {
+		if _, _, err := s.Resolve(schema.Path{f.Name}); err != nil {
+			return nil, fmt.Errorf("reading into %s: %w", t, err)
+		}
+		d.Columns = append(d.Columns, s.Index(f.Name))
+	}
+	row := schema.StructOf(s.Select(d.Columns)...)
+	d.row = row.Arrow()
+	d.decode, err = c.decoder(row, zone)
+	return d, err
+}
+
+// Decode returns the rows of b. It is safe for concurrent use.
+func (d *Decoder[T]) Decode(b arrow.RecordBatch) ([]T, error) {
+	rows := make([]T, b.NumRows())
+	to := elementsOf(reflect.ValueOf(rows))
+	if d.row == nil {
+		return rows, d.decode(b.Column(0), to)
+	}
+	return rows, d.decode(batch.FromStruct(d.row, len(rows), b.Columns(), nil), to)
+}
