@@ -1,0 +1,163 @@
+package parquetio
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// A column is a wanted field, bound to the file's field that holds it.
+type column struct {
+	want schema.Type
+	dt   arrow.DataType
+	// node is nil if the file lacks the field.
+	node     *node
+	children []*column
+	// cursor is the column's own if it is a leaf. A group takes its shape from
+	// the levels of any leaf below it.
+	cursor *cursor
+	steps  []step
+}
+
+// match returns the child of parent that holds a wanted struct field, or nil.
+func match(parent *node, field schema.Field, byID bool) (*node, error) {
+	i := -1
+	if id, ok := field.Int(schema.FieldIDKey); ok && byID {
+		if !slices.ContainsFunc(parent.children, func(n *node) bool { return n.element.FieldID != 0 }) {
+			return nil, deltaerr.ParquetTypeMismatch.Errorf("the table maps columns by id, and the file has no field ids")
+		}
+		i = slices.IndexFunc(parent.children, func(n *node) bool { return int64(n.element.FieldID) == id })
+	} else {
+		i = parent.Type.Fields.Index(field.Name)
+	}
+	if i < 0 || parent.children[i].first == parent.children[i].end {
+		return nil, nil
+	}
+	return parent.children[i], nil
+}
+
+// bind returns the column that reads n as want, and adds its cursors to s.
+func (s *columnSet) bind(n *node, want schema.Type) (_ *column, err error) {
+	c := &column{want: want, dt: want.Arrow(), node: n}
+	switch {
+	case n == nil || want.Kind == schema.Void || n.first == n.end:
+		c.node = nil
+	case n.isLeaf():
+		c.cursor = s.newCursor(n)
+		c.steps, err = s.file.conversion(n, want)
+	case want.Kind == schema.Variant:
+		return s.bindVariant(n)
+	case want.Kind != n.Type.Kind:
+		err = errMismatch(n, want)
+	default:
+		err = s.bindChildren(c)
+	}
+	return c, err
+}
+
+func (s *columnSet) bindChildren(c *column) (err error) {
+	for i, field := range c.want.Fields {
+		var n *node
+		if c.want.Kind != schema.Struct {
+			n = c.node.children[i]
+		} else if n, err = match(c.node, field, s.byID); err != nil {
+			return err
+		}
+		child, err := s.bind(n, field.Type)
+		if err != nil {
+			return err
+		}
+		if c.children = append(c.children, child); c.cursor == nil {
+			c.cursor = child.cursor
+		}
+	}
+	if c.cursor == nil {
+		// The file has none of the wanted fields, but knows where the group is NULL.
+		c.cursor = s.newCursor(s.file.tree.leaves[c.node.first])
+	}
+	return nil
+}
+
+// assemble returns the n elements of c that its cursors have gathered.
+func (c *column) assemble(n int) (arrow.Array, error) {
+	if c.node == nil {
+		return batch.Nulls(c.dt, n), nil
+	}
+	validity, found := c.validity(n)
+	if found != n {
+		return nil, fmt.Errorf("column %s has %d values where %d are due", c.node.path, found, n)
+	}
+	if c.node.isLeaf() {
+		return apply(c.steps, c.cursor.values.finish(n, validity))
+	}
+	var offsets []int32
+	elements := n
+	if c.want.Kind != schema.Struct {
+		offsets = c.offsets(n)
+		elements = int(offsets[n])
+	}
+	children := make([]arrow.Array, len(c.children))
+	for i, child := range c.children {
+		var err error
+		if children[i], err = child.assemble(elements); err != nil {
+			return nil, err
+		}
+	}
+	switch c.want.Kind {
+	case schema.Array:
+		return batch.FromList(c.dt, offsets, children[0], validity), nil
+	case schema.Map:
+		if children[0].NullN() > 0 {
+			return nil, fmt.Errorf("map %s has a NULL key", c.node.path)
+		}
+		entries := batch.FromStruct(c.dt.(*arrow.MapType).Elem(), elements, children, nil)
+		return batch.FromList(c.dt, offsets, entries, validity), nil
+	default:
+		return apply(c.steps, batch.FromStruct(c.dt, n, children, validity))
+	}
+}
+
+// validity returns which of the column's elements are not NULL, and how many
+// elements the levels describe.
+func (c *column) validity(n int) (validity []byte, found int) {
+	at, leaf, defs := c.node.levels, c.cursor.leaf, c.cursor.defs
+	switch {
+	case leaf.def == 0:
+		return nil, n
+	case leaf.rep == at.rep && count(defs, leaf.def) == len(defs):
+		return nil, len(defs)
+	case leaf.rep > 0:
+		own, reps := borrow[byte](len(defs)+1), c.cursor.reps[:len(defs)]
+		defer release(own)
+		for i, def := range defs {
+			own[found] = def
+			found += bit(def >= at.slot) & bit(reps[i] <= at.rep)
+		}
+		defs = own[:found]
+	}
+	if at.def > at.slot {
+		validity = batch.NewBitmap(len(defs))
+		packAtLeast(validity, defs, at.def)
+	}
+	return validity, len(defs)
+}
+
+// offsets returns those of the column's n lists or maps.
+func (c *column) offsets(n int) []int32 {
+	at, defs := c.node.levels, c.cursor.defs
+	reps, inner := c.cursor.reps[:len(defs)], at.inner()
+	offsets := allocate[int32](n + 1)[: n+1 : n+1]
+	lists, elements := 0, int32(0)
+	for i, def := range defs {
+		offsets[lists] = elements
+		lists += bit(def >= at.slot) & bit(reps[i] <= at.rep)
+		elements += int32(bit(def >= inner.slot) & bit(reps[i] <= inner.rep))
+	}
+	offsets[n] = elements
+	return offsets
+}

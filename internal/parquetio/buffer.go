@@ -1,0 +1,137 @@
+package parquetio
+
+import (
+	"math/bits"
+	"sync"
+	"unsafe"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+)
+
+// padding is the spare capacity after every pooled buffer. It lets bit
+// unpacking and copyShort run past the last value.
+const padding = 64
+
+// buffers[i] holds the first bytes of allocations of at least 1<<i bytes.
+var buffers [bits.UintSize]sync.Pool
+
+// borrow returns n elements of scratch, with arbitrary contents. T must hold no
+// pointers.
+func borrow[T any](n int) []T {
+	var zero T
+	class := bits.Len(uint(n*int(unsafe.Sizeof(zero)) + padding - 1))
+	first, ok := buffers[class].Get().(*byte)
+	if !ok {
+		first = unsafe.SliceData(make([]byte, 1<<class))
+	}
+	return unsafecast.Slice[T](unsafe.Slice(first, 1<<class))[:n]
+}
+
+// release gives scratch back. Nothing may point into it afterwards.
+func release[T any](scratch []T) {
+	if bytes := unsafecast.Slice[byte](scratch); cap(bytes) >= padding {
+		buffers[bits.Len(uint(cap(bytes)))-1].Put(unsafe.SliceData(bytes))
+	}
+}
+
+// resize returns n elements of scratch in place of old, whose contents are lost.
+func resize[T any](old []T, n int) []T { return extend(old[:0], n) }
+
+// extend lengthens scratch by n arbitrary elements, keeping its padding.
+func extend[T any](scratch []T, n int) []T {
+	var zero T
+	if (cap(scratch)-len(scratch)-n)*int(unsafe.Sizeof(zero)) >= padding {
+		return scratch[:len(scratch)+n]
+	}
+	larger := borrow[T](len(scratch) + n)
+	copy(larger, scratch)
+	release(scratch)
+	return larger
+}
+
+// push is append for scratch.
+func push[T any](scratch []T, values ...T) []T {
+	n := len(scratch)
+	scratch = extend(scratch, len(values))
+	copy(scratch[n:], values)
+	return scratch
+}
+
+// pushRepeated appends n copies of value to scratch.
+func pushRepeated(scratch []byte, value byte, n int) []byte {
+	scratch = extend(scratch, n)
+	if added := scratch[len(scratch)-n:]; n > 0 {
+		added[0] = value
+		for done := 1; done < n; done *= 2 {
+			copy(added[done:], added[:done])
+		}
+	}
+	return scratch
+}
+
+// copyShort copies n bytes. Short values take one move of fixed size, so both
+// sides need padding after them.
+func copyShort(to, from unsafe.Pointer, n int) {
+	if n <= 48 {
+		*(*[16]byte)(to) = *(*[16]byte)(from)
+		*(*[16]byte)(unsafe.Add(to, 16)) = *(*[16]byte)(unsafe.Add(from, 16))
+		*(*[16]byte)(unsafe.Add(to, 32)) = *(*[16]byte)(unsafe.Add(from, 32))
+	} else {
+		copy(unsafe.Slice((*byte)(to), n), unsafe.Slice((*byte)(from), n))
+	}
+}
+
+func address(data []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(data)) }
+
+// A vector is values of one physical type, without NULLs. Its data is followed
+// by padding. A boolean takes a byte.
+type vector struct {
+	data []byte
+	// width is the size of each value, or 0 for byte arrays.
+	width int
+	// Byte array i is data[offsets[i]+gap:offsets[i+1]]. A gap of 4 leaves
+	// PLAIN values where they lie, behind their lengths.
+	offsets []int32
+	gap     int32
+}
+
+func (v *vector) len() int {
+	if v.width > 0 {
+		return len(v.data) / v.width
+	}
+	return len(v.offsets) - 1
+}
+
+func (v *vector) at(i int) []byte {
+	if v.width > 0 {
+		return v.data[i*v.width : (i+1)*v.width]
+	}
+	return v.data[v.offsets[i]+v.gap : v.offsets[i+1]]
+}
+
+// plainSize returns the size of values [from, to) in the PLAIN encoding.
+func (v *vector) plainSize(from, to int) int {
+	if v.width > 0 {
+		return (to - from) * v.width
+	}
+	return int(v.offsets[to]-v.offsets[from]) + (to-from)*int(4-v.gap)
+}
+
+// reset empties v, keeping its scratch.
+func (v *vector) reset(width int) {
+	v.data, v.width, v.offsets, v.gap = resize(v.data, 0), width, push(v.offsets[:0], 0), 0
+}
+
+func (v *vector) push(value []byte) {
+	v.data = push(v.data, value...)
+	if v.width == 0 {
+		v.offsets = push(v.offsets, int32(len(v.data)))
+	}
+}
+
+func (v *vector) release() {
+	release(v.data)
+	release(v.offsets)
+}
+
+func valuesOf[T any](v *vector) []T { return unsafecast.Slice[T](v.data) }

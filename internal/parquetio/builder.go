@@ -1,0 +1,387 @@
+package parquetio
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"math/bits"
+	"strings"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/arrow/float16"
+	"github.com/parquet-go/bitpack/unsafecast"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+var errIndex = errors.New("a page refers to a value that its dictionary lacks")
+
+// A builder turns a column's physical values into arrays of its Delta type.
+type builder interface {
+	// setDictionary may keep pointing into v.
+	setDictionary(v *vector)
+	// begin starts an array of about n elements.
+	begin(n int)
+	appendIndexed(indices []int32) error
+	appendPlain(v *vector, from, to int)
+	// appendPicked takes the values at ascending positions, which it may change.
+	appendPicked(v *vector, picks []int32) error
+	// finish spreads the values over the n elements that validity has bits for.
+	finish(n int, validity []byte) arrow.Array
+	release()
+}
+
+func newBuilder(leaf *node) builder {
+	dt, physical := leaf.Type.Arrow(), leaf.physical()
+	switch kind := leaf.Type.Kind; {
+	case kind == schema.Void:
+		return &fixedBuilder[byte]{dt: dt, convert: func([]byte, *vector, int) {}}
+	case kind == schema.String || kind == schema.Binary:
+		return &bytesBuilder{dt: dt}
+	case kind == schema.Boolean:
+		return &fixedBuilder[byte]{dt: dt, convert: copyValues[byte]}
+	case kind == schema.Byte:
+		return &fixedBuilder[int8]{dt: dt, convert: castValues[int8, int32]}
+	case kind == schema.Short:
+		return &fixedBuilder[int16]{dt: dt, convert: castValues[int16, int32]}
+	case kind == schema.Decimal:
+		return &fixedBuilder[decimal128.Num]{dt: dt, convert: decimalConversion(leaf)}
+	case kind == schema.Long && physical == format.Int32:
+		return &fixedBuilder[int64]{dt: dt, convert: castValues[int64, uint32]}
+	case physical == format.Int96:
+		return &fixedBuilder[int64]{dt: dt, convert: convertInt96}
+	case physical == format.FixedLenByteArray:
+		return &fixedBuilder[float32]{dt: dt, convert: convertFloat16}
+	case leaf.width() == 4:
+		return &fixedBuilder[int32]{dt: dt, convert: copyValues[int32]}
+	default:
+		return &fixedBuilder[int64]{dt: dt, convert: copyValues[int64]}
+	}
+}
+
+// allocate is make without the clearing, for buffers that are about to be
+// filled. A strings.Builder is the one way to ask the runtime for that.
+func allocate[T any](capacity int) []T {
+	var zero T
+	var b strings.Builder
+	b.Grow(max(capacity*int(unsafe.Sizeof(zero)), 16))
+	b.WriteByte(0)
+	return unsafecast.Slice[T](unsafe.Slice(unsafe.StringData(b.String()), b.Cap()))[:0]
+}
+
+// lengthen adds n arbitrary elements to a buffer of an array, and leaves room
+// for spare more.
+func lengthen[T any](buffer []T, n, spare int) []T {
+	if need := len(buffer) + n + spare; need > cap(buffer) {
+		buffer = append(allocate[T](max(need, cap(buffer)*3/2)), buffer...)
+	}
+	return buffer[:len(buffer)+n]
+}
+
+type fixedBuilder[T any] struct {
+	dt arrow.DataType
+	// convert fills out with the values of v from the given one on.
+	convert func(out []T, v *vector, from int)
+	// The dictionary is converted once, so that rows cost one move each.
+	dictionary, values []T
+}
+
+func (b *fixedBuilder[T]) setDictionary(v *vector) {
+	b.dictionary = resize(b.dictionary, v.len())
+	b.convert(b.dictionary, v, 0)
+}
+
+func (b *fixedBuilder[T]) begin(n int) { b.values = allocate[T](n) }
+
+func (b *fixedBuilder[T]) release() { release(b.dictionary) }
+
+func (b *fixedBuilder[T]) add(n int) []T {
+	b.values = lengthen(b.values, n, 0)
+	return b.values[len(b.values)-n:]
+}
+
+func (b *fixedBuilder[T]) appendIndexed(indices []int32) error {
+	return lookUp(b.add(len(indices)), b.dictionary, indices)
+}
+
+func lookUp[T any](out, dictionary []T, indices []int32) error {
+	out = out[:len(indices)]
+	for i, index := range indices {
+		if uint(index) >= uint(len(dictionary)) {
+			return errIndex
+		}
+		out[i] = dictionary[uint(index)]
+	}
+	return nil
+}
+
+func (b *fixedBuilder[T]) appendPlain(v *vector, from, to int) { b.convert(b.add(to-from), v, from) }
+
+func (b *fixedBuilder[T]) appendPicked(v *vector, picks []int32) error {
+	if len(picks) == 0 {
+		return nil
+	}
+	first := picks[0]
+	converted := borrow[T](int(picks[len(picks)-1]-first) + 1)
+	defer release(converted)
+	b.convert(converted, v, int(first))
+	out := b.add(len(picks))
+	for i, pick := range picks {
+		out[i] = converted[pick-first]
+	}
+	return nil
+}
+
+func (b *fixedBuilder[T]) finish(n int, validity []byte) arrow.Array {
+	present := len(b.values)
+	values := lengthen(b.values, n-present, 0)
+	b.values = nil
+	if validity != nil {
+		spread(values, present, validity)
+	}
+	switch b.dt.ID() {
+	case arrow.NULL:
+		return batch.Nulls(b.dt, n)
+	case arrow.BOOL:
+		bitmap := batch.NewBitmap(n)
+		packAtLeast(bitmap, unsafecast.Slice[byte](values), 1)
+		return batch.FromBits(n, bitmap, validity)
+	default:
+		return batch.FromValues(b.dt, values[:n:n], validity)
+	}
+}
+
+// spread moves the first present values to the places of validity's set bits,
+// and clears the others.
+func spread[T any](values []T, present int, validity []byte) {
+	var zero T
+	for at := (len(values) - 1) / 8; at >= 0 && present < min(8*at+8, len(values)); at-- {
+		var group [8]T
+		mask := validity[at]
+		present -= bits.OnesCount8(mask)
+		if mask == math.MaxUint8 {
+			group = [8]T(values[present:])
+		} else {
+			for i := range group {
+				group[i] = zero
+			}
+			for from := present; mask != 0; mask, from = mask&(mask-1), from+1 {
+				group[bits.TrailingZeros8(mask)&7] = values[from]
+			}
+		}
+		copy(values[8*at:], group[:])
+	}
+}
+
+type number interface {
+	int8 | int16 | int32 | int64 | uint32 | float32 | float64
+}
+
+func castAll[To, From number](out []To, values []From) {
+	values = values[:len(out)]
+	for i, value := range values {
+		out[i] = To(value)
+	}
+}
+
+func copyValues[T any](out []T, v *vector, from int) { copy(out, valuesOf[T](v)[from:]) }
+
+func castValues[To, From number](out []To, v *vector, from int) {
+	castAll(out, valuesOf[From](v)[from:])
+}
+
+func decimalConversion(leaf *node) func([]decimal128.Num, *vector, int) {
+	switch {
+	case leaf.isUnsigned():
+		return func(out []decimal128.Num, v *vector, from int) {
+			for i, value := range valuesOf[uint64](v)[from:][:len(out)] {
+				out[i] = decimal128.FromU64(value)
+			}
+		}
+	case leaf.physical() == format.Int32:
+		return convertSmallDecimals[int32]
+	case leaf.physical() == format.Int64:
+		return convertSmallDecimals[int64]
+	default:
+		return convertBigEndian
+	}
+}
+
+func convertSmallDecimals[T int32 | int64](out []decimal128.Num, v *vector, from int) {
+	for i, value := range valuesOf[T](v)[from:][:len(out)] {
+		out[i] = decimal128.New(int64(value)>>63, uint64(value))
+	}
+}
+
+// convertBigEndian reads two's complement of any length. Bytes before the last
+// sixteen only repeat the sign, as the precision is at most 38.
+func convertBigEndian(out []decimal128.Num, v *vector, from int) {
+	for i := range out {
+		value := v.at(from + i)
+		value = value[max(len(value)-16, 0):]
+		n := uint(len(value))
+		head := int64(bits.ReverseBytes64(firstWord(value)))
+		switch {
+		case n == 0:
+			out[i] = decimal128.Num{}
+		case n <= 8:
+			out[i] = decimal128.New(head>>63, uint64(head>>(64-8*n)))
+		default:
+			out[i] = decimal128.New(head>>(128-8*n), binary.BigEndian.Uint64(value[n-8:]))
+		}
+	}
+}
+
+const (
+	microsPerDay   = 86_400_000_000
+	epochJulianDay = 2_440_588
+)
+
+// convertInt96 reads nanoseconds of the day and a Julian day. It never forms
+// nanoseconds since the epoch, which reach only the years 1677 to 2262.
+func convertInt96(out []int64, v *vector, from int) {
+	for i := range out {
+		value := v.at(from + i)
+		day := int64(int32(binary.LittleEndian.Uint32(value[8:]))) - epochJulianDay
+		out[i] = day*microsPerDay + floorDiv(int64(binary.LittleEndian.Uint64(value)), 1000)
+	}
+}
+
+func floorDiv(a, b int64) int64 { return a/b + a%b>>63 }
+
+func convertFloat16(out []float32, v *vector, from int) {
+	for i := range out {
+		half := binary.LittleEndian.Uint16(v.at(from + i))
+		if out[i] = float16.FromBits(half).Float32(); half&0x7c00 == 0 { // Arrow mishandles subnormals.
+			out[i] = float32(math.Copysign(math.Ldexp(float64(half&0x3ff), -24), float64(int16(half))))
+		}
+	}
+}
+
+type bytesBuilder struct {
+	dt         arrow.DataType
+	dictionary *vector
+	offsets    []int32
+	data       []byte
+	// expected is the number of values that begin was told of.
+	expected int
+}
+
+func (b *bytesBuilder) setDictionary(v *vector) { b.dictionary = v }
+
+func (b *bytesBuilder) begin(n int) {
+	b.offsets, b.data, b.expected = append(allocate[int32](n+1), 0), nil, n
+}
+
+func (b *bytesBuilder) release() {}
+
+// add makes room for n values of size bytes in all. It returns the places for
+// their ends and the offset of their first byte.
+func (b *bytesBuilder) add(n int, size int64) (ends []int32, start int32) {
+	total, values := int64(len(b.data))+size, len(b.offsets)-1+n
+	batch.CheckLength(total)
+	spare := padding
+	if int(total)+padding > cap(b.data) && values < b.expected {
+		// The values to come are taken to be a little longer than these.
+		spare += int(min(total*int64(b.expected-values)/int64(max(values, 1))*17/16, batchBytes))
+	}
+	b.offsets, b.data = lengthen(b.offsets, n, 0), lengthen(b.data, int(size), spare)
+	return b.offsets[len(b.offsets)-n:], int32(total - size)
+}
+
+func (b *bytesBuilder) appendIndexed(indices []int32) error {
+	if b.dictionary == nil {
+		return errIndex
+	}
+	return b.appendPicked(b.dictionary, indices)
+}
+
+func (b *bytesBuilder) appendPicked(v *vector, picks []int32) error {
+	if v.width > 0 {
+		for _, pick := range picks {
+			if uint(pick) >= uint(v.len()) {
+				return errIndex
+			}
+			b.appendPlain(v, int(pick), int(pick)+1)
+		}
+		return nil
+	}
+	starts, limits, gap := v.offsets[:v.len()], v.offsets[1:], v.gap
+	limits = limits[:len(starts)]
+	size := -int64(gap) * int64(len(picks))
+	for _, pick := range picks {
+		if uint(pick) >= uint(len(starts)) {
+			return errIndex
+		}
+		size += int64(limits[uint(pick)] - starts[uint(pick)])
+	}
+	ends, end := b.add(len(picks), size)
+	out, data := address(b.data), address(v.data)
+	for i, pick := range picks {
+		start := starts[pick] + gap
+		n := limits[pick] - start
+		copyShort(unsafe.Add(out, end), unsafe.Add(data, start), int(n))
+		end += n
+		ends[i] = end
+	}
+	return nil
+}
+
+func (b *bytesBuilder) appendPlain(v *vector, from, to int) {
+	if v.width > 0 {
+		ends, start := b.add(to-from, int64((to-from)*v.width))
+		copy(b.data[start:], v.data[from*v.width:to*v.width])
+		for i := range ends {
+			ends[i] = start + int32((i+1)*v.width)
+		}
+		return
+	}
+	start, gap := v.offsets[from], v.gap
+	ends, end := b.add(to-from, int64(v.offsets[to]-start)-int64(gap)*int64(to-from))
+	out, data := address(b.data), address(v.data)
+	for i, limit := range v.offsets[from+1 : to+1] {
+		n := limit - start - gap
+		copyShort(unsafe.Add(out, end), unsafe.Add(data, start+gap), int(n))
+		end, start = end+n, limit
+		ends[i] = end
+	}
+}
+
+func (b *bytesBuilder) finish(n int, validity []byte) arrow.Array {
+	present := len(b.offsets) - 1
+	offsets, data := lengthen(b.offsets, n-present, 0), b.data
+	b.offsets, b.data = nil, nil
+	for i := n; i > present; i-- {
+		offsets[i] = offsets[present]
+		present -= int(validity[(i-1)>>3] >> ((i - 1) & 7) & 1)
+	}
+	return batch.FromBytes(b.dt, offsets[:n+1:n+1], data[:len(data):len(data)], validity)
+}
+
+// decodeBounds returns an array of a leaf's physical values. One that is nil,
+// of the wrong size or NaN gives NULL.
+func decodeBounds(leaf *node, bounds ...[]byte) arrow.Array {
+	var v vector
+	v.reset(leaf.width())
+	defer v.release()
+	validity := batch.NewBitmap(len(bounds))
+	for i, bound := range bounds {
+		if bound != nil && (v.width == 0 || len(bound) == v.width) && !isNaN(leaf.physical(), bound) {
+			validity[i/8] |= 1 << (i % 8)
+			v.push(bound)
+		}
+	}
+	b := newBuilder(leaf)
+	b.begin(len(bounds))
+	b.appendPlain(&v, 0, v.len())
+	return b.finish(len(bounds), validity)
+}
+
+func isNaN(physical format.Type, value []byte) bool {
+	return physical == format.Float && math.IsNaN(float64(math.Float32frombits(binary.LittleEndian.Uint32(value)))) ||
+		physical == format.Double && math.IsNaN(math.Float64frombits(binary.LittleEndian.Uint64(value)))
+}

@@ -1,0 +1,370 @@
+package parquetio
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"slices"
+	"sort"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/deltastore/deltastore/deltaerr"
+)
+
+const maxPageHeaderBytes = 16 << 20
+
+var errShortChunk = errors.New("it holds fewer rows than its row group")
+
+// A cursor moves forwards through one column chunk, gathering the levels and
+// values of the rows asked for. Rows are positions in the file.
+type cursor struct {
+	file  *File
+	leaf  *node
+	chunk *format.ColumnChunk
+	group RowGroup
+
+	// unread is the chunk from the next page on. Its bytes come from shared or,
+	// failing that, through a window of the cursor's own.
+	unread      span
+	locations   []format.PageLocation
+	shared      fetched
+	window      extent
+	windowBytes int64
+
+	dictionary, page page
+	// row is the next row to start, and entry and value are its place in page.
+	row          int64
+	entry, value int
+
+	defs, reps []byte
+	values     builder
+	picks      []int32
+}
+
+func (c *cursor) release() {
+	c.dictionary.release()
+	c.page.release()
+	c.values.release()
+	release(c.window.data)
+	release(c.defs)
+	release(c.reps)
+	release(c.picks)
+}
+
+// spans appends the parts of the chunk that hold the given rows.
+func (c *cursor) spans(spans []span, rows rowSet) []span {
+	if len(c.locations) == 0 {
+		return append(spans, c.unread)
+	}
+	spans = append(spans, span{c.unread.from, c.locations[0].Offset})
+	for i, p := range c.locations {
+		end := c.group.Rows
+		if i+1 < len(c.locations) {
+			end = c.locations[i+1].FirstRowIndex
+		}
+		if rows.overlaps(span{c.group.FirstRow + p.FirstRowIndex, c.group.FirstRow + end}) {
+			spans = append(spans, span{p.Offset, p.Offset + int64(p.CompressedPageSize)})
+		}
+	}
+	return spans
+}
+
+// peek returns at least n unread bytes.
+func (c *cursor) peek(n int64) (_ []byte, err error) {
+	if n > c.unread.len() {
+		return nil, errors.New("a page runs past the end of its chunk")
+	}
+	s := span{c.unread.from, c.unread.from + n}
+	data, ok := c.window.from(s)
+	if !ok {
+		data, ok = c.file.find(c.shared, s)
+	}
+	if !ok {
+		release(c.window.data)
+		if c.window, err = c.file.read(span{s.from, min(s.to+c.windowBytes, c.unread.to)}); err != nil {
+			return nil, err
+		}
+		data, _ = c.window.from(s)
+	}
+	return data[:min(int64(len(data)), c.unread.len())], nil
+}
+
+// readHeader moves past the next page's header.
+func (c *cursor) readHeader() (*format.PageHeader, error) {
+	for need := int64(1); ; {
+		data, err := c.peek(need)
+		if err != nil {
+			return nil, err
+		}
+		h := new(format.PageHeader)
+		size, err := deserialise(data[:min(len(data), maxPageHeaderBytes)], h)
+		have := int64(len(data))
+		switch cut := errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF); {
+		case cut && have < min(c.unread.len(), maxPageHeaderBytes):
+			need = min(2*have+1024, c.unread.len())
+			continue
+		case err != nil:
+			return nil, fmt.Errorf("in a page header: %w", err)
+		case h.CompressedPageSize < 0 || h.UncompressedPageSize < 0 || int64(size)+int64(h.CompressedPageSize) > c.unread.len():
+			return nil, errors.New("a page runs past the end of its chunk")
+		case max(h.CompressedPageSize, h.UncompressedPageSize) > MaxPageBytes:
+			return nil, deltaerr.LimitExceeded.Errorf("a page of column %s declares %d bytes, and the limit is %d MiB", c.leaf.path, h.UncompressedPageSize, MaxPageBytes>>20)
+		}
+		c.unread.from += int64(size)
+		return h, nil
+	}
+}
+
+// readBody moves past a page's stored bytes, and returns them.
+func (c *cursor) readBody(h *format.PageHeader) ([]byte, error) {
+	stored, err := c.peek(int64(h.CompressedPageSize))
+	if err != nil {
+		return nil, err
+	}
+	stored = stored[:h.CompressedPageSize]
+	c.unread.from += int64(len(stored))
+	// The blocks of our own files have been checked already.
+	if h.CRC != 0 && !c.file.ours() && crc32.ChecksumIEEE(stored) != uint32(h.CRC) {
+		return nil, errors.New("a page does not match its checksum")
+	}
+	return stored, nil
+}
+
+// start loads the dictionary, if the chunk has one.
+func (c *cursor) start() error {
+	if len(c.locations) > 0 && c.locations[0].Offset == c.unread.from {
+		return nil
+	}
+	whole := c.unread
+	h, err := c.readHeader()
+	if err != nil || h.Type != format.DictionaryPage {
+		c.unread = whole
+		return err
+	}
+	stored, err := c.readBody(h)
+	if err != nil {
+		return err
+	}
+	if err := c.dictionary.loadDictionary(c.leaf, c.chunk.MetaData.Codec, h, stored); err != nil {
+		return err
+	}
+	c.values.setDictionary(&c.dictionary.values)
+	return nil
+}
+
+// nextPage loads the next data page, passing over those known to end before the
+// wanted row.
+func (c *cursor) nextPage(wanted int64) error {
+	if i := sort.Search(len(c.locations), func(i int) bool { return c.group.FirstRow+c.locations[i].FirstRowIndex > wanted }) - 1; i >= 0 {
+		if p := c.locations[i]; p.Offset >= c.unread.from {
+			c.unread.from, c.row = p.Offset, c.group.FirstRow+p.FirstRowIndex
+		}
+	}
+	for c.unread.len() > 0 {
+		h, err := c.readHeader()
+		if err != nil {
+			return err
+		}
+		var entries int32
+		load := c.page.loadV1
+		switch {
+		case h.Type == format.DataPage && h.DataPageHeader.Valid:
+			entries = h.DataPageHeader.V.NumValues
+		case h.Type == format.DataPageV2 && h.DataPageHeaderV2.Valid:
+			entries, load = h.DataPageHeaderV2.V.NumValues, c.page.loadV2
+		case h.Type != format.IndexPage:
+			return fmt.Errorf("a page of type %d is out of place", h.Type)
+		}
+		if entries == 0 || entries > 0 && c.leaf.rep == 0 && c.row+int64(entries) <= wanted {
+			c.unread.from, c.row = c.unread.from+int64(h.CompressedPageSize), c.row+int64(entries)
+			continue
+		}
+		stored, err := c.readBody(h)
+		if err != nil {
+			return err
+		}
+		c.entry, c.value = 0, 0
+		return load(c.leaf, c.chunk.MetaData.Codec, h, stored)
+	}
+	return errShortChunk
+}
+
+// gather replaces the levels and values with those of the selected rows.
+func (c *cursor) gather(rows selection) error {
+	c.defs, c.reps = c.defs[:0], c.reps[:0]
+	perRow := float64(c.chunk.MetaData.NumValues) / float64(c.group.Rows)
+	c.values.begin(int(float64(rows.len()) * min(max(perRow, 1), 16)))
+	if rows.at == nil {
+		return c.gatherSpan(rows.span)
+	}
+	for at := rows.at; len(at) > 0; {
+		n, err := c.gatherSome(at)
+		if err != nil {
+			return err
+		}
+		at = at[n:]
+	}
+	return nil
+}
+
+func (c *cursor) gatherSpan(rows span) error {
+	for {
+		if c.entry == c.page.entries {
+			// Without an offset index, the last row may go on in the next page.
+			if c.row == rows.to && (c.leaf.rep == 0 || c.locations != nil || c.unread.len() == 0) {
+				return nil
+			}
+			if err := c.nextPage(rows.from); err != nil {
+				if errors.Is(err, errShortChunk) && c.row == rows.to {
+					return nil
+				}
+				return err
+			}
+		}
+		if c.row <= rows.from {
+			c.advance(rows.from)
+		}
+		entry, value := c.entry, c.value
+		if c.entry < c.page.entries {
+			c.advance(rows.to)
+		}
+		if err := c.keep(entry, value); err != nil || c.entry < c.page.entries {
+			return err
+		}
+	}
+}
+
+// advance moves to the start of a row or the end of the page, whichever is first.
+func (c *cursor) advance(row int64) {
+	p, from := &c.page, c.entry
+	if c.leaf.rep == 0 {
+		n := min(row-c.row, int64(p.entries-from))
+		c.entry, c.row = from+int(n), c.row+n
+	} else {
+		n, starts := countRows(p.reps[from:], int(min(row-c.row, MaxPageValues)))
+		c.entry, c.row = from+n, c.row+int64(starts)
+	}
+	if p.hasNulls {
+		c.value += count(p.defs[from:c.entry], c.leaf.def)
+	} else {
+		c.value = c.entry
+	}
+}
+
+// countRows returns the longest prefix of reps in which at most limit rows
+// start, and how many do.
+func countRows(reps []byte, limit int) (n, rows int) {
+	// No more rows than entries can start, so long strides cannot overshoot.
+	for stride := min(limit, len(reps)); stride >= 32; stride = min(limit-rows, len(reps)-n) {
+		n, rows = n+stride, rows+count(reps[n:n+stride], 0)
+	}
+	for ; n < len(reps); n++ {
+		if reps[n] == 0 {
+			if rows == limit {
+				break
+			}
+			rows++
+		}
+	}
+	return n, rows
+}
+
+// keep gathers the page from the given place up to the cursor.
+func (c *cursor) keep(entry, value int) error {
+	p := &c.page
+	if c.leaf.def > 0 {
+		c.defs = push(c.defs, p.defs[entry:c.entry]...)
+	}
+	if c.leaf.rep > 0 {
+		if c.reps = push(c.reps, p.reps[entry:c.entry]...); len(c.reps) > 2*MaxPageValues {
+			return deltaerr.LimitExceeded.Errorf("the lists of column %s hold more than %d values in one batch of rows", c.leaf.path, 2*MaxPageValues)
+		}
+	}
+	if p.indexed {
+		return c.values.appendIndexed(p.indices[value:c.value])
+	}
+	c.values.appendPlain(&p.values, value, c.value)
+	return nil
+}
+
+// gatherSome gathers the first of the rows and as many more as is cheap, and
+// returns their number.
+func (c *cursor) gatherSome(rows []int64) (int, error) {
+	if c.leaf.rep > 0 {
+		n := 1
+		for n < len(rows) && rows[n] == rows[0]+int64(n) {
+			n++
+		}
+		return n, c.gatherSpan(span{rows[0], rows[0] + int64(n)})
+	}
+	p := &c.page
+	if end := c.row + int64(p.entries-c.entry); rows[0] >= end {
+		c.row = end
+		if err := c.nextPage(rows[0]); err != nil {
+			return 0, err
+		}
+	}
+	first := c.row - int64(c.entry)
+	n, _ := slices.BinarySearch(rows, first+int64(p.entries))
+	c.picks = resize(c.picks, n)
+	picks := c.picks
+	for i, row := range rows[:n] {
+		picks[i] = int32(row - first)
+	}
+	if p.hasNulls {
+		picks = c.pickPresent(picks)
+	} else if c.leaf.def > 0 {
+		c.defs = pushRepeated(c.defs, c.leaf.def, n)
+	}
+	c.advance(rows[n-1] + 1)
+	if !p.indexed {
+		return n, c.values.appendPicked(&p.values, picks)
+	}
+	for i, pick := range picks {
+		picks[i] = p.indices[pick]
+	}
+	return n, c.values.appendIndexed(picks)
+}
+
+// pickPresent gathers the levels of the picked entries, and turns the picks into
+// the positions of their values.
+func (c *cursor) pickPresent(picks []int32) []int32 {
+	c.defs = extend(c.defs, len(picks))
+	out, defs, present := c.defs[len(c.defs)-len(picks):], c.page.defs, c.leaf.def
+	entry, value, n := c.entry, int32(c.value), 0
+	for i, pick := range picks {
+		for _, def := range defs[entry:pick] {
+			value += int32(bit(def == present))
+		}
+		entry, out[i], picks[n] = int(pick), defs[pick], value
+		n += bit(defs[pick] == present)
+	}
+	return picks[:n]
+}
+
+// bit lets the compiler do without a branch.
+func bit(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// rowBytes estimates the memory that a row takes. A batch must also fit if
+// every row has the dictionary's longest value, at a discount for that being
+// unlikely.
+func (c *cursor) rowBytes() float64 {
+	m, rows := &c.chunk.MetaData, float64(c.group.Rows)
+	values := float64(m.NumValues) / rows
+	size := max(float64(m.TotalUncompressedSize), float64(m.SizeStatistics.UnencodedByteArrayDataBytes)) / rows
+	if d := &c.dictionary; d.entries > 0 {
+		longest := d.values.width
+		for i := range len(d.values.offsets) - 1 {
+			longest = max(longest, int(d.values.offsets[i+1]-d.values.offsets[i]))
+		}
+		size = max(size, values*float64(longest)/32)
+	}
+	return max(size, values*8)
+}

@@ -1,0 +1,269 @@
+package parquetio
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"math/bits"
+	"sort"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+)
+
+// A page ends with the row that takes it to either size.
+const (
+	pageValues = 16384
+	pageBytes  = 512 << 10
+)
+
+// A chunk is a column chunk ready to be written. Its offsets count from the
+// start of data, which is scratch.
+type chunk struct {
+	data     []byte
+	metadata format.ColumnMetaData
+	pages    []format.PageLocation
+	stats    statistics
+	// index and bloom are serialised, or nil.
+	index, bloom []byte
+}
+
+// An encoder makes chunks, one at a time.
+type encoder struct {
+	codec format.CompressionCodec
+	shredder
+	dictionary dictionary
+	indexed    bool
+
+	chunk *chunk
+	index format.ColumnIndex
+
+	page, stored, runs []byte
+	used               vector
+	header             bytes.Buffer
+	headers            *thrift.Encoder
+}
+
+func newEncoder(codec format.CompressionCodec) *encoder {
+	e := &encoder{codec: codec}
+	e.headers = thrift.NewEncoder(new(thrift.CompactProtocol).NewWriter(&e.header))
+	return e
+}
+
+func (e *encoder) release() {
+	e.shredder.release()
+	e.dictionary.release()
+	e.used.release()
+	release(e.page)
+	release(e.stored)
+	release(e.runs)
+}
+
+// serialise returns bytes that are valid until the next call.
+func (e *encoder) serialise(v any) ([]byte, error) {
+	e.header.Reset()
+	err := e.headers.Encode(v)
+	return e.header.Bytes(), err
+}
+
+// encode returns the chunk of a leaf of field, whose rows are arrays.
+func (e *encoder) encode(field, leaf *node, arrays []arrow.Array, fpp float64) (_ *chunk, err error) {
+	defer batch.Recover(&err)
+	e.reset(leaf)
+	for _, a := range arrays {
+		if err := e.add(field, a); err != nil {
+			return nil, err
+		}
+	}
+	c := &chunk{metadata: format.ColumnMetaData{
+		Type: leaf.physical(), PathInSchema: []string(leaf.path), Codec: e.codec, NumValues: int64(len(e.defs)),
+		Encoding: []format.Encoding{format.Plain, format.RLE},
+	}}
+	e.chunk, e.index = c, format.ColumnIndex{}
+	distinct, encoding := &e.values, format.Plain
+	if e.indexed = e.dictionary.build(&e.values); e.indexed {
+		distinct, encoding = &e.dictionary.entries, format.RLEDictionary
+		if err := e.writeDictionary(); err != nil {
+			return nil, err
+		}
+	}
+	if err := e.writePages(encoding); err != nil {
+		return nil, err
+	}
+	c.metadata.TotalCompressedSize, c.metadata.Statistics = int64(len(c.data)), c.stats.footer(leaf.Type.Kind)
+	c.metadata.EncodingStats = append(c.metadata.EncodingStats,
+		format.PageEncodingStats{PageType: format.DataPage, Encoding: encoding, Count: int32(len(c.pages))})
+	if leaf.physical() == format.ByteArray {
+		c.metadata.SizeStatistics.UnencodedByteArrayDataBytes = int64(len(e.values.data))
+	}
+	// The index of a single page would repeat the chunk's statistics.
+	if len(c.pages) > 1 && !c.stats.hasNaN {
+		index, err := e.serialise(&e.index)
+		if err != nil {
+			return nil, err
+		}
+		c.index = bytes.Clone(index)
+	}
+	if fpp > 0 && leaf.physical() != format.Boolean {
+		c.bloom, err = e.bloomFilter(distinct, fpp)
+	}
+	return c, err
+}
+
+func (e *encoder) writeDictionary() error {
+	entries, m := &e.dictionary.entries, &e.chunk.metadata
+	m.Encoding = append(m.Encoding, format.RLEDictionary)
+	m.EncodingStats = append(m.EncodingStats, format.PageEncodingStats{PageType: format.DictionaryPage, Encoding: format.Plain, Count: 1})
+	e.page = appendPlain(e.page[:0], entries, 0, entries.len())
+	err := e.writePage(&format.PageHeader{
+		Type:                 format.DictionaryPage,
+		DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(entries.len()), Encoding: format.Plain}),
+	})
+	m.DataPageOffset = int64(len(e.chunk.data))
+	return err
+}
+
+func (e *encoder) writePages(encoding format.Encoding) error {
+	c, leaf := e.chunk, e.leaf
+	var row int64
+	for level, value := 0, 0; level < len(e.defs); {
+		end := e.pageEnd(level, value)
+		n := count(e.defs[level:end], leaf.def)
+		stats, err := e.fillPage(level, end, value, value+n)
+		if err != nil {
+			return err
+		}
+		stats.nulls = int64(end - level - n)
+		offset := len(c.data)
+		if err := e.writePage(&format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
+			NumValues: int32(end - level), Encoding: encoding, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+			// The null count is always serialised, so it must be true.
+			Statistics: format.Statistics{NullCount: stats.nulls},
+		})}); err != nil {
+			return err
+		}
+		c.pages = append(c.pages, format.PageLocation{Offset: int64(offset), CompressedPageSize: int32(len(c.data) - offset), FirstRowIndex: row})
+		c.stats.merge(leaf.physical(), stats)
+		low, high := stats.shortened(leaf.Type.Kind, pageBoundBytes)
+		e.index.MinValues, e.index.MaxValues = append(e.index.MinValues, low), append(e.index.MaxValues, high)
+		e.index.NullPages, e.index.NullCounts = append(e.index.NullPages, n == 0), append(e.index.NullCounts, stats.nulls)
+		if leaf.rep > 0 {
+			row += int64(count(e.reps[level:end], 0))
+		} else {
+			row += int64(end - level)
+		}
+		level, value = end, value+n
+	}
+	return nil
+}
+
+func count(levels []byte, level byte) int { return bytes.Count(levels, []byte{level}) }
+
+// pageEnd returns the level that ends the page starting at a level and value.
+func (e *encoder) pageEnd(level, value int) int {
+	n := min(pageValues, len(e.defs)-level)
+	tooLarge := func(n int) bool {
+		return e.values.plainSize(value, value+count(e.defs[level:level+n], e.leaf.def)) > pageBytes
+	}
+	if !e.indexed && tooLarge(n) {
+		n = max(sort.Search(n, tooLarge)-1, 1)
+	}
+	end := level + n
+	for end < len(e.reps) && e.reps[end] != 0 {
+		end++
+	}
+	return end
+}
+
+// fillPage encodes levels [level, end) and values [from, to) into e.page.
+func (e *encoder) fillPage(level, end, from, to int) (_ statistics, err error) {
+	leaf := e.leaf
+	if end-level > MaxPageValues || !e.indexed && e.values.plainSize(from, to) > MaxPageBytes-MaxPageBytes/16-2*(end-level) {
+		return statistics{}, deltaerr.LimitExceeded.Errorf("one row of column %s is too large for a page of %d MiB or %d values; split it", leaf.path, MaxPageBytes>>20, MaxPageValues)
+	}
+	e.page = e.page[:0]
+	if leaf.rep > 0 {
+		err = e.appendLevels(e.reps[level:end], leaf.rep)
+	}
+	if leaf.def > 0 && err == nil {
+		err = e.appendLevels(e.defs[level:end], leaf.def)
+	}
+	switch {
+	case err != nil:
+		return statistics{}, err
+	case e.indexed:
+		indices, runs := e.dictionary.indices[from:to], rle.Encoding{BitWidth: e.dictionary.indexWidth()}
+		e.runs, err = runs.EncodeInt32(resize(e.runs, 4*len(indices)), indices)
+		e.page = push(push(e.page, byte(runs.BitWidth)), e.runs...)
+		if e.values.width != 4 && e.values.width != 8 {
+			e.collectUsed(indices)
+			return measure(leaf.physical(), &e.used, 0, e.used.len()), err
+		}
+	case leaf.physical() == format.Boolean:
+		start := len(e.page)
+		e.page = extend(e.page, (to-from+7)/8)
+		packAtLeast(e.page[start:], e.values.data[from:to], 1)
+	default:
+		e.page = appendPlain(e.page, &e.values, from, to)
+	}
+	return measure(leaf.physical(), &e.values, from, to), err
+}
+
+// collectUsed sets e.used to the dictionary entries that indices name.
+func (e *encoder) collectUsed(indices []int32) {
+	entries := &e.dictionary.entries
+	seen := borrow[bool](entries.len())
+	defer release(seen)
+	clear(seen)
+	for _, i := range indices {
+		seen[i] = true
+	}
+	e.used.reset(entries.width)
+	for i, used := range seen {
+		if used {
+			e.used.push(entries.at(i))
+		}
+	}
+}
+
+func (e *encoder) appendLevels(levels []byte, highest uint8) (err error) {
+	runs := rle.Encoding{BitWidth: bits.Len8(highest)}
+	e.runs, err = runs.EncodeLevels(resize(e.runs, len(levels)), levels)
+	e.page = push(binary.LittleEndian.AppendUint32(extend(e.page, 0), uint32(len(e.runs))), e.runs...)
+	return err
+}
+
+func appendPlain(page []byte, v *vector, from, to int) []byte {
+	if v.width > 0 {
+		return push(page, v.data[from*v.width:to*v.width]...)
+	}
+	start := len(page)
+	page = extend(page, v.plainSize(from, to))
+	out, data, offset := unsafe.Add(address(page), start), address(v.data), v.offsets[from]
+	for _, end := range v.offsets[from+1 : to+1] {
+		n := end - offset
+		*(*int32)(out) = n
+		copyShort(unsafe.Add(out, 4), unsafe.Add(data, offset), int(n))
+		out, offset = unsafe.Add(out, 4+n), end
+	}
+	return page
+}
+
+// writePage compresses e.page and adds it to the chunk.
+func (e *encoder) writePage(header *format.PageHeader) (err error) {
+	if e.stored, err = compress(e.codec, e.stored, e.page); err != nil {
+		return err
+	}
+	header.UncompressedPageSize, header.CompressedPageSize = int32(len(e.page)), int32(len(e.stored))
+	header.CRC = int32(crc32.ChecksumIEEE(e.stored))
+	serialised, err := e.serialise(header)
+	e.chunk.data = push(push(e.chunk.data, serialised...), e.stored...)
+	e.chunk.metadata.TotalUncompressedSize += int64(len(serialised) + len(e.page))
+	return err
+}

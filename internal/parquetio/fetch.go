@@ -1,0 +1,213 @@
+package parquetio
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/deltastore/deltastore/deltaerr"
+)
+
+const (
+	// Ranges less than coalesceGap apart are read as one.
+	coalesceGap = 256 << 10
+	// fetchBytes bounds what one reader of a row group holds of the file,
+	// unless single pages are larger.
+	fetchBytes = 32 << 20
+	// concurrentReads bounds the requests of one fetch that are in flight.
+	concurrentReads = 8
+)
+
+// A span is a half-open range of bytes or rows.
+type span struct{ from, to int64 }
+
+func (s span) len() int64 { return s.to - s.from }
+
+// An extent is bytes of the body and their place.
+type extent struct {
+	offset int64
+	data   []byte
+}
+
+// from returns what e has from the start of s on, if it has all of s.
+func (e extent) from(s span) ([]byte, bool) {
+	if s.from < e.offset || s.to > e.offset+int64(len(e.data)) {
+		return nil, false
+	}
+	return e.data[s.from-e.offset:], true
+}
+
+func (f *File) verify(e extent) error {
+	if !f.ours() {
+		return nil
+	}
+	return verifyBlocks(f.blockSums, e.offset, e.data)
+}
+
+func (f *File) checkSpan(s span) error {
+	if s.from < 0 || s.to < s.from || s.to > f.bodySize {
+		return fmt.Errorf("it refers to bytes %d to %d, of %d", s.from, s.to, f.bodySize)
+	}
+	return nil
+}
+
+// read returns verified scratch that covers s.
+func (f *File) read(s span) (extent, error) {
+	if err := f.checkSpan(s); err != nil {
+		return extent{}, err
+	}
+	if f.ours() {
+		s = span{s.from &^ (blockSize - 1), min((s.to+blockSize-1)&^(blockSize-1), f.bodySize)}
+	}
+	e := extent{s.from, borrow[byte](int(s.len()))}
+	missing := e.data
+	if known := max(f.tail.offset, s.from); known < s.to {
+		missing = e.data[:known-s.from]
+		copy(e.data[known-s.from:], f.tail.data[known-f.tail.offset:])
+	}
+	if err := f.readAt(missing, s.from); err != nil {
+		return extent{}, err
+	}
+	return e, f.verify(extent{s.from, missing})
+}
+
+// fetched is scratch that holds parts of a file.
+type fetched []extent
+
+// fetch reads the spans that the tail lacks, in few and concurrent requests.
+func (f *File) fetch(spans []span) (fetched, error) {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.from, b.from) })
+	var requests []span
+	for _, s := range spans {
+		if _, ok := f.tail.from(s); ok || s.len() == 0 {
+			continue
+		}
+		if last := len(requests) - 1; last >= 0 && s.from <= requests[last].to+coalesceGap && s.to-requests[last].from <= fetchBytes {
+			requests[last].to = max(requests[last].to, s.to)
+		} else {
+			requests = append(requests, s)
+		}
+	}
+	extents := make(fetched, len(requests))
+	if len(requests) == 1 {
+		var err error
+		extents[0], err = f.read(requests[0])
+		return extents, err
+	}
+	var reads errgroup.Group
+	reads.SetLimit(concurrentReads)
+	for i, request := range requests {
+		reads.Go(func() (err error) {
+			extents[i], err = f.read(request)
+			return err
+		})
+	}
+	return extents, reads.Wait()
+}
+
+// find is like [extent.from] for the tail and all that was fetched.
+func (f *File) find(extents fetched, s span) ([]byte, bool) {
+	for _, e := range extents {
+		if data, ok := e.from(s); ok {
+			return data, true
+		}
+	}
+	return f.tail.from(s)
+}
+
+func (extents fetched) release() {
+	for _, e := range extents {
+		release(e.data)
+	}
+}
+
+// readIndexes reads all page indexes at once, as writers keep them together.
+func (f *File) readIndexes() (extent, error) {
+	all := span{f.bodySize, f.bodySize}
+	for _, g := range f.footer.RowGroups {
+		for i := range g.Columns {
+			for _, offset := range [...]int64{g.Columns[i].ColumnIndexOffset, g.Columns[i].OffsetIndexOffset} {
+				if offset > 0 {
+					all.from = min(all.from, offset)
+				}
+			}
+		}
+	}
+	if all.from >= f.tail.offset || all.len() > fetchBytes/4 {
+		return f.tail, nil
+	}
+	return f.read(all)
+}
+
+// indexBytes returns a serialised page index.
+func (f *File) indexBytes(offset int64, length int32) ([]byte, error) {
+	if length > MaxFooterBytes {
+		return nil, deltaerr.LimitExceeded.Errorf("a page index has %d bytes, and the limit is %d MiB", length, MaxFooterBytes>>20)
+	}
+	s := span{offset, offset + int64(length)}
+	if err := f.checkSpan(s); err != nil {
+		return nil, err
+	}
+	e, err := f.indexes()
+	if _, ok := e.from(s); !ok && err == nil {
+		e, err = f.read(s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	data, _ := e.from(s)
+	return data[:length], nil
+}
+
+func (f *File) readIndex(offset int64, length int32, index any) error {
+	data, err := f.indexBytes(offset, length)
+	if err == nil {
+		_, err = deserialise(data, index)
+	}
+	return err
+}
+
+// chunkSpan returns where a chunk's pages lie.
+func (f *File) chunkSpan(c *format.ColumnChunk) (span, error) {
+	if c.FilePath != "" {
+		return span{}, deltaerr.UnsupportedFeature.Errorf("it keeps its columns in other files; read those")
+	}
+	m := &c.MetaData
+	start := m.DataPageOffset
+	if m.DictionaryPageOffset > 0 && (m.DictionaryPageOffset < start || start == 0) {
+		start = m.DictionaryPageOffset
+	}
+	s := span{start, start + m.TotalCompressedSize}
+	return s, f.checkSpan(s)
+}
+
+// pageLocations returns the offset index of a chunk, or nil if it has none.
+func (f *File) pageLocations(group int, leaf *node) ([]format.PageLocation, error) {
+	c := f.chunk(group, leaf)
+	if c.OffsetIndexOffset <= 0 || c.OffsetIndexLength <= 0 {
+		return nil, nil
+	}
+	within, err := f.chunkSpan(c)
+	if err != nil {
+		return nil, err
+	}
+	var index format.OffsetIndex
+	if err := f.readIndex(c.OffsetIndexOffset, c.OffsetIndexLength, &index); err != nil {
+		return nil, err
+	}
+	row := int64(-1)
+	for i, p := range index.PageLocations {
+		if p.FirstRowIndex <= row || p.FirstRowIndex >= f.groups[group].Rows || i == 0 && p.FirstRowIndex != 0 {
+			// Empty pages look like this too. The pages can still be read in turn.
+			return nil, nil
+		}
+		if p.Offset < within.from || p.CompressedPageSize <= 0 || p.Offset > within.to-int64(p.CompressedPageSize) {
+			return nil, fmt.Errorf("the offset index of column %s points outside its chunk", leaf.path)
+		}
+		row, within.from = p.FirstRowIndex, p.Offset+int64(p.CompressedPageSize)
+	}
+	return index.PageLocations, nil
+}

@@ -1,0 +1,242 @@
+package parquetio
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"sync"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// OpenOptions identify a file.
+type OpenOptions struct {
+	// Name is what errors call the file.
+	Name string
+	// Checksum, if set, is the [Summary.Checksum] that the file must have. Our
+	// own files are checked for damage with or without it.
+	Checksum string
+}
+
+// A RowGroup is a run of rows that can be read on its own.
+type RowGroup struct {
+	// FirstRow is the position in the file of the first of Rows rows.
+	FirstRow, Rows int64
+	// Bytes is the size of the row group in the file.
+	Bytes int64
+}
+
+// A File is an open Parquet file. It is safe for concurrent use.
+type File struct {
+	r      io.ReaderAt
+	name   string
+	footer format.FileMetaData
+	tree   *tree
+	groups []RowGroup
+	rows   int64
+
+	// The body is everything before the footer and its checksum.
+	bodySize int64
+	// blockSums is nil unless we wrote the file.
+	blockSums []byte
+	// tail is the part of the body that came with the footer.
+	tail extent
+	// indexes holds the page indexes, unless they are large.
+	indexes func() (extent, error)
+}
+
+// A file up to wholeFileBytes is read in one request.
+const wholeFileBytes = 256 << 10
+
+// Open reads the footer of a file of the given size, usually in one request.
+func Open(r io.ReaderAt, size int64, options OpenOptions) (*File, error) {
+	f := &File{r: r, name: options.Name}
+	if err := f.guard(func() error { return f.open(size, options.Checksum) }); err != nil {
+		return nil, err
+	}
+	f.indexes = sync.OnceValues(f.readIndexes)
+	return f, nil
+}
+
+// A storeError is a failure to read, which says nothing of the file's contents.
+type storeError struct{ error }
+
+func (e storeError) Unwrap() error { return e.error }
+
+// guard runs code that decodes the file, and names the file in its error. Our
+// own decoding checks its input; a panic is caught in case a library does not.
+func (f *File) guard(decode func() error) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("decoding failed: %v", r)
+		}
+		classified, isClassified := errors.AsType[*deltaerr.Error](err)
+		store, isStore := errors.AsType[storeError](err)
+		switch {
+		case err == nil:
+		case isStore:
+			err = fmt.Errorf("reading %s: %w", f.name, store.error)
+		case isClassified:
+			err = classified.Class.Errorf("cannot read %s: %w", f.name, classified.Err)
+		default:
+			err = deltaerr.CorruptFile.Errorf("%s is damaged or is not a Parquet file: %w; restore it from a copy", f.name, err)
+		}
+	}()
+	defer batch.Recover(&err)
+	return decode()
+}
+
+func (f *File) readAt(data []byte, offset int64) error {
+	_, err := io.ReadFull(io.NewSectionReader(f.r, offset, int64(len(data))), data)
+	switch {
+	case err == nil:
+		return nil
+	case err == io.EOF || err == io.ErrUnexpectedEOF: //nolint:errorlint // A wrapped one is a broken connection.
+		return fmt.Errorf("it ends before byte %d", offset+int64(len(data)))
+	default:
+		return storeError{err}
+	}
+}
+
+func (f *File) open(size int64, checksum string) error {
+	tail, footerStart, err := f.readTail(size)
+	if err != nil {
+		return err
+	}
+	trailer := tail.data[footerStart-tail.offset:]
+	sum := crc32c(0, trailer)
+	if checksum != "" && checksum != checksumText(sum) {
+		return errors.New("its footer does not match the checksum in the table's log")
+	}
+	if _, err := deserialise(trailer[:len(trailer)-8], &f.footer); err != nil {
+		return fmt.Errorf("in its footer: %w", err)
+	}
+	if f.footer.EncryptionAlgorithm.Value != nil {
+		return errEncrypted()
+	}
+	f.bodySize = footerStart
+	// Other writers carry key-value pairs over from the files that they rewrite.
+	if sums, ok := f.property(blockSumsKey); ok && strings.HasPrefix(f.footer.CreatedBy, "deltastore ") {
+		f.bodySize -= 4
+		f.blockSums, err = base64.StdEncoding.DecodeString(sums)
+		if err != nil || sum != binary.LittleEndian.Uint32(tail.data[f.bodySize-tail.offset:]) || int64(len(f.blockSums)) != (f.bodySize+blockSize-1)/blockSize*4 {
+			return errors.New("its footer does not match its checksum")
+		}
+	}
+	f.tail = extent{tail.offset, tail.data[:f.bodySize-tail.offset]}
+	if err := f.verify(f.tail); err != nil {
+		return err
+	}
+	if f.tree, err = parseTree(f.footer.Schema); err != nil {
+		return err
+	}
+	return f.listGroups()
+}
+
+func errEncrypted() error {
+	return deltaerr.UnsupportedFeature.Errorf("it uses Parquet modular encryption; decrypt it first")
+}
+
+// readTail returns the end of the file, from the start of a block that lies
+// before the footer and its checksum.
+func (f *File) readTail(size int64) (tail extent, footerStart int64, err error) {
+	if size < 12 {
+		return tail, 0, fmt.Errorf("it has only %d bytes", size)
+	}
+	if size > wholeFileBytes {
+		tail.offset = (size - blockSize) &^ (blockSize - 1)
+	}
+	tail.data = make([]byte, size-tail.offset)
+	if err := f.readAt(tail.data, tail.offset); err != nil {
+		return tail, 0, err
+	}
+	length := int64(binary.LittleEndian.Uint32(tail.data[len(tail.data)-8:]))
+	switch footerStart = size - 8 - length; {
+	case bytes.HasSuffix(tail.data, []byte("PARE")):
+		return tail, 0, errEncrypted()
+	case !bytes.HasSuffix(tail.data, []byte(magic)):
+		return tail, 0, errors.New("it does not end with PAR1")
+	case footerStart < 4:
+		return tail, 0, fmt.Errorf("its footer declares %d bytes, of %d", length, size)
+	case length > MaxFooterBytes:
+		return tail, 0, deltaerr.LimitExceeded.Errorf("its footer has %d bytes, and the limit is %d MiB", length, MaxFooterBytes>>20)
+	}
+	if start := (footerStart - 4) &^ (blockSize - 1); start < tail.offset {
+		data := make([]byte, size-start)
+		copy(data[tail.offset-start:], tail.data)
+		err = f.readAt(data[:tail.offset-start], start)
+		tail = extent{start, data}
+	}
+	return tail, footerStart, err
+}
+
+// deserialise decodes Thrift from the start of data, which v then points into.
+func deserialise(data []byte, v any) (size int, err error) {
+	r := new(thrift.CompactProtocol).NewReaderFromBytes(data)
+	err = thrift.NewDecoder(r).Decode(v)
+	return r.BytesRead(), err
+}
+
+func (f *File) property(key string) (string, bool) {
+	for _, pair := range f.footer.KeyValueMetadata {
+		if pair.Key == key {
+			return pair.Value, true
+		}
+	}
+	return "", false
+}
+
+func (f *File) ours() bool { return f.blockSums != nil }
+
+func (f *File) listGroups() error {
+	f.groups = make([]RowGroup, len(f.footer.RowGroups))
+	for i := range f.groups {
+		g := &f.footer.RowGroups[i]
+		if g.NumRows < 0 || g.NumRows > math.MaxInt64/2-f.rows || len(g.Columns) != len(f.tree.leaves) {
+			return fmt.Errorf("row group %d does not fit the schema", i)
+		}
+		f.groups[i] = RowGroup{FirstRow: f.rows, Rows: g.NumRows}
+		f.rows += g.NumRows
+		for c := range g.Columns {
+			f.groups[i].Bytes += g.Columns[c].MetaData.TotalCompressedSize
+		}
+	}
+	// Some writers leave the total at zero.
+	if f.footer.NumRows != 0 && f.footer.NumRows != f.rows {
+		return fmt.Errorf("it declares %d rows, and its row groups %d", f.footer.NumRows, f.rows)
+	}
+	return nil
+}
+
+// Schema returns the narrowest Delta types that hold the file's values. It
+// fails if a column has none.
+func (f *File) Schema() (schema.Schema, error) {
+	return f.tree.root.Type.Fields, f.guard(func() error {
+		for _, leaf := range f.tree.leaves {
+			if leaf.unsupported != nil {
+				return leaf.unsupported
+			}
+		}
+		return nil
+	})
+}
+
+// NumRows returns the number of rows.
+func (f *File) NumRows() int64 { return f.rows }
+
+// RowGroups returns the row groups, in a slice that must not be changed.
+func (f *File) RowGroups() []RowGroup { return f.groups }
+
+func (f *File) chunk(group int, leaf *node) *format.ColumnChunk {
+	return &f.footer.RowGroups[group].Columns[leaf.first]
+}

@@ -1,0 +1,234 @@
+package parquetio
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// A row group of fewer rows than this is read rather than pruned by page.
+const pagePruningRows = 1024
+
+// candidates returns the rows of a group that the options and statistics leave.
+func (f *File) candidates(group int, options *ReadOptions) (rowSet, error) {
+	g := f.groups[group]
+	spans := []span{{g.FirstRow, g.FirstRow + g.Rows}}
+	if rows := rowSetOf(spans, options.Rows); g.Rows == 0 || len(rows) == 0 {
+		return nil, nil
+	} else if options.Prune == nil {
+		return rows, nil
+	}
+	p := pruner{file: f, group: group, options: options}
+	if !options.Prune(1, p.groupBounds)[0] {
+		return nil, nil
+	}
+	if g.Rows >= pagePruningRows {
+		var err error
+		if spans, err = p.prunePages(); err != nil {
+			return nil, err
+		}
+	}
+	return rowSetOf(spans, options.Rows), nil
+}
+
+// A pruner answers questions about the statistics of one row group.
+type pruner struct {
+	file    *File
+	group   int
+	options *ReadOptions
+	// asked holds the columns that the row group's bounds were wanted of.
+	asked []*statColumn
+}
+
+// A statColumn is a wanted column that lies outside arrays and maps.
+type statColumn struct {
+	path schema.Path
+	// leaf is nil if the file lacks the column.
+	leaf  *node
+	steps []step
+
+	pages []format.PageLocation
+	index format.ColumnIndex
+}
+
+// resolve returns nil if nothing can be known of the column at path.
+func (f *File) resolve(options *ReadOptions, path schema.Path) *statColumn {
+	n, want := f.tree.root, schema.StructOf(options.Schema...)
+	for _, name := range path {
+		i := want.Fields.Index(name)
+		if i < 0 || want.Kind != schema.Struct || n.Type.Kind != schema.Struct {
+			return nil
+		}
+		var err error
+		if n, err = match(n, want.Fields[i], options.ByID); err != nil {
+			return nil
+		}
+		if want = want.Fields[i].Type; n == nil {
+			return &statColumn{path: path}
+		}
+	}
+	if !n.isLeaf() {
+		return nil
+	}
+	steps, err := f.conversion(n, want)
+	if err != nil {
+		return nil
+	}
+	return &statColumn{path: path, leaf: n, steps: steps}
+}
+
+func (p *pruner) find(path schema.Path) *statColumn {
+	if i := slices.IndexFunc(p.asked, func(c *statColumn) bool { return slices.Equal(c.path, path) }); i >= 0 {
+		return p.asked[i]
+	}
+	c := p.file.resolve(p.options, path)
+	if c != nil {
+		p.asked = append(p.asked, c)
+	}
+	return c
+}
+
+// decode returns nil, for unknown, if a bound does not fit the wanted type.
+func (c *statColumn) decode(bounds ...[]byte) arrow.Array {
+	a, _ := apply(c.steps, decodeBounds(c.leaf, bounds...))
+	return a
+}
+
+func (p *pruner) groupBounds(path schema.Path) batch.Bounds {
+	f, rows := p.file, []int64{p.file.groups[p.group].Rows}
+	c := p.find(path)
+	if c == nil {
+		return batch.Bounds{Rows: rows}
+	}
+	if c.leaf == nil {
+		return batch.Bounds{Rows: rows, Nulls: rows}
+	}
+	stats := &f.chunk(p.group, c.leaf).MetaData.Statistics
+	bounds := batch.Bounds{Rows: rows}
+	// A count that another writer left out decodes as zero.
+	if stats.NullCount > 0 || f.ours() || c.leaf.def == 0 {
+		bounds.Nulls = []int64{stats.NullCount}
+	}
+	switch physical := c.leaf.physical(); {
+	case !f.hasUsableBounds(c.leaf):
+	case stats.MinValue != nil && stats.MaxValue != nil && f.declaresOrder(c.leaf):
+		bounds.Min, bounds.Max = c.decode(stats.MinValue), c.decode(stats.MaxValue)
+	case physical != format.ByteArray && physical != format.FixedLenByteArray && !c.leaf.isUnsigned():
+		// The older fields are in signed order, whatever the type.
+		bounds.Min, bounds.Max = c.decode(stats.Min), c.decode(stats.Max)
+	}
+	return bounds
+}
+
+func (f *File) declaresOrder(leaf *node) bool {
+	return leaf.first < len(f.footer.ColumnOrders) && f.footer.ColumnOrders[leaf.first].Value != nil
+}
+
+// hasUsableBounds rules out the types that writers have no order for, or have
+// got wrong: several compared the bytes of decimals without their sign.
+func (f *File) hasUsableBounds(leaf *node) bool {
+	if leaf.physical() == format.Int96 || f.hasLegacyCalendar(leaf) {
+		return false
+	}
+	if kind := leaf.Type.Kind; physicalKinds[leaf.physical()] == schema.Binary && kind != schema.String && kind != schema.Binary {
+		return kind == schema.Decimal && (f.ours() || strings.HasPrefix(f.footer.CreatedBy, "parquet-mr "))
+	}
+	return true
+}
+
+// loadIndex reads the column's page index, if it has one that can be used.
+func (p *pruner) loadIndex(c *statColumn) (err error) {
+	f := p.file
+	if c.leaf == nil || !f.hasUsableBounds(c.leaf) || !f.declaresOrder(c.leaf) {
+		return nil
+	}
+	chunk := f.chunk(p.group, c.leaf)
+	if chunk.ColumnIndexOffset <= 0 || chunk.ColumnIndexLength <= 0 {
+		return nil
+	}
+	if err := f.readIndex(chunk.ColumnIndexOffset, chunk.ColumnIndexLength, &c.index); err != nil {
+		return err
+	}
+	c.pages, err = f.pageLocations(p.group, c.leaf)
+	if n := len(c.pages); len(c.index.NullPages) != n || len(c.index.MinValues) != n || len(c.index.MaxValues) != n {
+		c.pages = nil
+	}
+	for i := range c.pages {
+		// A writer that kept no statistics may call its pages NULL, and say so by
+		// a count that is not positive.
+		if c.index.NullPages[i] && (c.leaf.def == 0 || i < len(c.index.NullCounts) && c.index.NullCounts[i] <= 0) {
+			c.pages = nil
+			break
+		}
+	}
+	return err
+}
+
+// prunePages cuts the group wherever a page of an asked column starts, and
+// returns the runs of rows that may match.
+func (p *pruner) prunePages() ([]span, error) {
+	g := p.file.groups[p.group]
+	cuts := []int64{0, g.Rows}
+	for _, c := range p.asked {
+		if err := p.loadIndex(c); err != nil {
+			return nil, err
+		}
+		for _, page := range c.pages {
+			cuts = append(cuts, page.FirstRowIndex)
+		}
+	}
+	slices.Sort(cuts)
+	cuts = slices.Compact(cuts)
+	keep := []bool{true}
+	if len(cuts) > 2 {
+		keep = p.options.Prune(len(cuts)-1, func(path schema.Path) batch.Bounds { return p.runBounds(path, cuts) })
+	}
+	var spans []span
+	for i, kept := range keep {
+		switch {
+		case kept && i > 0 && keep[i-1]:
+			spans[len(spans)-1].to = g.FirstRow + cuts[i+1]
+		case kept:
+			spans = append(spans, span{g.FirstRow + cuts[i], g.FirstRow + cuts[i+1]})
+		}
+	}
+	return spans, nil
+}
+
+// runBounds gives each run of rows the bounds of the page that it lies in.
+func (p *pruner) runBounds(path schema.Path, cuts []int64) batch.Bounds {
+	n := len(cuts) - 1
+	rows := make([]int64, n)
+	for i := range rows {
+		rows[i] = cuts[i+1] - cuts[i]
+	}
+	c := p.find(path)
+	if c != nil && c.leaf == nil {
+		return batch.Bounds{Rows: rows, Nulls: rows}
+	}
+	if c == nil || c.pages == nil {
+		return batch.Bounds{Rows: rows}
+	}
+	low, high, nulls := make([][]byte, n), make([][]byte, n), make([]int64, n)
+	for i := range rows {
+		page, exact := slices.BinarySearchFunc(c.pages, cuts[i], func(p format.PageLocation, row int64) int { return cmp.Compare(p.FirstRowIndex, row) })
+		if !exact {
+			page--
+		}
+		if c.index.NullPages[page] {
+			nulls[i] = rows[i]
+			continue
+		}
+		low[i], high[i] = c.index.MinValues[page], c.index.MaxValues[page]
+		if c.leaf.def > 0 && (page >= len(c.index.NullCounts) || c.index.NullCounts[page] != 0) {
+			nulls[i] = -1
+		}
+	}
+	return batch.Bounds{Min: c.decode(low...), Max: c.decode(high...), Nulls: nulls, Rows: rows}
+}

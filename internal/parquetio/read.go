@@ -1,0 +1,348 @@
+package parquetio
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// RowIndexColumn names the column that [ReadOptions.RowIndex] adds.
+const RowIndexColumn = "_row_index"
+
+// batchBytes is about the most that a batch of wide rows takes.
+const batchBytes = 16 << 20
+
+// ReadOptions select columns and rows. The functions may be called from several
+// goroutines at once.
+type ReadOptions struct {
+	// Schema is the wanted columns, which may leave out fields at any depth and
+	// may be empty. A field that the file lacks is NULL, and a narrower type in
+	// the file is widened.
+	Schema schema.Schema
+	// ByID matches fields that have an id by it. The others are matched by name,
+	// ignoring case.
+	ByID bool
+	// RowIndex adds a last column of type long: the row's position in the file.
+	RowIndex bool
+	// Rows, unless nil, are the only positions to read, strictly ascending.
+	Rows []int64
+	// Prune is asked which of n row groups, and then of n runs of rows, may hold
+	// wanted rows. The paths and types of the bounds are those of Schema.
+	Prune func(n int, bounds func(schema.Path) batch.Bounds) []bool
+	// Filter returns the ascending indices of the rows to keep of b, which has
+	// the columns of Schema at FilterColumns, and whose rows are at the given
+	// positions in the file. Other columns are decoded only for those rows.
+	Filter        func(b arrow.RecordBatch, positions []int64) ([]int32, error)
+	FilterColumns []int
+}
+
+// Read yields the rows of all row groups in order, decoding on all cores.
+func (f *File) Read(ctx context.Context, options ReadOptions) batch.Seq {
+	if len(f.groups) == 1 {
+		return f.ReadRowGroup(ctx, 0, options)
+	}
+	return batch.Parallel(ctx, batch.Indices(len(f.groups)), func(ctx context.Context, i int) batch.Seq {
+		return f.ReadRowGroup(ctx, i, options)
+	})
+}
+
+// ReadRowGroup yields the rows of row group i, decoding on the calling
+// goroutine. No batch is empty.
+func (f *File) ReadRowGroup(ctx context.Context, i int, options ReadOptions) batch.Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		r := &groupReader{ctx: ctx, options: options, yield: yield}
+		r.early = columnSet{file: f, group: i, byID: options.ByID}
+		r.late = r.early
+		defer r.early.release()
+		defer r.late.release()
+		if err := r.run(f, i); err != nil && !errors.Is(err, errStopped) {
+			yield(nil, err)
+		}
+	}
+}
+
+var errStopped = errors.New("the consumer has stopped")
+
+// A groupReader reads one row group: the early columns for the filter, and then
+// the late ones for the rows that pass.
+type groupReader struct {
+	ctx         context.Context
+	options     ReadOptions
+	yield       func(arrow.RecordBatch, error) bool
+	schema      *arrow.Schema
+	early, late columnSet
+}
+
+func (r *groupReader) run(f *File, group int) error {
+	var rows rowSet
+	if err := f.guard(func() (err error) {
+		if rows, err = f.candidates(group, &r.options); err != nil || len(rows) == 0 {
+			return err
+		}
+		return r.bind()
+	}); err != nil || len(rows) == 0 {
+		return err
+	}
+	if r.options.Filter != nil {
+		return r.runFiltered(rows)
+	}
+	if err := r.late.open(rows); err != nil {
+		return err
+	}
+	for len(rows) > 0 {
+		var some selection
+		some, rows = rows.cut(r.late.batchRows)
+		if err := r.emit(some, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *groupReader) bind() error {
+	wanted := r.options.Schema
+	var early, late []int
+	if r.options.Filter != nil {
+		early = r.options.FilterColumns
+	}
+	for i := range wanted {
+		if !slices.Contains(early, i) {
+			late = append(late, i)
+		}
+	}
+	if r.options.RowIndex {
+		wanted = append(slices.Clip(wanted), schema.Column(RowIndexColumn, schema.Of(schema.Long)))
+	}
+	r.schema = wanted.Arrow()
+	if err := r.early.bindAll(wanted, early); err != nil {
+		return err
+	}
+	return r.late.bindAll(wanted, late)
+}
+
+// survivors are the rows of one batch that passed the filter.
+type survivors struct {
+	rows  selection
+	early []arrow.Array
+}
+
+// runFiltered filters ahead of the late columns, so that it usually knows all
+// the pages that it needs of them before it fetches any.
+func (r *groupReader) runFiltered(rows rowSet) error {
+	if err := r.early.open(rows); err != nil {
+		return err
+	}
+	filterSchema := r.options.Schema.Select(r.options.FilterColumns).Arrow()
+	for len(rows) > 0 {
+		var kept []survivors
+		var needed rowSet
+		for held := int64(0); len(rows) > 0 && held < batchBytes; {
+			var some selection
+			some, rows = rows.cut(r.early.batchRows)
+			s, err := r.filter(some, filterSchema)
+			if err != nil {
+				return err
+			}
+			if s.rows.len() > 0 {
+				kept, needed = append(kept, s), append(needed, s.rows)
+				held += 8 * int64(s.rows.len())
+				for _, a := range s.early {
+					held += batch.ArraySize(a)
+				}
+			}
+		}
+		if len(kept) > 0 && r.late.batchRows == 0 {
+			if err := r.late.open(append(needed, rows...)); err != nil {
+				return err
+			}
+		}
+		for _, s := range kept {
+			if err := r.emitSurvivors(s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *groupReader) filter(rows selection, s *arrow.Schema) (survivors, error) {
+	early, err := r.early.read(r.ctx, rows)
+	if err != nil {
+		return survivors{}, err
+	}
+	positions := rows.positions()
+	passed, err := r.options.Filter(array.NewRecordBatch(s, early, int64(len(positions))), positions)
+	if err != nil || len(passed) == 0 {
+		return survivors{}, err
+	}
+	if len(passed) == len(positions) {
+		return survivors{rows, early}, nil
+	}
+	at, taken := make([]int64, len(passed)), make([]arrow.Array, len(early))
+	for i, p := range passed {
+		at[i] = positions[p]
+	}
+	for i, a := range early {
+		taken[i] = batch.Take(a, passed)
+	}
+	return survivors{selectionOf(at), taken}, nil
+}
+
+func (r *groupReader) emitSurvivors(s survivors) error {
+	for from, rest := 0, s.rows; rest.len() > 0; {
+		var some selection
+		some, rest = rest.cut(r.late.batchRows)
+		early := make([]arrow.Array, len(s.early))
+		for i, a := range s.early {
+			early[i] = batch.Slice(a, from, from+some.len())
+		}
+		if err := r.emit(some, early); err != nil {
+			return err
+		}
+		from += some.len()
+	}
+	return nil
+}
+
+// emit yields the rows, given their early columns.
+func (r *groupReader) emit(rows selection, early []arrow.Array) error {
+	late, err := r.late.read(r.ctx, rows)
+	if err != nil {
+		return err
+	}
+	columns := make([]arrow.Array, r.schema.NumFields())
+	for i, a := range early {
+		columns[r.early.positions[i]] = a
+	}
+	for i, a := range late {
+		columns[r.late.positions[i]] = a
+	}
+	if r.options.RowIndex {
+		columns[len(columns)-1] = batch.FromValues(arrow.PrimitiveTypes.Int64, rows.positions(), nil)
+	}
+	if !r.yield(array.NewRecordBatch(r.schema, columns, int64(rows.len())), nil) {
+		return errStopped
+	}
+	return nil
+}
+
+// A columnSet is columns of one row group that are fetched and read together.
+type columnSet struct {
+	file  *File
+	group int
+	byID  bool
+
+	// positions are those of the columns in the wanted schema.
+	positions []int
+	columns   []*column
+	cursors   []*cursor
+	fetched   fetched
+	// batchRows is set by open.
+	batchRows int
+}
+
+func (s *columnSet) release() {
+	for _, c := range s.cursors {
+		c.release()
+	}
+	s.fetched.release()
+}
+
+func (s *columnSet) bindAll(wanted schema.Schema, positions []int) error {
+	s.positions = positions
+	for _, i := range positions {
+		n, err := match(s.file.tree.root, wanted[i], s.byID)
+		if err != nil {
+			return err
+		}
+		c, err := s.bind(n, wanted[i].Type)
+		if err != nil {
+			return err
+		}
+		s.columns = append(s.columns, c)
+	}
+	return nil
+}
+
+func (s *columnSet) newCursor(leaf *node) *cursor {
+	group := s.file.groups[s.group]
+	c := &cursor{file: s.file, leaf: leaf, chunk: s.file.chunk(s.group, leaf), group: group, row: group.FirstRow, values: newBuilder(leaf)}
+	s.cursors = append(s.cursors, c)
+	return c
+}
+
+// each runs a step on every cursor, and says where it fails.
+func (s *columnSet) each(do func(*cursor) error) error {
+	for _, c := range s.cursors {
+		if err := do(c); err != nil {
+			if _, classified := errors.AsType[*deltaerr.Error](err); !classified {
+				err = fmt.Errorf("column %s of row group %d: %w", c.leaf.path, s.group, err)
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+// open fetches the pages that hold the rows. If they are too large for that,
+// the cursors will read them in turn.
+func (s *columnSet) open(rows rowSet) error {
+	return s.file.guard(func() error {
+		var spans []span
+		sparse := rows.len() < s.file.groups[s.group].Rows
+		err := s.each(func(c *cursor) (err error) {
+			if c.unread, err = s.file.chunkSpan(c.chunk); err == nil && sparse {
+				c.locations, err = s.file.pageLocations(s.group, c.leaf)
+			}
+			spans = c.spans(spans, rows)
+			return err
+		})
+		var total int64
+		for _, part := range spans {
+			total += part.len()
+		}
+		if err == nil && total <= fetchBytes {
+			s.fetched, err = s.file.fetch(spans)
+		}
+		if err != nil {
+			return err
+		}
+		var rowBytes float64
+		err = s.each(func(c *cursor) error {
+			c.shared, c.windowBytes = s.fetched, blockSize+int64(fetchBytes/2*float64(c.unread.len())/float64(max(total, fetchBytes)))
+			err := c.start()
+			if err == nil {
+				rowBytes += c.rowBytes()
+			}
+			return err
+		})
+		s.batchRows = int(min(batchBytes/max(rowBytes, 1)+1, batch.Rows))
+		return err
+	})
+}
+
+func (s *columnSet) read(ctx context.Context, rows selection) ([]arrow.Array, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	arrays := make([]arrow.Array, len(s.columns))
+	return arrays, s.file.guard(func() (err error) {
+		if err := s.each(func(c *cursor) error { return c.gather(rows) }); err != nil {
+			return err
+		}
+		for i, c := range s.columns {
+			if arrays[i], err = c.assemble(rows.len()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

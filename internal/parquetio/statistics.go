@@ -1,0 +1,198 @@
+package parquetio
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"math/bits"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/deltastore/deltastore/schema"
+)
+
+// Longer bounds are cut. A chunk's keep more characters than the log's do, so
+// that a copied chunk gives the same log statistics as a rewritten one.
+const (
+	chunkBoundBytes = 256
+	pageBoundBytes  = 64
+)
+
+// statistics describe values of a column that we write.
+type statistics struct {
+	// min and max are in physical form, and nil if there is no value but NaN.
+	min, max []byte
+	nulls    int64
+	hasNaN   bool
+}
+
+func (s *statistics) merge(physical format.Type, other statistics) {
+	s.nulls += other.nulls
+	s.hasNaN = s.hasNaN || other.hasNaN
+	if other.min == nil {
+		return
+	}
+	if s.min == nil || comparePhysical(physical, other.min, s.min) < 0 {
+		s.min = other.min
+	}
+	if s.max == nil || comparePhysical(physical, other.max, s.max) > 0 {
+		s.max = other.max
+	}
+}
+
+func comparePhysical(physical format.Type, a, b []byte) int {
+	switch physical {
+	case format.Int32:
+		return compareAs[int32](a, b)
+	case format.Int64:
+		return compareAs[int64](a, b)
+	case format.Float:
+		return compareAs[float32](a, b)
+	case format.Double:
+		return compareAs[float64](a, b)
+	case format.FixedLenByteArray:
+		return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a, b))
+	default:
+		return bytes.Compare(a, b)
+	}
+}
+
+func compareAs[T cmp.Ordered](a, b []byte) int {
+	return cmp.Compare(unsafecast.Slice[T](a)[0], unsafecast.Slice[T](b)[0])
+}
+
+// measure returns the bounds of values [from, to).
+func measure(physical format.Type, v *vector, from, to int) statistics {
+	if from == to {
+		return statistics{}
+	}
+	switch physical {
+	case format.Boolean:
+		return measureIntegers(v.data[from:to])
+	case format.Int32:
+		return measureIntegers(valuesOf[int32](v)[from:to])
+	case format.Int64:
+		return measureIntegers(valuesOf[int64](v)[from:to])
+	case format.Float:
+		return measureFloats(valuesOf[float32](v)[from:to])
+	case format.Double:
+		return measureFloats(valuesOf[float64](v)[from:to])
+	default:
+		return measureBytes(physical, v, from, to)
+	}
+}
+
+func boundsOf[T any](low, high T) statistics {
+	both := unsafecast.Slice[byte]([]T{low, high})
+	return statistics{min: both[:len(both)/2], max: both[len(both)/2:]}
+}
+
+func measureIntegers[T uint8 | int32 | int64](values []T) statistics {
+	low, high := values[0], values[0]
+	for _, v := range values {
+		low, high = min(low, v), max(high, v)
+	}
+	return boundsOf(low, high)
+}
+
+func measureFloats[T float32 | float64](values []T) statistics {
+	low, high, hasNaN := T(math.Inf(1)), T(math.Inf(-1)), false
+	for _, v := range values {
+		if v >= low && v <= high {
+			continue
+		}
+		if v < low {
+			low = v
+		}
+		if v > high {
+			high = v
+		}
+		hasNaN = hasNaN || math.IsNaN(float64(v))
+	}
+	if low > high {
+		return statistics{hasNaN: true}
+	}
+	// The format wants a zero bound to cover both zeros.
+	if low == 0 {
+		low = T(math.Copysign(0, -1))
+	}
+	if high == 0 {
+		high = 0
+	}
+	s := boundsOf(low, high)
+	s.hasNaN = hasNaN
+	return s
+}
+
+// measureBytes settles most comparisons by the first eight bytes.
+func measureBytes(physical format.Type, v *vector, from, to int) statistics {
+	var sign uint64
+	if physical == format.FixedLenByteArray {
+		sign = 1 << 63
+	}
+	prefix := func(value []byte) uint64 {
+		return bits.ReverseBytes64(firstWord(value))&^(math.MaxUint64>>(8*uint(min(len(value), 8)))) ^ sign
+	}
+	low, high := v.at(from), v.at(from)
+	lowPrefix, highPrefix := prefix(low), prefix(low)
+	for i := from + 1; i < to; i++ {
+		value := v.at(i)
+		p := prefix(value)
+		if p <= lowPrefix && (p < lowPrefix || bytes.Compare(value, low) < 0) {
+			low, lowPrefix = value, p
+		}
+		if p >= highPrefix && (p > highPrefix || bytes.Compare(value, high) > 0) {
+			high, highPrefix = value, p
+		}
+	}
+	return statistics{min: append([]byte{}, low...), max: append([]byte{}, high...)}
+}
+
+// footer returns the statistics as a chunk's metadata holds them. Bounds are
+// left out beside a NaN, since Spark orders it above them and would skip it.
+func (s statistics) footer(kind schema.Kind) format.Statistics {
+	out := format.Statistics{NullCount: s.nulls}
+	if s.min != nil && !s.hasNaN {
+		out.MinValue, out.MaxValue = s.shortened(kind, chunkBoundBytes)
+		out.IsMinValueExact = thrift.New(bytes.Equal(out.MinValue, s.min))
+		out.IsMaxValueExact = thrift.New(bytes.Equal(out.MaxValue, s.max))
+	}
+	return out
+}
+
+// shortened returns bounds of about limit bytes at most, where such exist. Those
+// of a string stay valid UTF-8.
+func (s statistics) shortened(kind schema.Kind, limit int) (low, high []byte) {
+	cut := func(bound []byte) []byte {
+		n := limit
+		for kind == schema.String && n > 0 && !utf8.RuneStart(bound[n]) {
+			n--
+		}
+		return bound[:n]
+	}
+	low, high = s.min, s.max
+	if len(low) > limit {
+		low = cut(low)
+	}
+	if len(high) <= limit {
+		return low, high
+	}
+	for prefix := cut(high); len(prefix) > 0; {
+		last, size := utf8.DecodeLastRune(prefix)
+		if kind != schema.String {
+			last, size = rune(prefix[len(prefix)-1]), 1
+		}
+		prefix = slices.Clip(prefix[:len(prefix)-size])
+		switch {
+		case kind != schema.String && last < math.MaxUint8:
+			return low, append(prefix, byte(last+1))
+		case kind == schema.String && last != utf8.RuneError && utf8.ValidRune(last+1):
+			return low, utf8.AppendRune(prefix, last+1)
+		}
+	}
+	return low, high
+}

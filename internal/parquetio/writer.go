@@ -1,0 +1,368 @@
+package parquetio
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"io"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// WriterOptions say how a file is laid out. The zero value is usable.
+type WriterOptions struct {
+	// Codec is a value of delta.parquet.compression.codec. The default is zstd.
+	Codec string
+	// BloomColumns gives the false-positive rate of Parquet's own bloom filter
+	// for columns outside arrays and maps, by [schema.Path.String].
+	BloomColumns map[string]float64
+	// A row group ends at RowGroupRows rows (default 131,072), or when its
+	// batches take RowGroupBytes in memory (default 48 MiB).
+	RowGroupRows  int
+	RowGroupBytes int64
+}
+
+// A Summary describes a finished file.
+type Summary struct {
+	Size, Rows int64
+	// Checksum identifies the file's contents; see [OpenOptions].
+	Checksum string
+	// Columns are the leaves outside arrays, maps and variants, in order.
+	Columns []ColumnSummary
+}
+
+// A ColumnSummary holds a column's statistics over a whole file.
+type ColumnSummary struct {
+	Path schema.Path
+	// Min and Max have one element, which is NULL if the column has no value but
+	// NaN. They are exact, except that a copied chunk gives bounds for values
+	// longer than 256 bytes.
+	Min, Max arrow.Array
+	// Nulls includes the rows where an enclosing struct is NULL.
+	Nulls  int64
+	HasNaN bool
+}
+
+const (
+	// groupsInFlight row groups are encoded while the caller fills the next.
+	groupsInFlight = 2
+	// Less than parallelBytes of rows is not worth a goroutine.
+	parallelBytes = 256 << 10
+	// Output is gathered until there is writeBytes of it.
+	writeBytes = 256 << 10
+)
+
+var errClosed = errors.New("the Parquet writer is closed")
+
+// A Writer writes one file. It holds batches until they fill a row group, then
+// encodes the columns on all cores while the caller goes on. Only the calling
+// goroutine touches the destination, so a Writer may be dropped at any time.
+// It is not safe for concurrent use, and its first error is final.
+type Writer struct {
+	options WriterOptions
+	codec   format.CompressionCodec
+	schema  schema.Schema
+	tree    *tree
+	out     summingWriter
+	// gathered is output that out has yet to see.
+	gathered []byte
+
+	filling  *pendingGroup
+	encoding []*pendingGroup
+	// consumed is the size in memory of the rows that have been written.
+	consumed int64
+
+	footer format.FileMetaData
+	// chunks are all that have been written, without their data.
+	chunks []*chunk
+}
+
+// A pendingGroup is a row group on its way to the file.
+type pendingGroup struct {
+	// columns holds the rows of each top-level field that is to be encoded.
+	columns    [][]arrow.Array
+	rows, size int64
+	chunks     []*chunk
+	errs       []error
+	encoded    sync.WaitGroup
+}
+
+// NewWriter starts a file of batches of s. Fields that are not nullable are
+// required in the file.
+func NewWriter(w io.Writer, s schema.Schema, options WriterOptions) (*Writer, error) {
+	codec, err := parseCodec(options.Codec)
+	if err != nil {
+		return nil, err
+	}
+	elements, err := elementsOf(s)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := parseTree(elements)
+	if err != nil {
+		return nil, err
+	}
+	options.RowGroupRows = cmp.Or(max(options.RowGroupRows, 0), 4*batch.Rows)
+	options.RowGroupBytes = cmp.Or(max(options.RowGroupBytes, 0), 48<<20)
+	return &Writer{
+		options: options, codec: codec, schema: s, tree: tree, out: summingWriter{w: w}, gathered: []byte(magic),
+		footer: format.FileMetaData{Version: 1, Schema: elements, CreatedBy: createdBy},
+	}, nil
+}
+
+func (w *Writer) newGroup() *pendingGroup {
+	leaves := len(w.tree.leaves)
+	return &pendingGroup{columns: make([][]arrow.Array, len(w.schema)), chunks: make([]*chunk, leaves), errs: make([]error, leaves)}
+}
+
+// Write adds the rows of b, whose columns are matched by position.
+func (w *Writer) Write(b arrow.RecordBatch) error {
+	if int(b.NumCols()) != len(w.schema) {
+		return deltaerr.InvalidArgument.Errorf("a batch has %d columns and the Parquet file %d", b.NumCols(), len(w.schema))
+	}
+	rows := int(b.NumRows())
+	rowBytes := batch.Size(b)/int64(max(rows, 1)) + 1
+	for from := 0; from < rows && w.out.err == nil; {
+		if w.filling == nil {
+			w.filling = w.newGroup()
+		}
+		g := w.filling
+		room := min(int64(w.options.RowGroupRows)-g.rows, (w.options.RowGroupBytes-g.size)/rowBytes+1)
+		n := min(rows-from, int(room))
+		for i, column := range b.Columns() {
+			g.columns[i] = append(g.columns[i], batch.Slice(column, from, from+n))
+		}
+		g.rows, g.size, from = g.rows+int64(n), g.size+int64(n)*rowBytes, from+n
+		if int64(n) == room {
+			w.endGroup()
+		}
+	}
+	return w.out.err
+}
+
+// endGroup starts encoding the row group being filled, if any.
+func (w *Writer) endGroup() {
+	g := w.filling
+	if w.filling = nil; g == nil || w.out.err != nil {
+		return
+	}
+	w.drain(groupsInFlight - 1)
+	w.encoding = append(w.encoding, g)
+	var next atomic.Int64
+	work := func() { w.encodeLeaves(g, &next) }
+	if g.size < parallelBytes {
+		work()
+		return
+	}
+	for range min(runtime.GOMAXPROCS(0), len(g.chunks)) {
+		g.encoded.Go(work)
+	}
+}
+
+// encodeLeaves fills in the group's missing chunks, taking turns by next.
+func (w *Writer) encodeLeaves(g *pendingGroup, next *atomic.Int64) {
+	e := newEncoder(w.codec)
+	defer e.release()
+	fields, field := w.tree.root.children, 0
+	for {
+		i := int(next.Add(1) - 1)
+		if i >= len(g.chunks) {
+			return
+		}
+		for fields[field].end <= i {
+			field++
+		}
+		if leaf := w.tree.leaves[i]; g.chunks[i] == nil {
+			g.chunks[i], g.errs[i] = e.encode(fields[field], leaf, g.columns[field], w.bloomRate(leaf))
+		}
+	}
+}
+
+func (w *Writer) bloomRate(leaf *node) float64 {
+	if len(w.options.BloomColumns) == 0 || leaf.rep > 0 {
+		return 0
+	}
+	return w.options.BloomColumns[leaf.path.String()]
+}
+
+// drain writes the oldest row groups until only keep are left.
+func (w *Writer) drain(keep int) {
+	for len(w.encoding) > keep {
+		g := w.encoding[0]
+		w.encoding = slices.Delete(w.encoding, 0, 1)
+		g.encoded.Wait()
+		if w.out.err = cmp.Or(w.out.err, cmp.Or(g.errs...)); w.out.err == nil {
+			w.writeGroup(g)
+		}
+	}
+}
+
+func (w *Writer) offset() int64 { return w.out.offset + int64(len(w.gathered)) }
+
+// emit appends data to the file, in few and large writes.
+func (w *Writer) emit(data []byte) {
+	if len(w.gathered)+len(data) > writeBytes {
+		w.writeGathered()
+	}
+	if len(data) > writeBytes/2 {
+		w.writeGathered()
+		w.out.write(data)
+	} else {
+		w.gathered = push(w.gathered, data...)
+	}
+}
+
+func (w *Writer) writeGathered() {
+	if len(w.gathered) > 0 {
+		w.out.write(w.gathered)
+		release(w.gathered)
+		w.gathered = nil
+	}
+}
+
+func (w *Writer) writeGroup(g *pendingGroup) {
+	group := format.RowGroup{
+		NumRows: g.rows, FileOffset: w.offset(), Ordinal: int16(len(w.footer.RowGroups)),
+		Columns: make([]format.ColumnChunk, len(g.chunks)),
+	}
+	for i, c := range g.chunks {
+		start, m := w.offset(), c.metadata
+		if m.DataPageOffset > 0 {
+			m.DictionaryPageOffset = start
+		}
+		m.DataPageOffset += start
+		for p := range c.pages {
+			c.pages[p].Offset += start
+		}
+		group.Columns[i].MetaData = m
+		group.TotalByteSize += m.TotalUncompressedSize
+		group.TotalCompressedSize += m.TotalCompressedSize
+		w.emit(c.data)
+		release(c.data)
+		c.data = nil
+	}
+	for i, c := range g.chunks {
+		if m := &group.Columns[i].MetaData; c.bloom != nil {
+			m.BloomFilterOffset, m.BloomFilterLength = w.offset(), int32(len(c.bloom))
+			w.emit(c.bloom)
+			c.bloom = nil
+		}
+	}
+	w.chunks = append(w.chunks, g.chunks...)
+	w.footer.RowGroups = append(w.footer.RowGroups, group)
+	w.footer.NumRows += g.rows
+	w.consumed += g.size
+}
+
+// Buffered returns the size in memory of the rows that are not yet written.
+func (w *Writer) Buffered() int64 {
+	var size int64
+	for _, g := range w.encoding {
+		size += g.size
+	}
+	if w.filling != nil {
+		size += w.filling.size
+	}
+	return size
+}
+
+// Size estimates the size of the file if it were closed now.
+func (w *Writer) Size() int64 {
+	ratio := 1.0 / 3
+	if w.consumed > 0 {
+		ratio = float64(w.offset()) / float64(w.consumed)
+	}
+	return w.offset() + int64(ratio*float64(w.Buffered()))
+}
+
+// Flush ends the row group and writes all buffered rows.
+func (w *Writer) Flush() error {
+	w.endGroup()
+	w.drain(0)
+	if len(w.chunks) > 0 {
+		w.writeGathered()
+	}
+	return w.out.err
+}
+
+// Close finishes the file. It does not close the destination.
+func (w *Writer) Close() (Summary, error) {
+	w.endGroup()
+	w.drain(0)
+	if w.out.err != nil {
+		return Summary{}, w.out.err
+	}
+	sum, err := w.writeFooter()
+	if w.out.err = cmp.Or(w.out.err, err); w.out.err != nil {
+		return Summary{}, w.out.err
+	}
+	w.out.err = errClosed
+	return Summary{Size: w.out.offset, Rows: w.footer.NumRows, Checksum: checksumText(sum), Columns: w.summarise(nil, w.tree.root)}, nil
+}
+
+func (w *Writer) writeFooter() (checksum uint32, err error) {
+	var buffer bytes.Buffer
+	serialiser := thrift.NewEncoder(new(thrift.CompactProtocol).NewWriter(&buffer))
+	leaves := len(w.tree.leaves)
+	for i, c := range w.chunks {
+		column := &w.footer.RowGroups[i/leaves].Columns[i%leaves]
+		if c.index != nil {
+			column.ColumnIndexOffset, column.ColumnIndexLength = w.offset(), int32(len(c.index))
+			w.emit(c.index)
+		}
+	}
+	for i, c := range w.chunks {
+		column := &w.footer.RowGroups[i/leaves].Columns[i%leaves]
+		if err := serialiser.Encode(&format.OffsetIndex{PageLocations: c.pages}); err != nil {
+			return 0, err
+		}
+		column.OffsetIndexOffset, column.OffsetIndexLength = w.offset(), int32(buffer.Len())
+		w.emit(buffer.Next(buffer.Len()))
+	}
+	w.writeGathered()
+
+	w.footer.KeyValueMetadata = []format.KeyValue{{Key: blockSumsKey, Value: w.out.blockSums()}}
+	w.footer.ColumnOrders = slices.Repeat([]format.ColumnOrder{{Value: &format.TypeDefinedOrder{}}}, leaves)
+	buffer.Write(make([]byte, 4))
+	if err := serialiser.Encode(&w.footer); err != nil {
+		return 0, err
+	}
+	if buffer.Len()-4 > MaxFooterBytes {
+		return 0, deltaerr.LimitExceeded.Errorf("a Parquet footer would pass %d MiB; write smaller files", MaxFooterBytes>>20)
+	}
+	end := append(binary.LittleEndian.AppendUint32(buffer.Bytes(), uint32(buffer.Len()-4)), magic...)
+	checksum = crc32c(0, end[4:])
+	binary.LittleEndian.PutUint32(end, checksum)
+	w.out.write(end)
+	return checksum, nil
+}
+
+func (w *Writer) summarise(columns []ColumnSummary, parent *node) []ColumnSummary {
+	for _, n := range parent.children {
+		if n.Type.Kind == schema.Struct {
+			columns = w.summarise(columns, n)
+		}
+		if !n.isLeaf() {
+			continue
+		}
+		var all statistics
+		for i := n.first; i < len(w.chunks); i += len(w.tree.leaves) {
+			all.merge(n.physical(), w.chunks[i].stats)
+		}
+		columns = append(columns, ColumnSummary{
+			Path: n.path, Min: decodeBounds(n, all.min), Max: decodeBounds(n, all.max), Nulls: all.nulls, HasNaN: all.hasNaN,
+		})
+	}
+	return columns
+}
