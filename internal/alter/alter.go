@@ -1,0 +1,193 @@
+// Package alter creates empty tables, and changes the columns, constraints,
+// properties and clustering of existing ones. It rewrites no data file.
+package alter
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/internal/write"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// Apply makes changes, each seeing those before it, in one commit. They are of
+// the types that [sql.AlterTable] lists.
+func Apply(ctx context.Context, e *env.Env, log *txlog.Log, opts write.CommitOptions, changes ...any) (write.Result, error) {
+	return write.Run(ctx, e, log, opts, write.Existing(log, func(snap *txlog.Snapshot) (*write.Change, error) {
+		t := &table{
+			env: e, snap: snap, metadata: snap.Metadata(), layout: snap.Layout(),
+			clustering: snap.Layout().ClusteringColumns, parameters: map[string]any{},
+		}
+		for _, change := range changes {
+			if err := t.apply(change); err != nil {
+				return nil, err
+			}
+		}
+		if t.operation == "" {
+			return nil, nil
+		}
+		target, err := write.NewTarget(e, snap, t.metadata, t.clustering)
+		if err != nil {
+			return nil, err
+		}
+		change := target.Change(t.operation, t.parameters)
+		return change, t.checkRows(ctx, target.Layout, change)
+	}))
+}
+
+// A table is a snapshot with the changes so far.
+type table struct {
+	env        *env.Env
+	snap       *txlog.Snapshot
+	metadata   txlog.Metadata
+	layout     *txlog.Layout
+	clustering []schema.Path
+
+	operation  string
+	parameters map[string]any
+}
+
+func (t *table) apply(change any) error {
+	switch c := change.(type) {
+	case *sql.AddColumn:
+		return t.addColumn(c)
+	case *sql.RenameColumn:
+		return t.renameColumn(c)
+	case *sql.DropColumn:
+		return t.dropColumn(c)
+	case *sql.AlterColumn:
+		return t.alterColumn(c)
+	case *sql.AddConstraint:
+		return t.addConstraint(c)
+	case *sql.DropConstraint:
+		return t.dropConstraint(c)
+	case *sql.SetProperties:
+		return t.setProperties(c)
+	case *sql.UnsetProperties:
+		return t.unsetProperties(c)
+	case *sql.SetComment:
+		t.record("SET TBLPROPERTIES", map[string]any{"properties": map[string]string{"comment": c.Comment}})
+		t.metadata.Description = c.Comment
+		return nil
+	case *sql.ClusterBy:
+		return t.clusterBy(c)
+	}
+	return deltaerr.InvalidArgument.Errorf("%T is not a change to a table", change)
+}
+
+// record notes a change for the history, under Spark's names. Lists add up, and
+// a mixture that Spark could not commit at once is called ALTER TABLE.
+func (t *table) record(operation string, parameters map[string]any) {
+	if t.operation != "" && t.operation != operation {
+		operation = "ALTER TABLE"
+	}
+	t.operation = operation
+	for key, value := range parameters {
+		if list, ok := value.([]any); ok {
+			earlier, _ := t.parameters[key].([]any)
+			value = append(earlier, list...)
+		}
+		t.parameters[key] = value
+	}
+}
+
+func (t *table) set(m txlog.Metadata, err error) error {
+	if err != nil {
+		return err
+	}
+	t.metadata = m
+	t.layout, err = txlog.NewLayout(m)
+	return err
+}
+
+// constraint finds a constraint whatever its case.
+func (t *table) constraint(name string) (condition string, ok bool) {
+	for known, condition := range t.layout.Config.Constraints {
+		if strings.EqualFold(known, name) {
+			return condition, true
+		}
+	}
+	return "", false
+}
+
+func (t *table) addConstraint(c *sql.AddConstraint) error {
+	if condition, ok := t.constraint(c.Name); ok {
+		return deltaerr.ConstraintExists.Errorf("constraint %s (%s) already exists; drop it first", c.Name, condition)
+	}
+	if c.Name == "" {
+		return deltaerr.InvalidCheck.Errorf("the constraint %s needs a name", c.Check)
+	}
+	t.record("ADD CONSTRAINT", map[string]any{"name": c.Name, "expr": c.Check})
+	return t.set(t.metadata.WithProperties(map[string]string{txlog.ConstraintPrefix + c.Name: c.Check}, nil))
+}
+
+func (t *table) dropConstraint(c *sql.DropConstraint) error {
+	condition, ok := t.constraint(c.Name)
+	if !ok && c.IfExists {
+		return nil
+	}
+	if !ok {
+		return deltaerr.ConstraintNotFound.Errorf("there is no constraint %s; the table has %v", c.Name, slices.Sorted(maps.Keys(t.layout.Config.Constraints)))
+	}
+	t.record("DROP CONSTRAINT", map[string]any{"name": c.Name, "expr": condition, "existed": "true"})
+	return t.set(t.metadata.WithProperties(nil, []string{txlog.ConstraintPrefix + c.Name}))
+}
+
+func (t *table) setProperties(c *sql.SetProperties) error {
+	t.record("SET TBLPROPERTIES", map[string]any{"properties": c.Properties})
+	properties, listed := maps.Clone(c.Properties), t.layout.Config.StatsColumns
+	if comment, ok := properties["comment"]; ok {
+		t.metadata.Description = comment
+		delete(properties, "comment")
+	}
+	if err := t.set(t.metadata.WithProperties(properties, nil)); err != nil || t.layout.Config.StatsColumns == listed {
+		return err
+	}
+	_, err := write.ListedStatsColumns(t.layout)
+	return err
+}
+
+func (t *table) unsetProperties(c *sql.UnsetProperties) error {
+	t.record("UNSET TBLPROPERTIES", map[string]any{"properties": c.Keys, "ifExists": c.IfExists})
+	for _, key := range c.Keys {
+		before := len(t.metadata.Configuration)
+		if err := t.set(t.metadata.WithProperties(nil, []string{key})); err != nil {
+			return err
+		}
+		if len(t.metadata.Configuration) == before && !c.IfExists {
+			return deltaerr.PropertyNotFound.Errorf("the table has no property %s that can be unset; use IF EXISTS to ignore that", key)
+		}
+	}
+	return nil
+}
+
+func (t *table) clusterBy(c *sql.ClusterBy) error {
+	t.record("CLUSTER BY", map[string]any{"oldClusteringColumns": join(t.clustering), "newClusteringColumns": join(c.Columns)})
+	layout := *t.layout
+	layout.ClusteringColumns, t.clustering = t.clustering, nil
+	for _, path := range c.Columns {
+		_, path, err := layout.Schema.Resolve(path)
+		if err != nil {
+			return err
+		}
+		if _, _, err := write.StatsColumns(&layout).Resolve(path); err != nil && !layout.IsPartition(path[0]) {
+			return deltaerr.InvalidClustering.Errorf("cannot cluster by %s, as the table keeps no statistics for it; list it in %s first", path, write.StatsColumnsKey)
+		}
+		t.clustering = append(t.clustering, path)
+	}
+	return nil
+}
+
+func join(paths []schema.Path) string {
+	texts := make([]string, len(paths))
+	for i, path := range paths {
+		texts[i] = path.String()
+	}
+	return strings.Join(texts, ",")
+}

@@ -1,0 +1,311 @@
+package alter
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/internal/write"
+	"github.com/deltastore/deltastore/schema"
+)
+
+func (t *table) addColumn(c *sql.AddColumn) error {
+	parent, path, err := t.layout.Schema.Resolve(c.Parent)
+	if err != nil {
+		return err
+	}
+	f, full := c.Field, path.Child(c.Field.Name)
+	switch {
+	case parent.Type.Kind != schema.Struct:
+		return deltaerr.UnsupportedColumnChange.Errorf("cannot add %s, because %s is %s, not a struct; a path enters an array by `element` and a map by `key` or `value`", full, path, parent.Type)
+	case !f.Nullable:
+		return deltaerr.UnsupportedColumnChange.Errorf("cannot add %s as NOT NULL, since existing rows read NULL there; add it, fill it, then SET NOT NULL", full)
+	case f.Text(write.DefaultKey) != "":
+		return deltaerr.UnsupportedColumnChange.Errorf("cannot add %s with a default, which existing rows would not get; add it, then SET DEFAULT", full)
+	case f.Text(write.GenerationKey) != "" || write.IsIdentity(f):
+		return deltaerr.UnsupportedColumnChange.Errorf("cannot add %s as a generated column; those are declared when a table is created", full)
+	}
+	t.record("ADD COLUMNS", map[string]any{"columns": []any{map[string]any{"column": describe(full, f)}}})
+	return t.editFields(path, func(fields schema.Schema) (schema.Schema, error) {
+		return place(fields, spread(schema.Schema{f})[0], len(fields), c.Placement)
+	})
+}
+
+func describe(path schema.Path, f schema.Field) map[string]any {
+	return map[string]any{"name": path.String(), "type": f.Type.String(), "nullable": f.Nullable, "metadata": f.With("", nil).Metadata}
+}
+
+// place inserts f where the placement says, or else at a position.
+func place(fields schema.Schema, f schema.Field, position int, p sql.Placement) (schema.Schema, error) {
+	if p.First {
+		position = 0
+	} else if p.After != "" {
+		if _, _, err := fields.Resolve(schema.Path{p.After}); err != nil {
+			return nil, err
+		}
+		position = fields.Index(p.After) + 1
+	}
+	return slices.Insert(fields, position, f), nil
+}
+
+func (t *table) renameColumn(c *sql.RenameColumn) error {
+	path, err := t.removable(c.Path, "rename", deltaerr.UnsupportedRenameColumn)
+	if err != nil {
+		return err
+	}
+	parent, name := split(path)
+	renamed := parent.Child(c.To)
+	t.record("RENAME COLUMN", map[string]any{"oldColumnPath": path.String(), "newColumnPath": renamed.String()})
+	follow := func(paths []schema.Path) []schema.Path {
+		paths = slices.Clone(paths)
+		for i, p := range paths {
+			if within(p, path) {
+				paths[i] = slices.Concat(renamed, p[len(path):])
+			}
+		}
+		return paths
+	}
+	t.clustering = follow(t.clustering)
+	if err := t.editStatsColumns(follow); err != nil {
+		return err
+	}
+	if i := slices.Index(t.layout.PartitionColumns, name); i >= 0 && len(parent) == 0 {
+		t.metadata.PartitionColumns = slices.Clone(t.layout.PartitionColumns)
+		t.metadata.PartitionColumns[i] = c.To
+	}
+	return t.editFields(parent, func(fields schema.Schema) (schema.Schema, error) {
+		fields[fields.Index(name)].Name = c.To
+		return fields, nil
+	})
+}
+
+func (t *table) dropColumn(c *sql.DropColumn) error {
+	path, err := t.removable(c.Path, "drop", deltaerr.UnsupportedDropColumn)
+	if c.IfExists && errors.Is(err, deltaerr.UnresolvedColumn) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	dropped := func(p schema.Path) bool { return within(p, path) }
+	if t.layout.IsPartition(path[0]) || slices.ContainsFunc(t.clustering, dropped) {
+		return deltaerr.UnsupportedDropColumn.Errorf("cannot drop %s while the table is partitioned or clustered by it", path)
+	}
+	t.record("DROP COLUMNS", map[string]any{"columns": []any{path.String()}})
+	if err := t.editStatsColumns(func(paths []schema.Path) []schema.Path { return slices.DeleteFunc(paths, dropped) }); err != nil {
+		return err
+	}
+	parent, name := split(path)
+	return t.editFields(parent, func(fields schema.Schema) (schema.Schema, error) {
+		if len(fields) == 1 {
+			return nil, deltaerr.UnsupportedDropColumn.Errorf("cannot drop %s, as no field would be left beside it; drop what holds it", path)
+		}
+		i := fields.Index(name)
+		return slices.Delete(fields, i, i+1), nil
+	})
+}
+
+// removable resolves a field whose name is to go, and checks that it can.
+func (t *table) removable(given schema.Path, verb string, class deltaerr.Class) (schema.Path, error) {
+	_, path, err := t.resolve(given)
+	if err != nil {
+		return nil, err
+	}
+	if !t.inStruct(path) {
+		return nil, class.Errorf("cannot %s %s, which is part of an array or map", verb, path)
+	}
+	if !t.layout.Mapped() {
+		return nil, class.Errorf("cannot %s %s without column mapping; first set the table property %s=name, which every reader of the table must then support", verb, path, write.MappingKey)
+	}
+	checks, err := write.Checks(t.env, t.layout)
+	for _, check := range checks {
+		if check.Generated != path[0] && check.Uses(path) {
+			return nil, check.Refuse(verb, path)
+		}
+	}
+	return path, err
+}
+
+func (t *table) resolve(path schema.Path) (schema.Field, schema.Path, error) {
+	if len(path) == 0 {
+		return schema.Field{}, nil, deltaerr.InvalidArgument.Errorf("name the column to change")
+	}
+	return t.layout.Schema.Resolve(path)
+}
+
+func (t *table) inStruct(path schema.Path) bool {
+	parent, _, _ := t.layout.Schema.Resolve(path[:len(path)-1])
+	return parent.Type.Kind == schema.Struct
+}
+
+func split(path schema.Path) (parent schema.Path, name string) {
+	return path[:len(path)-1], path[len(path)-1]
+}
+
+func within(path, ancestor schema.Path) bool {
+	return len(path) >= len(ancestor) && slices.Equal(path[:len(ancestor)], ancestor)
+}
+
+// editStatsColumns changes the property alone, and leaves the layout as it is
+// until the schema has changed to match.
+func (t *table) editStatsColumns(edit func([]schema.Path) []schema.Path) (err error) {
+	paths, _ := write.ListedStatsColumns(t.layout)
+	if len(paths) == 0 {
+		return nil
+	}
+	if list := join(edit(paths)); list != "" {
+		t.metadata, err = t.metadata.WithProperties(map[string]string{write.StatsColumnsKey: list}, nil)
+	} else {
+		t.metadata, err = t.metadata.WithProperties(nil, []string{write.StatsColumnsKey})
+	}
+	return err
+}
+
+func (t *table) alterColumn(c *sql.AlterColumn) error {
+	f, path, err := t.resolve(c.Path)
+	if err != nil {
+		return err
+	}
+	others := c.Comment != nil || c.Default != nil || c.Nullable != nil || c.Placement != sql.Placement{}
+	if others && !t.inStruct(path) {
+		return deltaerr.UnsupportedColumnChange.Errorf("%s is part of an array or map, and only its type can change", path)
+	}
+	if c.Nullable != nil && !*c.Nullable && inCollection(t.layout.Schema, path) {
+		return deltaerr.UnsupportedColumnChange.Errorf("cannot make %s NOT NULL, as it is inside an array or map", path)
+	}
+	if write.IsIdentity(f) && (c.Type != nil || c.Default != nil) {
+		return deltaerr.UnsupportedColumnChange.Errorf("identity column %s cannot change its type or have a default", path)
+	}
+	if c.Type != nil {
+		if err := t.retype(path, *c.Type, c.Declared); err != nil {
+			return err
+		}
+	}
+	parent, name := split(path)
+	err = t.editFields(parent, func(fields schema.Schema) (schema.Schema, error) {
+		i := fields.Index(name)
+		f = withText(withText(fields[i], schema.CommentKey, c.Comment), write.DefaultKey, c.Default)
+		if c.Nullable != nil {
+			f.Nullable = *c.Nullable
+		}
+		return place(slices.Delete(fields, i, i+1), f, i, c.Placement)
+	})
+	t.record("CHANGE COLUMN", map[string]any{"column": describe(path, f)})
+	return err
+}
+
+// withText leaves the key alone for nil, and removes it for "".
+func withText(f schema.Field, key string, text *string) schema.Field {
+	switch {
+	case text == nil:
+		return f
+	case *text == "":
+		return f.With(key, nil)
+	}
+	return f.With(key, *text)
+}
+
+func (t *table) retype(path schema.Path, to schema.Type, declared string) error {
+	before := spread(t.layout.Schema)
+	f, _, _ := before.Resolve(path)
+	was, unchanged := f.Text(lengthKey), f.Type.Equal(to)
+	switch {
+	case f.Type.Kind == schema.Void:
+	case unchanged && !to.Kind.IsNested() && holds(declared, was):
+	case !schema.CanWiden(f.Type, to):
+		return deltaerr.UnsupportedColumnChange.Errorf("cannot change %s from %s to %s; a type can only widen, one field at a time. To convert the values, overwrite the table with --overwrite-schema (OverwriteSchema)", path, cmp.Or(was, f.Type.String()), cmp.Or(declared, to.String()))
+	case !t.layout.Config.TypeWidening:
+		return deltaerr.UnsupportedColumnChange.Errorf("to widen %s from %s to %s, first set the table property delta.enableTypeWidening=true, which every reader of the table must then support", path, f.Type, to)
+	}
+	after := before.Transform(func(at schema.Path, parent schema.Kind, f schema.Field) schema.Field {
+		if slices.Equal(at, path) {
+			f.Type = to
+			f = spread(schema.Schema{withText(f.With(lengthKey, nil), write.DeclaredTypeKey, &declared)})[0]
+		}
+		if parent != schema.Struct || !within(path, at) {
+			return f
+		}
+		old, _, _ := before.Resolve(at)
+		wide := f.Type
+		f.Type = old.Type
+		return f.Widened(wide)
+	})
+	if err := write.CheckRetyped(t.env, t.layout, after); err != nil {
+		return err
+	}
+	return t.set(t.metadata.WithSchema(collect(after)))
+}
+
+// holds reports whether a string declared one way, or "" for no limit, holds
+// every value of one declared another way as it is.
+func holds(declared, was string) bool {
+	var limit, needed int
+	_, unlimited := fmt.Sscanf(strings.TrimPrefix(was, "var"), "char(%d)", &needed)
+	_, padded := fmt.Sscanf(declared, "varchar(%d)", &limit)
+	return declared == "" || declared == was || errors.Join(unlimited, padded) == nil && limit >= needed
+}
+
+// editFields changes the children of the field at parent, or the columns.
+func (t *table) editFields(parent schema.Path, edit func(schema.Schema) (schema.Schema, error)) (err error) {
+	s := spread(t.layout.Schema)
+	if len(parent) == 0 {
+		s, err = edit(s)
+	}
+	s = s.Transform(func(path schema.Path, _ schema.Kind, f schema.Field) schema.Field {
+		if slices.Equal(path, parent) {
+			f.Type.Fields, err = edit(f.Type.Fields)
+		}
+		return f
+	})
+	if err != nil {
+		return err
+	}
+	return t.set(t.metadata.WithSchema(collect(s)))
+}
+
+// Spark keeps all of a column's char and varchar lengths in one text. While the
+// schema is edited, each is under lengthKey in the field that it belongs to.
+const lengthKey = "length being edited"
+
+func spread(s schema.Schema) schema.Schema {
+	lengths := map[string]string{}
+	for path, f := range s.All() {
+		for path, declared := range write.Declared(f, path) {
+			lengths[path.String()] = declared
+		}
+	}
+	return s.Transform(func(path schema.Path, _ schema.Kind, f schema.Field) schema.Field {
+		if declared, ok := lengths[path.String()]; ok {
+			f = f.With(lengthKey, declared)
+		}
+		return f.With(write.DeclaredTypeKey, nil)
+	})
+}
+
+// collect undoes spread.
+func collect(s schema.Schema) schema.Schema {
+	s = slices.Clone(s)
+	for i, f := range s {
+		if text := declaredType(f); text != f.Type.String() {
+			s[i] = f.With(write.DeclaredTypeKey, text)
+		}
+	}
+	return s.Transform(func(_ schema.Path, _ schema.Kind, f schema.Field) schema.Field { return f.With(lengthKey, nil) })
+}
+
+func declaredType(f schema.Field) string {
+	if !f.Type.Kind.IsNested() {
+		return cmp.Or(f.Text(lengthKey), f.Type.String())
+	}
+	parts := make([]string, len(f.Type.Fields))
+	for i, child := range f.Type.Fields {
+		if parts[i] = declaredType(child); f.Type.Kind == schema.Struct {
+			parts[i] = schema.Quote(child.Name) + ":" + parts[i]
+		}
+	}
+	return f.Type.Kind.String() + "<" + strings.Join(parts, ",") + ">"
+}

@@ -1,0 +1,148 @@
+package scan
+
+import (
+	"context"
+	"iter"
+	"runtime"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/storage"
+)
+
+const (
+	// remoteWorkers is how many files are opened, and how many row groups read,
+	// at once on an object store, where each request waits tens of milliseconds.
+	remoteWorkers = 32
+	// readAheadBytes bounds the stored size of the row groups being read, once
+	// every core has one.
+	readAheadBytes = 48 << 20
+)
+
+// A piece is a row group, or with group -1 the end of a file.
+type piece struct {
+	file   *File
+	group  int
+	weight int64
+}
+
+// A result is a batch of a piece or, if that is nil, the end of the piece.
+type result struct {
+	piece
+	rows arrow.RecordBatch
+}
+
+// Batches yields the matching rows in the order of the files, reading several
+// at once. It never yields an empty batch.
+func (p *Plan) Batches(ctx context.Context) batch.Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		r, err := newReader(p.layout, p.Files, p.fileOptions())
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		r.addresses = p.options.Addresses
+		s := &scanner{Plan: p, reader: r, workers: runtime.GOMAXPROCS(0) + 1, room: semaphore.NewWeighted(readAheadBytes)}
+		if storage.Scheme(p.log.Store().Location()) != "" {
+			s.workers = max(s.workers, remoteWorkers)
+		}
+		s.run(ctx, yield)
+	}
+}
+
+// A scanner is one pass over a plan.
+type scanner struct {
+	*Plan
+	reader  *reader
+	workers int
+	// room is taken in the order in which pieces are consumed, so the piece
+	// that the consumer waits for always has its share.
+	room *semaphore.Weighted
+	open sync.Map // Of *File, for those that an early end leaves behind.
+}
+
+func (s *scanner) run(ctx context.Context, yield func(arrow.RecordBatch, error) bool) {
+	defer s.open.Range(func(f, _ any) bool {
+		f.(*File).Close()
+		return true
+	})
+	progress := env.Progress{Stage: "reading"}
+	for _, i := range s.Selected {
+		progress.Total += s.Files.Size(i)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// However the consumer stops, by a panic too, a piece that waits for room
+	// must be freed before the loop below can end.
+	deliver := func(b arrow.RecordBatch, err error) (more bool) {
+		defer func() {
+			if !more {
+				cancel()
+			}
+		}()
+		return yield(b, err) && err == nil
+	}
+	for r, err := range batch.ParallelN(ctx, s.workers, s.pieces(ctx), s.read) {
+		switch {
+		case err != nil || r.rows != nil:
+			if !deliver(r.rows, err) {
+				return
+			}
+		case r.group >= 0:
+			s.room.Release(r.weight)
+		default:
+			s.open.Delete(r.file)
+			r.file.Close()
+			progress.Done += s.Files.Size(r.file.index)
+			s.env.Progress(progress)
+		}
+	}
+}
+
+func (s *scanner) pieces(ctx context.Context) iter.Seq2[piece, error] {
+	files := batch.ParallelN(ctx, s.workers, batch.Indices(len(s.Selected)), func(_ context.Context, i int) iter.Seq2[*File, error] {
+		return batch.Once(func() (*File, error) {
+			// A file's reads outlive this stage, and so must its context.
+			f, err := openFile(ctx, s.log, s.layout, s.Files, s.Selected[i])
+			if err == nil {
+				s.open.Store(f, nil)
+			}
+			return f, err
+		})
+	})
+	heaviest := int64(readAheadBytes / (runtime.GOMAXPROCS(0) + 1))
+	return func(yield func(piece, error) bool) {
+		for f, err := range files {
+			if err != nil {
+				yield(piece{}, err)
+				return
+			}
+			for i, group := range f.parquet.RowGroups() {
+				weight := min(s.reader.share(group.Bytes), heaviest)
+				if !yield(piece{f, i, weight}, s.room.Acquire(ctx, weight)) {
+					return
+				}
+			}
+			if !yield(piece{file: f, group: -1}, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (s *scanner) read(ctx context.Context, p piece) iter.Seq2[result, error] {
+	return func(yield func(result, error) bool) {
+		if p.group >= 0 {
+			for b, err := range s.reader.read(ctx, p.file, p.group) {
+				if !yield(result{p, b}, err) || err != nil {
+					return
+				}
+			}
+		}
+		yield(result{piece: p}, nil)
+	}
+}

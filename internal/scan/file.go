@@ -1,0 +1,150 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/parquetio"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/storage"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// ChecksumTag is the tag under which an action holds the checksum of its file.
+const ChecksumTag = "deltastore.checksum"
+
+// A File is an open data file. Any number of goroutines may read it.
+type File struct {
+	layout  *txlog.Layout
+	files   *txlog.Files
+	index   int
+	add     txlog.Add
+	source  storage.Reader
+	parquet *parquetio.File
+	deleted *roaring64.Bitmap
+}
+
+// OpenFile reads the footer and the deletion vector of file i. Its reads are
+// bound to ctx.
+func OpenFile(ctx context.Context, _ *env.Env, snap *txlog.Snapshot, files *txlog.Files, i int) (*File, error) {
+	return openFile(ctx, snap.Log(), snap.Layout(), files, i)
+}
+
+func openFile(ctx context.Context, log *txlog.Log, layout *txlog.Layout, files *txlog.Files, i int) (*File, error) {
+	f := &File{layout: layout, files: files, index: i, add: files.Add(i)}
+	store, key, err := log.Locate(ctx, f.add.Path)
+	if err != nil {
+		return nil, err
+	}
+	name := storage.Join(store.Location(), key)
+	if f.source, err = store.Open(ctx, key); err == nil {
+		if err = f.load(ctx, log, name); err != nil {
+			f.Close()
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) && f.parquet == nil {
+		err = deltaerr.MissingDataFile.Errorf("data file %s is gone, deleted by vacuum or by hand; `deltactl verify` names the versions that can still be read: %w", name, fs.ErrNotExist)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *File) load(ctx context.Context, log *txlog.Log, name string) (err error) {
+	f.parquet, err = parquetio.Open(f.source, f.add.Size, parquetio.OpenOptions{Name: name, Checksum: f.add.Tags[ChecksumTag]})
+	if err != nil || f.add.DeletionVector == nil {
+		return err
+	}
+	if f.deleted, err = log.DeletedRows(ctx, f.add); err != nil {
+		return err
+	}
+	if f.deleted.IsEmpty() {
+		f.deleted = nil
+	} else if last := f.deleted.Maximum(); last >= uint64(f.parquet.NumRows()) {
+		return deltaerr.CorruptDeletionVector.Errorf("the deletion vector of %s names row %d, but the file has only %d", name, last, f.parquet.NumRows())
+	}
+	return nil
+}
+
+// Add returns the file's action.
+func (f *File) Add() txlog.Add { return f.add }
+
+// Parquet returns the file beneath, whose columns have physical names.
+func (f *File) Parquet() *parquetio.File { return f.parquet }
+
+// Deleted returns the positions of the deleted rows, or nil if there are none.
+// It must not be changed.
+func (f *File) Deleted() *roaring64.Bitmap { return f.deleted }
+
+// Close closes the file.
+func (f *File) Close() { _ = f.source.Close() } // Nothing was written.
+
+// FileOptions say what to read of one file.
+type FileOptions struct {
+	// Schema and Predicate are as in [Options].
+	Schema    schema.Schema
+	Predicate *expr.Expr
+	// Rows, if not nil, are the only positions to read, ascending.
+	Rows []int64
+	// RowGroups, if not nil, are the only row groups to read.
+	RowGroups []int
+	// RowIndex appends each row's position in the file, and RowTracking then
+	// its stable id and commit version, all as bigints.
+	RowIndex, RowTracking bool
+	// KeepDeleted ignores the deletion vector.
+	KeepDeleted bool
+}
+
+func (o FileOptions) schema() schema.Schema {
+	s := o.Schema[:len(o.Schema):len(o.Schema)]
+	long := schema.Of(schema.Long)
+	if o.RowIndex {
+		s = append(s, schema.Column("_row_index", long))
+	}
+	if o.RowTracking {
+		s = append(s, schema.Column("_row_id", long), schema.Column("_row_commit_version", long))
+	}
+	return s
+}
+
+// Read yields the file's matching rows in order, one row group after another.
+func (f *File) Read(ctx context.Context, opts FileOptions) batch.Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		if opts.Schema == nil {
+			opts.Schema = f.layout.Schema
+		}
+		r, err := newReader(f.layout, f.files, opts)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		groups := opts.RowGroups
+		if groups == nil {
+			groups = upTo(len(f.parquet.RowGroups()))
+		}
+		for _, group := range groups {
+			for b, err := range r.read(ctx, f, group) {
+				if !yield(b, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+func upTo(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}

@@ -1,0 +1,106 @@
+package scan
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// A filter applies a predicate inside files: to row groups, to pages, then to rows.
+type filter struct {
+	layout    *txlog.Layout
+	predicate *expr.Expr
+	lookup    *expr.Lookup
+
+	// schema is the stored columns that the predicate needs.
+	schema schema.Schema
+	// flat is the predicate over inputs, which are the columns and struct fields
+	// that it names. So it does not matter how their structs have been pruned.
+	flat   *expr.Expr
+	inputs []input
+	arrow  *arrow.Schema
+}
+
+type input struct {
+	path      schema.Path
+	partition arrow.Array // Nil for a stored column.
+}
+
+func newFilter(layout *txlog.Layout, files *txlog.Files, opts FileOptions) (_ *filter, err error) {
+	predicate := opts.Predicate
+	f := &filter{layout: layout, predicate: predicate, lookup: expr.Lookups(predicate)}
+	var paths []schema.Path
+	var flat schema.Schema
+	f.flat = expr.ReplacePaths(predicate, func(path schema.Path, t schema.Type) *expr.Expr {
+		i := slices.IndexFunc(paths, func(p schema.Path) bool { return slices.Equal(p, path) })
+		if i < 0 {
+			i, paths, flat = len(paths), append(paths, path), append(flat, schema.Column(path.String(), t))
+		}
+		return expr.Column(flat, i)
+	})
+	f.arrow = flat.Arrow()
+	for _, path := range paths {
+		in := input{path: path}
+		if layout.IsPartition(path[0]) {
+			if in.partition, err = files.Partition(path[0]); err != nil {
+				return nil, err
+			}
+		}
+		f.inputs = append(f.inputs, in)
+	}
+
+	for _, needed := range layout.Schema.Prune(paths...) {
+		if layout.IsPartition(needed.Name) {
+			continue
+		}
+		// A wanted column that holds all that is needed is read only once.
+		if i := opts.Schema.Index(needed.Name); i >= 0 && opts.Schema[i:i+1].Prune(paths...).Equal(schema.Schema{needed}) {
+			needed = opts.Schema[i]
+		}
+		f.schema = append(f.schema, needed)
+	}
+	return f, nil
+}
+
+func (f *filter) pruner(file *File) func(int, func(schema.Path) batch.Bounds) []bool {
+	return func(n int, physical func(schema.Path) batch.Bounds) []bool {
+		return expr.MayMatch(f.predicate, n, func(path schema.Path) batch.Bounds {
+			for _, in := range f.inputs {
+				if in.partition != nil && in.path[0] == path[0] {
+					return constantBounds(batch.Repeat(in.partition, file.index, n))
+				}
+			}
+			return physical(f.layout.PhysicalPath(path))
+		})
+	}
+}
+
+// selector drops deleted rows first, so that they cannot make the predicate fail.
+func (f *filter) selector(file *File, live func([]int64) []int32) func(arrow.RecordBatch, []int64) ([]int32, error) {
+	return func(b arrow.RecordBatch, positions []int64) ([]int32, error) {
+		inputs := make([]arrow.Array, len(f.inputs))
+		for i, in := range f.inputs {
+			if in.partition != nil {
+				inputs[i] = batch.Repeat(in.partition, file.index, len(positions))
+			} else {
+				inputs[i] = batch.Relabel(batch.Leaf(b, f.schema, in.path), f.arrow.Field(i).Type)
+			}
+		}
+		b = array.NewRecordBatch(f.arrow, inputs, int64(len(positions)))
+		if live == nil {
+			return expr.Filter(f.flat, b)
+		}
+		rows := live(positions)
+		kept, err := expr.Filter(f.flat, batch.TakeRows(b, rows))
+		for i, k := range kept {
+			rows[i] = rows[k]
+		}
+		return rows[:len(kept)], err
+	}
+}

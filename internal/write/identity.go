@@ -1,0 +1,82 @@
+package write
+
+import (
+	"math/big"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// Keys of the field metadata of an identity column.
+const (
+	IdentityStartKey    = "delta.identity.start"
+	IdentityStepKey     = "delta.identity.step"
+	IdentityExplicitKey = "delta.identity.allowExplicitInsert"
+	identityMarkKey     = "delta.identity.highWaterMark"
+)
+
+// IsIdentity reports whether f is an identity column.
+func IsIdentity(f schema.Field) bool {
+	return f.Metadata[IdentityStartKey] != nil || f.Metadata[IdentityStepKey] != nil
+}
+
+// An identity hands out the values of one identity column. It counts without
+// bound, so that running out is noticed and never wraps.
+type identity struct {
+	name     string
+	step     int64
+	explicit bool
+
+	mu   sync.Mutex
+	next *big.Int
+	last *int64 // Nil until it has handed out a value.
+}
+
+func newIdentity(f schema.Field) (*identity, error) {
+	start, hasStart := f.Int(IdentityStartKey)
+	step, _ := f.Int(IdentityStepKey)
+	if !hasStart || step == 0 || f.Type.Kind != schema.Long || f.Text(GenerationKey) != "" || f.Text(DefaultKey) != "" {
+		return nil, deltaerr.InvalidIdentity.Errorf("identity column %s must be a bigint with a start, a step that is not 0, and no default or generation expression", schema.Quote(f.Name))
+	}
+	id := &identity{name: f.Name, step: step, explicit: f.Metadata[IdentityExplicitKey] == true, next: big.NewInt(start)}
+	// The first start + k*step beyond the mark, which need not be of that form.
+	if mark, ok := f.Int(identityMarkKey); ok && (mark == start || mark > start == (step > 0)) {
+		k := new(big.Int).Sub(big.NewInt(mark), id.next)
+		k.Quo(k, big.NewInt(step)).Add(k, big.NewInt(1))
+		id.next.Add(id.next, k.Mul(k, big.NewInt(step)))
+	}
+	return id, nil
+}
+
+func (id *identity) take(n int) (arrow.Array, error) {
+	values := make([]int64, n)
+	if n > 0 {
+		id.mu.Lock()
+		defer id.mu.Unlock()
+		last := big.NewInt(int64(n - 1))
+		last.Mul(last, big.NewInt(id.step)).Add(last, id.next)
+		if !last.IsInt64() {
+			return nil, deltaerr.IdentityExhausted.Errorf("identity column %s has run out of bigint values", schema.Quote(id.name))
+		}
+		first := id.next.Int64()
+		for i := range values {
+			values[i] = first + int64(i)*id.step
+		}
+		id.last, id.next = new(last.Int64()), last.Add(last, big.NewInt(id.step))
+	}
+	return batch.FromValues(arrow.PrimitiveTypes.Int64, values, nil), nil
+}
+
+// marked returns f with its high-water mark, and whether that has moved.
+func (id *identity) marked(f schema.Field) (schema.Field, bool) {
+	id.mu.Lock()
+	defer id.mu.Unlock()
+	if id.last == nil {
+		return f, false
+	}
+	return f.With(identityMarkKey, *id.last), true
+}

@@ -1,0 +1,324 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/exec"
+	"github.com/deltastore/deltastore/schema"
+)
+
+const (
+	// maxWindow is the most that a router holds in memory, in bytes.
+	maxWindow = 48 << 20
+	// maxOpen is how many partitions of a router may have a file open.
+	maxOpen = 16
+	// fanOut is how many buckets the other partitions spill to.
+	fanOut = 32
+	// bucketWorkers is how many spilled buckets are written at once.
+	bucketWorkers = 2
+)
+
+// A router sends rows to one run of files for each partition, in bounded memory
+// however many partitions there are and in whatever order their rows come.
+//
+// It holds a window of rows. If the input ends within it, each partition is
+// written in one go. When the window fills, partitions with a large share of it
+// get an open file, and the rest spill to buckets, each of which is given to
+// another router at the end. Closing a file to make room instead would cut a
+// scattered partition into as many files as there are windows.
+type router struct {
+	w          *Writer
+	keys       *exec.KeyTable
+	partitions []*partition // By id in keys.
+	ids        []int32
+
+	window  []arrow.RecordBatch // The rows of each are grouped by partition.
+	size    int64
+	rows    int
+	open    int
+	buckets [fanOut]*exec.Spool
+}
+
+type partition struct {
+	// runs are its rows in the window.
+	runs []run
+	rows int
+	// At most one of these is set, for good, so that its rows stay together.
+	sink    *sink
+	spilled bool
+}
+
+type run struct{ batch, from, to int32 }
+
+func newRouter(w *Writer) *router {
+	types := make([]schema.Type, len(w.partitionColumns))
+	for i, column := range w.partitionColumns {
+		types[i] = keyType(w.input[column].Type)
+	}
+	return &router{w: w, keys: exec.NewKeyTable(types)}
+}
+
+// keyType makes floats their bits, so that 0.0 and -0.0 both keep their sign.
+func keyType(t schema.Type) schema.Type {
+	switch t.Kind {
+	case schema.Float:
+		return schema.Of(schema.Integer)
+	case schema.Double:
+		return schema.Of(schema.Long)
+	}
+	return t
+}
+
+func (r *router) add(b arrow.RecordBatch) error {
+	keys := make([]arrow.Array, len(r.w.partitionColumns))
+	for i, column := range r.w.partitionColumns {
+		keys[i] = batch.Relabel(b.Column(column), keyType(r.w.input[column].Type).Arrow())
+	}
+	r.ids = r.keys.Insert(keys, r.ids)
+	for len(r.partitions) < r.keys.Len() {
+		r.partitions = append(r.partitions, new(partition))
+	}
+	if len(r.partitions) == 1 {
+		// MERGE and OPTIMIZE write one partition at a time, and need no window.
+		s, err := r.sinkOf(r.partitions[0], b)
+		if err != nil {
+			return err
+		}
+		return s.write(b)
+	}
+	r.hold(b)
+	if r.size < r.w.window {
+		return nil
+	}
+	return r.drain()
+}
+
+func (r *router) sinkOf(p *partition, b arrow.RecordBatch) (_ *sink, err error) {
+	if p.sink == nil {
+		p.sink, err = r.w.newSink(b)
+		r.open++
+	}
+	return p.sink, err
+}
+
+// hold adds b to the window. Grouping its rows now, while it is in cache, lets
+// gather read runs rather than single values.
+func (r *router) hold(b arrow.RecordBatch) {
+	var touched []*partition
+	at := int32(len(r.window))
+	for _, id := range r.ids {
+		p := r.partitions[id]
+		if len(p.runs) == 0 || p.last().batch != at {
+			p.runs = append(p.runs, run{batch: at})
+			touched = append(touched, p)
+		}
+		p.last().to++
+	}
+	var start int32
+	for _, p := range touched {
+		count := p.last().to
+		*p.last() = run{at, start, start}
+		p.rows += int(count)
+		start += count
+	}
+	order := make([]int32, len(r.ids))
+	for row, id := range r.ids {
+		last := r.partitions[id].last()
+		order[last.to] = int32(row)
+		last.to++
+	}
+	if !slices.IsSorted(order) {
+		b = batch.TakeRows(b, order)
+	}
+	r.window = append(r.window, b)
+	r.size += batch.Size(b)
+	r.rows += len(order)
+}
+
+func (p *partition) last() *run { return &p.runs[len(p.runs)-1] }
+
+// gather returns the window's rows of some partitions, one partition after another.
+func (r *router) gather(partitions ...*partition) arrow.RecordBatch {
+	rows := 0
+	for _, p := range partitions {
+		rows += p.rows
+	}
+	// Only the batches that hold some are passed, as each has a cost.
+	var sources []arrow.RecordBatch
+	positions := map[int32]int32{}
+	picks := make([]batch.Pick, 0, rows)
+	for _, p := range partitions {
+		for _, run := range p.runs {
+			source, ok := positions[run.batch]
+			if !ok {
+				source = int32(len(sources))
+				positions[run.batch] = source
+				sources = append(sources, r.window[run.batch])
+			}
+			for row := run.from; row < run.to; row++ {
+				picks = append(picks, batch.Pick{Source: source, Row: row})
+			}
+		}
+	}
+	return batch.InterleaveRows(sources, picks)
+}
+
+// drain empties the window into open files and buckets.
+func (r *router) drain() error {
+	var spills [fanOut][]*partition
+	tasks := newTasks(r.w.ctx, r.w.workers)
+	for id, p := range r.partitions {
+		switch {
+		case p.rows == 0 && p.sink == nil:
+		case p.sink != nil || !p.spilled && r.open < maxOpen && p.rows >= r.rows/(2*maxOpen):
+			if _, err := r.sinkOf(p, r.firstRow(p)); err != nil {
+				return cmp.Or(tasks.wait(), err)
+			}
+			tasks.run(func() error { return r.feed(p) })
+		default:
+			p.spilled = true
+			spills[id%fanOut] = append(spills[id%fanOut], p)
+		}
+	}
+	for i, partitions := range spills {
+		if len(partitions) > 0 {
+			tasks.run(func() error { return r.spill(i, r.gather(partitions...)) })
+		}
+	}
+	err := tasks.wait()
+	for _, p := range r.partitions {
+		p.runs, p.rows = p.runs[:0], 0
+	}
+	r.window, r.size, r.rows = nil, 0, 0
+	return err
+}
+
+// firstRow returns one of the partition's rows in the window, if there is any.
+func (r *router) firstRow(p *partition) arrow.RecordBatch {
+	if p.rows == 0 {
+		return nil
+	}
+	first := p.runs[0]
+	return batch.SliceRows(r.window[first.batch], int(first.from), int(first.from)+1)
+}
+
+// feed writes to an open file, which may keep its share of a window buffered.
+func (r *router) feed(p *partition) error {
+	if p.rows > 0 {
+		if err := p.sink.write(r.gather(p)); err != nil {
+			return err
+		}
+	}
+	return p.sink.limitBuffer(2 * r.w.window / maxOpen)
+}
+
+func (r *router) spill(bucket int, b arrow.RecordBatch) error {
+	if r.buckets[bucket] == nil {
+		r.buckets[bucket] = exec.NewSpool(r.w.env, r.w.input)
+		if err := r.buckets[bucket].Spill(); err != nil {
+			return err
+		}
+	}
+	return r.buckets[bucket].Add(b)
+}
+
+// finish writes everything out, taking buckets so many at a time.
+func (r *router) finish(workers int) error {
+	if slices.ContainsFunc(r.partitions, func(p *partition) bool { return p.spilled }) {
+		if err := r.drain(); err != nil {
+			return err
+		}
+	}
+	tasks := newTasks(r.w.ctx, r.w.workers)
+	for _, p := range r.partitions {
+		if p.rows > 0 || p.sink != nil {
+			tasks.run(func() error { return r.complete(p) })
+		}
+	}
+	if err := tasks.wait(); err != nil {
+		return err
+	}
+	r.window = nil
+
+	tasks = newTasks(r.w.ctx, workers)
+	for _, bucket := range r.buckets {
+		if bucket != nil {
+			tasks.run(func() error { return r.replay(bucket) })
+		}
+	}
+	return tasks.wait()
+}
+
+func (r *router) complete(p *partition) (err error) {
+	if p.rows > 0 {
+		b := r.gather(p)
+		if p.sink == nil {
+			if p.sink, err = r.w.newSink(b); err != nil {
+				return err
+			}
+		}
+		if err := p.sink.write(b); err != nil {
+			return err
+		}
+	}
+	return p.sink.roll()
+}
+
+func (r *router) replay(bucket *exec.Spool) error {
+	defer bucket.Close()
+	next := newRouter(r.w)
+	defer next.release()
+	for b, err := range bucket.Batches() {
+		if err == nil {
+			err = next.add(b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return next.finish(1)
+}
+
+// release discards unfinished files and spilled rows.
+func (r *router) release() {
+	for _, p := range r.partitions {
+		if p.sink != nil {
+			p.sink.abort()
+		}
+	}
+	for _, bucket := range r.buckets {
+		if bucket != nil {
+			bucket.Close()
+		}
+	}
+}
+
+// tasks runs a bounded number of functions at once, and starts none after one fails.
+type tasks struct {
+	group *errgroup.Group
+	ctx   context.Context
+}
+
+func newTasks(ctx context.Context, limit int) tasks {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(limit)
+	return tasks{group, ctx}
+}
+
+func (t tasks) run(task func() error) {
+	t.group.Go(func() (err error) {
+		defer batch.Recover(&err)
+		if err := t.ctx.Err(); err != nil {
+			return err
+		}
+		return task()
+	})
+}
+
+func (t tasks) wait() error { return t.group.Wait() }

@@ -1,0 +1,290 @@
+package write
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// Keys of field metadata that hold a column's rules.
+const (
+	GenerationKey = "delta.generationExpression"
+	DefaultKey    = "CURRENT_DEFAULT"
+	invariantsKey = "delta.invariants"
+)
+
+// A Check is a condition that must be true, not false or NULL, of every row.
+type Check struct {
+	// Name is how an error refers to the check.
+	Name string
+	// Condition is bound to the table's schema.
+	Condition *expr.Expr
+	// Generated names the generated column that the check comes from, if any.
+	Generated string
+}
+
+// Checks returns a table's CHECK constraints and invariants, and for each
+// generated column the condition that it holds its expression's value.
+func Checks(e *env.Env, layout *txlog.Layout) ([]Check, error) {
+	scope := Scope(e, layout.Schema)
+	texts := map[string]string{}
+	for name, text := range layout.Config.Constraints {
+		texts[fmt.Sprintf("CHECK constraint %s (%s)", name, text)] = text
+	}
+	for path, f := range layout.Schema.All() {
+		if f.Text(invariantsKey) == "" {
+			continue
+		}
+		var invariant struct{ Expression struct{ Expression string } }
+		if err := json.Unmarshal([]byte(f.Text(invariantsKey)), &invariant); err != nil {
+			return nil, deltaerr.InvalidCheck.Errorf("the invariant of column %s is not JSON: %w", path, err)
+		}
+		text := invariant.Expression.Expression
+		texts[fmt.Sprintf("the invariant of column %s (%s)", path, text)] = text
+	}
+
+	var checks []Check
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		condition, err := bindRule(texts[name], scope.BindCondition)
+		if err != nil {
+			return nil, deltaerr.InvalidCheck.Errorf("%s cannot be enforced: %w", name, err)
+		}
+		checks = append(checks, Check{Name: name, Condition: condition})
+	}
+	for i, f := range layout.Schema {
+		if f.Text(GenerationKey) == "" {
+			continue
+		}
+		condition, err := generation(scope, f)
+		if err == nil {
+			condition, err = scope.BindCondition(expr.Call("<=>", expr.Column(layout.Schema, i), condition))
+		}
+		if err != nil {
+			return nil, err
+		}
+		checks = append(checks, Check{fmt.Sprintf("generated column %s (%s)", schema.Quote(f.Name), f.Text(GenerationKey)), condition, f.Name})
+	}
+	return checks, nil
+}
+
+// Scope returns the scope of expressions over rows of s.
+func Scope(e *env.Env, s schema.Schema) expr.Scope {
+	return expr.Scope{Schema: s, Zone: e.Zone, Now: e.Clock()}
+}
+
+func bindRule(text string, bind func(*expr.Expr) (*expr.Expr, error)) (*expr.Expr, error) {
+	parsed, err := sql.ParseExpr(text)
+	if err != nil {
+		return nil, err
+	}
+	if !expr.Deterministic(parsed) {
+		return nil, deltaerr.InvalidArgument.Errorf("it does not give the same result each time")
+	}
+	return bind(parsed)
+}
+
+// bindValue binds an expression that gives f its value.
+func bindValue(scope expr.Scope, f schema.Field, key string) (*expr.Expr, error) {
+	value, err := bindRule(f.Text(key), scope.Bind)
+	if err != nil {
+		return nil, err
+	}
+	return scope.Assign(value, f.Type)
+}
+
+func generation(scope expr.Scope, f schema.Field) (*expr.Expr, error) {
+	value, err := bindValue(scope, f, GenerationKey)
+	if err != nil {
+		return nil, deltaerr.InvalidGeneratedColumn.Errorf("column %s cannot be generated as %s: %w", schema.Quote(f.Name), f.Text(GenerationKey), err)
+	}
+	for _, i := range expr.Columns(value) {
+		if used := scope.Schema[i]; used.Text(GenerationKey) != "" {
+			return nil, deltaerr.InvalidGeneratedColumn.Errorf("generated column %s cannot use %s, which is generated too", schema.Quote(f.Name), schema.Quote(used.Name))
+		}
+	}
+	return value, nil
+}
+
+// Uses reports whether the check reads the field at path, or part of it, or a
+// struct that holds it.
+func (c Check) Uses(path schema.Path) bool {
+	return slices.ContainsFunc(expr.Paths(c.Condition), func(used schema.Path) bool {
+		n := min(len(used), len(path))
+		return slices.Equal(used[:n], path[:n])
+	})
+}
+
+// Refuse returns the error for a change, such as "drop", to a column in use.
+func (c Check) Refuse(change string, path schema.Path) error {
+	class := deltaerr.ConstraintDependency
+	if c.Generated != "" {
+		class = deltaerr.GeneratedDependency
+	}
+	return class.Errorf("cannot %s column %s, because %s depends on it; drop that first", change, path, c.Name)
+}
+
+// Rules are what a table demands of a row: NOT NULL, the lengths of char and
+// varchar, and its [Checks]. They are safe for concurrent use.
+type Rules struct {
+	schema   schema.Schema
+	required []int // Columns with a NOT NULL in them.
+	lengths  []length
+	checks   []Check
+}
+
+// NewRules binds the rules of a table.
+func NewRules(e *env.Env, layout *txlog.Layout) (_ *Rules, err error) {
+	r := &Rules{schema: layout.Schema, lengths: lengthsOf(layout.Schema)}
+	for i, f := range layout.Schema {
+		if hasRequired(f) {
+			r.required = append(r.required, i)
+		}
+	}
+	r.checks, err = Checks(e, layout)
+	return r, err
+}
+
+func hasRequired(f schema.Field) bool {
+	return !f.Nullable || slices.ContainsFunc(f.Type.Fields, hasRequired)
+}
+
+// Touching returns the rules that a change to these columns alone could break.
+func (r *Rules) Touching(columns []int) *Rules {
+	touched := func(i int) bool { return slices.Contains(columns, i) }
+	return &Rules{
+		schema:   r.schema,
+		required: slices.DeleteFunc(slices.Clone(r.required), func(i int) bool { return !touched(i) }),
+		lengths:  slices.DeleteFunc(slices.Clone(r.lengths), func(l length) bool { return !touched(l.steps[0]) }),
+		checks: slices.DeleteFunc(slices.Clone(r.checks), func(c Check) bool {
+			return !slices.ContainsFunc(expr.Columns(c.Condition), touched)
+		}),
+	}
+}
+
+// Columns returns the columns that the rules read, in ascending order.
+func (r *Rules) Columns() []int {
+	columns := slices.Clone(r.required)
+	for _, l := range r.lengths {
+		columns = append(columns, l.steps[0])
+	}
+	for _, check := range r.checks {
+		columns = append(columns, expr.Columns(check.Condition)...)
+	}
+	slices.Sort(columns)
+	return slices.Compact(columns)
+}
+
+// Enforce checks rows whose columns are in the table's order; those that the
+// rules do not read may be nil. It replaces a column whose char or varchar
+// values need padding or trimming.
+func (r *Rules) Enforce(columns []arrow.Array, rows int) (err error) {
+	for _, i := range r.required {
+		if err := checkNotNull(columns[i], r.schema[i], 0, schema.Path{r.schema[i].Name}); err != nil {
+			return err
+		}
+	}
+	for _, l := range r.lengths {
+		if columns[l.steps[0]], err = l.fit(columns[l.steps[0]], l.steps[1:]); err != nil {
+			return err
+		}
+	}
+	for _, check := range r.checks {
+		if err := r.evaluate(check, columns, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rules) evaluate(check Check, columns []arrow.Array, rows int) error {
+	used := expr.Columns(check.Condition)
+	inputs := make([]arrow.Array, len(used))
+	for i, column := range used {
+		inputs[i] = columns[column]
+	}
+	condition := expr.Remap(check.Condition, func(column int) int { return slices.Index(used, column) })
+	passed, err := expr.Filter(condition, batch.New(r.schema.Select(used), inputs, rows))
+	if err != nil {
+		return fmt.Errorf("%s: %w", check.Name, err)
+	}
+	if len(passed) == rows {
+		return nil
+	}
+	row, values := firstGap(passed), ""
+	for i, f := range r.schema.Select(used) {
+		value := expr.Literal(batch.Slice(inputs[i], row, row+1), f.Type)
+		values += fmt.Sprintf(", %s = %.100s", schema.Quote(f.Name), value)
+	}
+	return deltaerr.CheckViolated.Errorf("%s is violated by a row%s", check.Name, strings.Replace(values, ",", " with", 1))
+}
+
+// firstGap returns the least row that ascending rows lack.
+func firstGap(rows []int32) int {
+	for i, row := range rows {
+		if int(row) != i {
+			return i
+		}
+	}
+	return len(rows)
+}
+
+// checkNotNull allows the NULLs that a inherits from NULL structs above it.
+func checkNotNull(a arrow.Array, f schema.Field, inherited int, path schema.Path) error {
+	if !f.Nullable && a.NullN() > inherited {
+		return deltaerr.NotNullViolated.Errorf("column %s is NOT NULL, but a row has NULL there", path)
+	}
+	if !slices.ContainsFunc(f.Type.Fields, hasRequired) {
+		return nil
+	}
+	var children []arrow.Array
+	switch inherited = 0; f.Type.Kind {
+	case schema.Struct:
+		children, inherited = batch.Fields(a), a.NullN()
+	case schema.Array:
+		children = []arrow.Array{liveElements(a)}
+	default:
+		children = batch.Fields(liveElements(a))
+	}
+	for i, child := range f.Type.Fields {
+		if err := checkNotNull(children[i], child, inherited, path.Child(child.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// liveElements returns the elements of the lists or maps in a that are not NULL.
+func liveElements(a arrow.Array) arrow.Array {
+	offsets, elements := batch.List(compactList(a))
+	return batch.Slice(elements, int(offsets[0]), int(offsets[len(offsets)-1]))
+}
+
+// compactList returns a with no elements hidden under a NULL.
+func compactList(a arrow.Array) arrow.Array {
+	if a.NullN() == 0 {
+		return a
+	}
+	offsets, _ := batch.List(a)
+	rows, hidden := make([]int32, a.Len()), false
+	for i := range rows {
+		if rows[i] = int32(i); a.IsNull(i) {
+			rows[i], hidden = -1, hidden || offsets[i] < offsets[i+1]
+		}
+	}
+	if !hidden {
+		return a
+	}
+	return batch.Take(a, rows)
+}

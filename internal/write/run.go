@@ -1,0 +1,200 @@
+package write
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/deltastore/deltastore/bloom"
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+const (
+	// maxAttempts is far more than many writers of one row need: each loss
+	// means that another has won, and back-off soon spreads the rest out.
+	maxAttempts = 100
+	// The wait after a loss is random, up to the time that the attempt took
+	// multiplied by the number of losses, within these bounds.
+	minBackOff = 5 * time.Millisecond
+	maxBackOff = 10 * time.Second
+)
+
+// CommitOptions are what a user can add to any commit.
+type CommitOptions struct {
+	UserMetadata string
+	// Txn makes the operation do nothing if its version is already recorded.
+	Txn *txlog.SetTransaction
+}
+
+// A Change is what one attempt at an operation wants to commit.
+type Change struct {
+	// Run sets the transaction's Read, UserMetadata and Txn.
+	txlog.Transaction
+	// Output is added to the transaction. Its Keys, and the transaction's
+	// NewFiles, are deleted if the commit is lost, unless the next attempt
+	// returns them again.
+	Output Output
+}
+
+// A Result is the outcome of an operation.
+type Result struct {
+	// Version is the one committed, else the newest, else -1 for no table.
+	Version   int64
+	Committed bool
+	// Replayed says that the transaction id had been committed before.
+	Replayed bool
+	Metrics  map[string]int64
+}
+
+// An Attempt does an operation's work on a snapshot, which is nil if there is
+// no table. With an error it may return a Change, whose files are then deleted.
+type Attempt func(snap *txlog.Snapshot) (*Change, error)
+
+// Run commits what attempt returns, and calls it again on the new snapshot
+// whenever another writer's commit conflicts. It commits nothing for a nil
+// Change, or for one with no actions unless there is a transaction id to record.
+func Run(ctx context.Context, e *env.Env, log *txlog.Log, opts CommitOptions, attempt Attempt) (result Result, err error) {
+	if txn := opts.Txn; txn != nil && (txn.AppID == "" || txn.Version < 0) {
+		return Result{}, deltaerr.InvalidArgument.Errorf("a transaction id needs an application name and a version from 0 up, such as loader:7, not %q and %d", txn.AppID, txn.Version)
+	}
+	r := &runner{ctx: ctx, env: e, log: log, options: opts}
+	defer func() {
+		if !result.Committed && !errors.Is(err, deltaerr.ErrCommitUnknown) {
+			r.own(nil)
+		}
+	}()
+	defer batch.Recover(&err)
+	for losses := 1; ; losses++ {
+		start := time.Now()
+		if result, err = r.try(attempt); !r.lost {
+			return result, err
+		}
+		if losses == maxAttempts {
+			return Result{}, fmt.Errorf("gave up after %d attempts: %w", maxAttempts, err)
+		}
+		e.Logger.Debug("running again after a conflict", "error", err)
+		limit := min(max(time.Since(start), minBackOff)*time.Duration(losses), maxBackOff)
+		select {
+		case <-time.After(rand.N(limit)):
+		case <-ctx.Done():
+			return Result{}, ctx.Err()
+		}
+	}
+}
+
+// Existing adapts an attempt that needs a table.
+func Existing(log *txlog.Log, attempt Attempt) Attempt {
+	return func(snap *txlog.Snapshot) (*Change, error) {
+		if snap == nil {
+			return nil, deltaerr.TableNotFound.Errorf("there is no Delta table at %s", log.Store().Location())
+		}
+		return attempt(snap)
+	}
+}
+
+type runner struct {
+	ctx     context.Context
+	env     *env.Env
+	log     *txlog.Log
+	options CommitOptions
+	// owned are the uncommitted files of the last attempt.
+	owned []string
+	// lost says that its commit met a conflict. An attempt's own error may
+	// match ErrConflict too, if it comes from the user's source.
+	lost bool
+}
+
+// own replaces the owned files, deleting those that are not among the new.
+// It reports whether any was kept.
+func (r *runner) own(keys []string) (kept bool) {
+	if len(r.owned) > 0 {
+		sorted := slices.Sorted(slices.Values(keys))
+		lost := slices.DeleteFunc(slices.Clone(r.owned), func(key string) bool {
+			_, found := slices.BinarySearch(sorted, key)
+			return found
+		})
+		Discard(r.ctx, r.env, r.log.Store(), lost)
+		kept = len(lost) < len(r.owned)
+	}
+	r.owned = keys
+	return kept
+}
+
+// latest returns the newest snapshot, or nil if there is no table.
+func latest(ctx context.Context, log *txlog.Log) (*txlog.Snapshot, error) {
+	snap, err := log.Latest(ctx)
+	if errors.Is(err, deltaerr.TableNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return snap, snap.CheckWritable()
+}
+
+func (r *runner) try(attempt Attempt) (Result, error) {
+	r.lost = false
+	snap, err := latest(r.ctx, r.log)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Version: -1}
+	if snap != nil {
+		result.Version = snap.Version()
+		if txn := r.options.Txn; txn != nil {
+			if version, ok := snap.TxnVersion(txn.AppID); ok && version >= txn.Version {
+				r.env.Logger.Info(fmt.Sprintf("nothing was committed, because the table already records version %d of %q", version, txn.AppID))
+				result.Replayed = true
+				return result, nil
+			}
+		}
+	}
+	change, err := attempt(snap)
+	if change == nil {
+		return result, err
+	}
+	tx := change.Transaction
+	tx.Read, tx.UserMetadata, tx.Txn = snap, r.options.UserMetadata, r.options.Txn
+	tx.Adds = slices.Concat(tx.Adds, change.Output.Adds)
+	tx.CDCs = slices.Concat(tx.CDCs, change.Output.CDCs)
+	tx.NewFiles = slices.Concat(tx.NewFiles, change.Output.Keys)
+	reused := r.own(tx.NewFiles)
+	if result.Metrics = tx.Metrics; err != nil || isEmpty(tx) {
+		return result, err
+	}
+	if !reused {
+		if err := bloom.WritePack(r.ctx, r.log.Store(), change.Output.Filters); err != nil {
+			return Result{}, err
+		}
+	}
+	if result.Version, err = r.log.Commit(r.ctx, tx); err != nil {
+		r.lost = errors.Is(err, deltaerr.ErrConflict)
+		return Result{}, err
+	}
+	result.Committed = true
+	if len(tx.Adds) > 0 {
+		r.compactIndexes(tx)
+	}
+	return result, nil
+}
+
+func isEmpty(tx txlog.Transaction) bool {
+	return tx.Metadata == nil && tx.Protocol == nil && tx.Txn == nil &&
+		len(tx.Adds)+len(tx.Removes)+len(tx.CDCs)+len(tx.Domains) == 0
+}
+
+// compactIndexes cannot fail the commit, which has landed.
+func (r *runner) compactIndexes(tx txlog.Transaction) {
+	if tx.Read == nil {
+		return
+	}
+	if err := bloom.Compact(r.ctx, tx.Read.Layout(), r.log.Store()); err != nil {
+		r.env.Logger.Warn("could not merge bloom index packs; a later write will", "error", err)
+	}
+}

@@ -1,0 +1,348 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/exec"
+	"github.com/deltastore/deltastore/internal/scan"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// A Mode says what [Save] does if the table exists.
+type Mode int
+
+// The modes.
+const (
+	ErrorIfExists Mode = iota
+	Append
+	Overwrite
+	Ignore
+)
+
+// String returns the mode's name in the history.
+func (m Mode) String() string {
+	return [...]string{"ErrorIfExists", "Append", "Overwrite", "Ignore"}[m]
+}
+
+// SaveOptions are the options of [Save].
+type SaveOptions struct {
+	Mode Mode
+	// PartitionBy, ClusterBy, Properties and Comment describe a new table. For
+	// one that stays, those that are given must agree with it.
+	PartitionBy []string
+	ClusterBy   []schema.Path
+	Properties  map[string]string
+	Comment     string
+	MergeSchema bool
+	// These need mode Overwrite. OverwriteSchema takes the data's schema and the
+	// given partitioning; Replace also drops the table's properties.
+	// DynamicPartitions replaces only the partitions that receive rows.
+	OverwriteSchema, Replace, DynamicPartitions bool
+	// MustExist refuses to create the table.
+	MustExist bool
+	// Assign converts values as SQL assignment does, not only exactly.
+	Assign bool
+	// ByName says that the user named the table rather than its location, and
+	// Managed that the warehouse owns its folder. They shape errors and history.
+	ByName, Managed bool
+	CommitOptions
+}
+
+func (o SaveOptions) validate() error {
+	switch {
+	case o.Mode < ErrorIfExists || o.Mode > Ignore:
+		return deltaerr.InvalidArgument.Errorf("there is no save mode %d", o.Mode)
+	case o.Mode != Overwrite && (o.OverwriteSchema || o.Replace || o.DynamicPartitions):
+		return deltaerr.InvalidArgument.Errorf("overwriting the schema or some partitions needs --mode overwrite (Overwrite)")
+	case o.DynamicPartitions && (o.OverwriteSchema || o.Replace):
+		return deltaerr.InvalidArgument.Errorf("a dynamic partition overwrite keeps other partitions, so it cannot overwrite the schema; use --merge-schema (MergeSchema)")
+	}
+	return nil
+}
+
+// A SaveResult is the outcome of [Save].
+type SaveResult struct {
+	Result
+	// MappedFor is as in [Target].
+	MappedFor schema.Path
+}
+
+// Save writes a stream to a table, which it creates if need be.
+func Save(ctx context.Context, e *env.Env, log *txlog.Log, source batch.Stream, opts SaveOptions) (SaveResult, error) {
+	if err := opts.validate(); err != nil {
+		return SaveResult{}, err
+	}
+	s := &saver{ctx: ctx, env: e, log: log, source: source, options: opts}
+	result, err := Run(ctx, e, log, opts.CommitOptions, s.attempt)
+	if err != nil || !result.Committed {
+		return SaveResult{Result: result}, err
+	}
+	s.target.Announce(e)
+	return SaveResult{result, s.target.MappedFor}, nil
+}
+
+// Preview returns the layout that Save would leave, without reading or writing rows.
+func Preview(ctx context.Context, e *env.Env, log *txlog.Log, data schema.Schema, opts SaveOptions) (*txlog.Layout, error) {
+	snap, err := latest(ctx, log)
+	if err = cmp.Or(opts.validate(), err); err != nil {
+		return nil, err
+	}
+	if snap != nil && opts.Mode == Ignore {
+		return snap.Layout(), nil
+	}
+	target, err := opts.Target(e, log, snap, data)
+	return target.Layout, err
+}
+
+// Target returns the table that saving rows of data to snap would leave.
+func (o SaveOptions) Target(e *env.Env, log *txlog.Log, snap *txlog.Snapshot, data schema.Schema) (Target, error) {
+	def := Definition{data.Plain(), o.PartitionBy, o.ClusterBy, o.Properties, o.Comment}
+	switch location := log.Store().Location(); {
+	case snap == nil && o.MustExist:
+		return Target{}, deltaerr.TableNotFound.Errorf("there is no Delta table at %s", location)
+	case snap == nil || o.Replace:
+		return Define(e, snap, def)
+	case o.Mode == ErrorIfExists:
+		return Target{}, ExistsError(log, o.ByName, "use --mode append, overwrite or ignore (Mode)")
+	case o.OverwriteSchema:
+		return redefine(e, snap, def)
+	}
+	if err := o.checkAgrees(snap); err != nil {
+		return Target{}, err
+	}
+	return Fit(e, snap, data, o.fitOptions())
+}
+
+// ExistsError returns the error for creating a table that is already there.
+func ExistsError(log *txlog.Log, byName bool, advice string) error {
+	class := deltaerr.PathExists
+	if byName {
+		class = deltaerr.TableExists
+	}
+	return class.Errorf("the table at %s already exists; %s", log.Store().Location(), advice)
+}
+
+func (o SaveOptions) fitOptions() FitOptions {
+	return FitOptions{MergeSchema: o.MergeSchema, Assign: o.Assign}
+}
+
+// redefine gives a table another schema and partitioning, and keeps the rest.
+func redefine(e *env.Env, snap *txlog.Snapshot, def Definition) (Target, error) {
+	m, err := snap.Metadata().WithProperties(def.Properties, nil)
+	if err != nil {
+		return Target{}, err
+	}
+	m.PartitionColumns, m.Description = def.PartitionBy, cmp.Or(def.Comment, m.Description)
+	if m, err = m.WithSchema(def.Schema); err != nil {
+		return Target{}, err
+	}
+	if def.ClusterBy == nil {
+		def.ClusterBy = snap.Layout().ClusteringColumns
+	}
+	return NewTarget(e, snap, m, def.ClusterBy)
+}
+
+// checkAgrees refuses options that an existing table would silently not get.
+func (o SaveOptions) checkAgrees(snap *txlog.Snapshot) error {
+	layout, m := snap.Layout(), snap.Metadata()
+	if len(o.PartitionBy) > 0 && !slices.EqualFunc(o.PartitionBy, layout.PartitionColumns, strings.EqualFold) {
+		return deltaerr.MetadataMismatch.Errorf("the table is partitioned by %v, not %v; leave the partitioning out, or change it by overwriting with --overwrite-schema (OverwriteSchema)", layout.PartitionColumns, o.PartitionBy)
+	}
+	samePath := func(a, b schema.Path) bool { return slices.EqualFunc(a, b, strings.EqualFold) }
+	if len(o.ClusterBy) > 0 && !slices.EqualFunc(o.ClusterBy, layout.ClusteringColumns, samePath) {
+		return deltaerr.InvalidClustering.Errorf("the table is clustered by %v, not %v; change that with ALTER TABLE ... CLUSTER BY", layout.ClusteringColumns, o.ClusterBy)
+	}
+	if len(o.Properties) == 0 {
+		return nil
+	}
+	next, err := m.WithProperties(o.Properties, nil)
+	if err != nil {
+		return err
+	}
+	for _, key := range slices.Sorted(maps.Keys(o.Properties)) {
+		for set, value := range next.Configuration {
+			if strings.EqualFold(set, key) && !hasSetting(snap, set, value) {
+				return deltaerr.MetadataMismatch.Errorf("the table exists, and its property %s is not %q; change that with ALTER TABLE ... SET TBLPROPERTIES", key, value)
+			}
+		}
+	}
+	return nil
+}
+
+// hasSetting knows the properties that go into the protocol and are not stored.
+func hasSetting(snap *txlog.Snapshot, key, value string) bool {
+	if feature, ok := strings.CutPrefix(key, "delta.feature."); ok {
+		return snap.Supports(txlog.Feature(feature))
+	}
+	return key == "delta.minReaderVersion" || key == "delta.minWriterVersion" || strings.EqualFold(snap.Metadata().Configuration[key], value)
+}
+
+type saver struct {
+	ctx     context.Context
+	env     *env.Env
+	log     *txlog.Log
+	source  batch.Stream
+	options SaveOptions
+
+	target Target
+	// Once the source has been read, these are its files, the layout that they
+	// were written for, and what filled them.
+	output  Output
+	written *txlog.Layout
+	filler  *Filler
+}
+
+func (s *saver) attempt(snap *txlog.Snapshot) (_ *Change, err error) {
+	o := s.options
+	if snap != nil && o.Mode == Ignore {
+		return nil, nil
+	}
+	if s.target, err = o.Target(s.env, s.log, snap, s.source.Schema); err != nil {
+		return nil, err
+	}
+	if snap != nil && o.Mode == Overwrite && snap.Config().AppendOnly && !o.DynamicPartitions {
+		return nil, deltaerr.AppendOnly.Errorf("the table is append-only; to overwrite it, first set delta.appendOnly=false")
+	}
+	if s.written == nil || !accepts(s.target.Layout, s.written) {
+		if err := s.write(); err != nil {
+			return nil, err
+		}
+	}
+
+	change := s.target.Change(s.operation(snap))
+	change.Output, change.Metrics = s.output, s.output.Metrics()
+	if change.Metadata, err = s.filler.Metadata(s.target); err != nil || snap == nil || o.Mode != Overwrite {
+		return change, err
+	}
+	if o.DynamicPartitions && len(snap.PartitionColumns()) > 0 {
+		return change, s.replacePartitions(snap, change)
+	}
+	return change, RemoveAll(s.ctx, s.env, snap, change)
+}
+
+// write reads the source, the first time. If a winner then changes the table so
+// that the files no longer suit it, it reads those instead: that is rare, and
+// spooling the source for it would slow every write.
+func (s *saver) write() (err error) {
+	source, layout := s.source, s.target.Layout
+	if s.written != nil {
+		source.Schema = project(s.written.Schema, source.Schema)
+		source.Batches = scan.All(s.env, s.log, s.written, scan.Options{Schema: source.Schema, Files: s.written.FilesOf(s.output.Adds)}).Batches(s.ctx)
+	}
+	if s.filler, err = NewFiller(s.env, layout); err != nil {
+		return err
+	}
+	w, err := NewWriter(s.ctx, s.env, s.log, layout, WriterOptions{DataChange: true})
+	if err != nil {
+		return err
+	}
+	s.written = layout
+	s.output, err = w.WriteAll(s.filler.Conform(source, s.options.fitOptions().CastMode()))
+	return err
+}
+
+// project returns the part of a table's schema that data supplied.
+func project(table, data schema.Schema) schema.Schema {
+	part := schema.Schema{}
+	for _, f := range table {
+		if i := data.Index(f.Name); i >= 0 && data[i].Type.Kind == schema.Void {
+			part = append(part, f)
+		} else if i >= 0 {
+			f.Type.Fields = project(f.Type.Fields, data[i].Type.Fields)
+			part = append(part, f)
+		}
+	}
+	return part
+}
+
+func (s *saver) operation(snap *txlog.Snapshot) (string, map[string]any) {
+	switch o := s.options; {
+	case o.Replace && o.MustExist:
+		return "REPLACE TABLE AS SELECT", s.target.Parameters(o.Managed)
+	case o.Replace || o.ByName && o.Mode == Overwrite && !o.DynamicPartitions && !o.MustExist:
+		return "CREATE OR REPLACE TABLE AS SELECT", s.target.Parameters(o.Managed)
+	case o.ByName && snap == nil:
+		return "CREATE TABLE AS SELECT", s.target.Parameters(o.Managed)
+	default:
+		return "WRITE", map[string]any{"mode": o.Mode.String(), "partitionBy": append([]string{}, o.PartitionBy...)}
+	}
+}
+
+// RemoveAll makes a change remove every file of snap, and so conflict with any
+// writer that adds one.
+func RemoveAll(ctx context.Context, e *env.Env, snap *txlog.Snapshot, change *Change) error {
+	files, err := snap.Files(ctx)
+	if err != nil {
+		return err
+	}
+	change.ReadWholeTable = true
+	for i := range files.Len() {
+		change.remove(e, files.Add(i))
+	}
+	return nil
+}
+
+func (c *Change) remove(e *env.Env, add txlog.Add) {
+	c.Removes = append(c.Removes, add.Remove(e.Clock(), true))
+	if c.Metrics != nil {
+		c.Metrics["numRemovedFiles"]++
+		c.Metrics["numRemovedBytes"] += add.Size
+	}
+}
+
+// replacePartitions compares values, as other writers may spell them otherwise.
+func (s *saver) replacePartitions(snap *txlog.Snapshot, change *Change) error {
+	layout := s.target.Layout
+	var types []schema.Type
+	for _, name := range layout.PartitionColumns {
+		types = append(types, layout.Schema[layout.Schema.Index(name)].Type)
+	}
+	replaced := exec.NewKeyTable(types)
+	find := func(adds []txlog.Add, lookUp func([]arrow.Array, []int32) []int32) (_ []int32, err error) {
+		files, keys := layout.FilesOf(adds), make([]arrow.Array, len(types))
+		for i, name := range layout.PartitionColumns {
+			if keys[i], err = files.Partition(name); err != nil {
+				return nil, err
+			}
+		}
+		return lookUp(keys, nil), nil
+	}
+	if _, err := find(s.output.Adds, replaced.Insert); err != nil {
+		return err
+	}
+	within := func(files *txlog.Files) (matching []txlog.Add, err error) {
+		adds := scan.Adds(files)
+		ids, err := find(adds, replaced.Find)
+		for i, id := range ids {
+			if id >= 0 {
+				matching = append(matching, adds[i])
+			}
+		}
+		return matching, err
+	}
+
+	files, err := snap.Files(s.ctx)
+	if err != nil {
+		return err
+	}
+	old, err := within(files)
+	for _, add := range old {
+		change.remove(s.env, add)
+		change.ReadFiles = append(change.ReadFiles, add.Path)
+	}
+	change.ConflictsWith = func(_ context.Context, added *txlog.Files) (bool, error) {
+		matching, err := within(added)
+		return len(matching) > 0, err
+	}
+	return err
+}

@@ -1,0 +1,162 @@
+package write
+
+import (
+	"fmt"
+	"path"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/google/uuid"
+
+	"github.com/deltastore/deltastore/bloom"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/parquetio"
+	"github.com/deltastore/deltastore/internal/scan"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/storage"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// maxFilterBytes ends a file early if it has very many distinct keys for its size.
+const maxFilterBytes = 128 << 20
+
+// A sink writes the rows of one partition, to one file after another.
+type sink struct {
+	w      *Writer
+	folder string
+	values txlog.PartitionValues
+	file   *dataFile // Nil between files.
+}
+
+type dataFile struct {
+	key     string
+	out     storage.Writer
+	parquet *parquetio.Writer
+	filters *bloom.Builder
+}
+
+// newSink returns the sink for the partition of the first row of b.
+func (w *Writer) newSink(b arrow.RecordBatch) (*sink, error) {
+	s := &sink{w: w, values: txlog.PartitionValues{}}
+	if w.options.ChangeData {
+		s.folder = changeDataFolder
+	}
+	for _, column := range w.partitionColumns {
+		value, err := partitionValue(w.input[column], b.Column(column))
+		if err != nil {
+			return nil, err
+		}
+		name := w.layout.PhysicalPath(schema.Path{w.input[column].Name})[0]
+		s.values[name], s.folder = value, path.Join(s.folder, folderName(name, value))
+	}
+	return s, nil
+}
+
+// write goes a quarter of a file at a time, so that none overshoots by more.
+func (s *sink) write(b arrow.RecordBatch) error {
+	rows := int(b.NumRows())
+	step := int(max(1, min(float64(rows), float64(s.w.options.TargetSize/4)/float64(batch.Size(b)+1)*float64(rows))))
+	for from := 0; from < rows; from += step {
+		part := b
+		if step < rows {
+			part = batch.SliceRows(b, from, min(from+step, rows))
+		}
+		if err := s.open(); err != nil {
+			return err
+		}
+		if err := s.file.parquet.Write(s.w.stored(part)); err != nil {
+			return s.failed(err)
+		}
+		s.file.filters.Add(part)
+		if err := s.rollIfFull(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sink) failed(err error) error {
+	return fmt.Errorf("writing %s: %w", storage.Join(s.w.store.Location(), s.file.key), err)
+}
+
+// open starts a file unless there is one.
+func (s *sink) open() (err error) {
+	if s.file != nil {
+		return nil
+	}
+	w, f, kind := s.w, new(dataFile), "cdc"
+	if !w.options.ChangeData {
+		kind, f.filters = "part", bloom.NewBuilder(w.layout)
+	}
+	f.key = path.Join(s.folder, fmt.Sprintf("%s-%05d-%s-c000.%s.parquet", kind, w.sequence.Add(1)-1, uuid.NewString(), w.parquet.Codec))
+	// The key is noted first, as a failed Close may still have made the file.
+	if err := w.record(Output{Keys: []string{f.key}}); err != nil {
+		return err
+	}
+	if f.out, err = w.store.Create(w.ctx, f.key); err != nil {
+		return err
+	}
+	if f.parquet, err = parquetio.NewWriter(f.out, w.physical, w.parquet); err != nil {
+		f.out.Abort()
+		return err
+	}
+	s.file = f
+	return nil
+}
+
+func (s *sink) rollIfFull() error {
+	if s.file.parquet.Size() < s.w.options.TargetSize && s.file.filters.Size() < maxFilterBytes {
+		return nil
+	}
+	return s.roll()
+}
+
+// limitBuffer ends the row group if it holds more than so many bytes of memory.
+func (s *sink) limitBuffer(limit int64) error {
+	if s.file == nil || s.file.parquet.Buffered() <= limit {
+		return nil
+	}
+	if err := s.file.parquet.Flush(); err != nil {
+		return s.failed(err)
+	}
+	return nil
+}
+
+// roll finishes the current file, if there is one.
+func (s *sink) roll() error {
+	f, w := s.file, s.w
+	if f == nil {
+		return nil
+	}
+	summary, err := f.parquet.Close()
+	if err == nil {
+		err = f.out.Close()
+	}
+	if err != nil {
+		return s.failed(err)
+	}
+	s.file = nil
+
+	done := Output{Rows: summary.Rows, Bytes: summary.Size}
+	add := txlog.Add{
+		Path: txlog.EncodePath(f.key), PartitionValues: s.values, Size: summary.Size,
+		ModificationTime: w.env.Clock().UnixMilli(), DataChange: w.options.DataChange,
+		Tags: map[string]string{scan.ChecksumTag: summary.Checksum},
+	}
+	if w.options.ChangeData {
+		done.CDCs = []txlog.CDC{{Path: add.Path, PartitionValues: add.PartitionValues, Size: add.Size, Tags: add.Tags}}
+		return w.record(done)
+	}
+	add.Stats = w.stats.encode(summary)
+	done.Adds = []txlog.Add{add}
+	if f.filters != nil {
+		done.Filters = []bloom.FileFilters{f.filters.Finish(add, summary.Rows)}
+	}
+	return w.record(done)
+}
+
+func (s *sink) abort() {
+	if s.file != nil {
+		s.file.out.Abort()
+		s.file = nil
+	}
+}

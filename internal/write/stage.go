@@ -1,0 +1,144 @@
+package write
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/deltastore/deltastore/bloom"
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// Staged is files that are durable in a table's folder but in no commit.
+type Staged struct {
+	// Metadata is the table's when they were written.
+	Metadata txlog.Metadata `json:"metaData"`
+	Adds     []txlog.Add    `json:"adds"`
+	Rows     int64          `json:"rows"`
+}
+
+// Stage writes rows as an append to snap would, and commits nothing.
+func Stage(ctx context.Context, e *env.Env, snap *txlog.Snapshot, source batch.Stream) (Staged, error) {
+	if err := snap.CheckWritable(); err != nil {
+		return Staged{}, err
+	}
+	if _, err := Fit(e, snap, source.Schema, FitOptions{}); err != nil {
+		return Staged{}, err
+	}
+	for _, f := range snap.Schema() {
+		if IsIdentity(f) && source.Schema.Index(f.Name) < 0 {
+			return Staged{}, deltaerr.UnsupportedFeature.Errorf("staged files cannot be given values of identity column %s, which only a commit can reserve; append instead", schema.Quote(f.Name))
+		}
+	}
+	filler, err := NewFiller(e, snap.Layout())
+	if err != nil {
+		return Staged{}, err
+	}
+	w, err := NewWriter(ctx, e, snap.Log(), snap.Layout(), WriterOptions{DataChange: true})
+	if err != nil {
+		return Staged{}, err
+	}
+	out, err := w.WriteAll(filler.Conform(source, expr.Exact))
+	if err != nil {
+		return Staged{}, err
+	}
+	// The committer may be on another machine, where it could not sync them.
+	if err = w.store.Sync(ctx, out.Keys); err == nil {
+		err = bloom.WritePack(ctx, w.store, out.Filters)
+	}
+	if err != nil {
+		Discard(ctx, e, w.store, out.Keys)
+		return Staged{}, err
+	}
+	return Staged{snap.Metadata(), out.Adds, out.Rows}, nil
+}
+
+// CommitStaged adds staged files in one commit, which with overwrite removes all
+// others. It never deletes them, as another process may have committed them.
+func CommitStaged(ctx context.Context, e *env.Env, log *txlog.Log, staged []Staged, overwrite bool, opts CommitOptions) (Result, error) {
+	var out Output
+	paths := map[string]bool{}
+	for _, s := range staged {
+		out.Adds, out.Rows = append(out.Adds, s.Adds...), out.Rows+s.Rows
+		for _, add := range s.Adds {
+			paths[add.Path], out.Bytes = true, out.Bytes+add.Size
+		}
+	}
+	holdsOne := func(_ context.Context, files *txlog.Files) (bool, error) {
+		for i := range files.Len() {
+			if paths[files.Path(i)] {
+				return true, nil
+			}
+		}
+		return false, nil
+	}
+	mode := Append
+	if overwrite {
+		mode = Overwrite
+	}
+	return Run(ctx, e, log, opts, Existing(log, func(snap *txlog.Snapshot) (*Change, error) {
+		if err := checkStaged(ctx, snap, staged); err != nil {
+			return nil, err
+		}
+		files, err := snap.Files(ctx)
+		if err != nil {
+			return nil, err
+		}
+		removed, err := snap.Tombstones(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if live, _ := holdsOne(ctx, files); live || slices.ContainsFunc(removed, func(r txlog.Remove) bool { return paths[r.Path] }) {
+			return nil, deltaerr.StagedTwice.Errorf("some of these staged files have been committed already; leave them out, or give the commit a transaction id so that a replay does nothing")
+		}
+		change := Current(snap).Change("WRITE", map[string]any{"mode": mode.String(), "partitionBy": []string{}})
+		change.Adds, change.Metrics, change.ConflictsWith = out.Adds, out.Metrics(), holdsOne
+		if overwrite {
+			err = RemoveAll(ctx, e, snap, change)
+		}
+		return change, err
+	}))
+}
+
+func checkStaged(ctx context.Context, snap *txlog.Snapshot, staged []Staged) error {
+	log := snap.Log()
+	for _, s := range staged {
+		if s.Metadata.ID != snap.Metadata().ID {
+			return deltaerr.InvalidArgument.Errorf("the files were staged for table id %q, and the table at %s has id %q", s.Metadata.ID, log.Store().Location(), snap.Metadata().ID)
+		}
+		written, err := txlog.NewLayout(s.Metadata)
+		if err != nil {
+			return err
+		}
+		if !accepts(snap.Layout(), written) {
+			return deltaerr.MetadataMismatch.Errorf("the table's columns, partitioning or constraints have changed since the files were staged; stage the rows again")
+		}
+	}
+	tasks := newTasks(ctx, parallelism(log.Store()))
+	for _, s := range staged {
+		for _, add := range s.Adds {
+			tasks.run(func() error { return checkPresent(ctx, log, add) })
+		}
+	}
+	return tasks.wait()
+}
+
+func checkPresent(ctx context.Context, log *txlog.Log, add txlog.Add) error {
+	store, key, err := log.Locate(ctx, add.Path)
+	if err != nil {
+		return err
+	}
+	info, err := store.Stat(ctx, key)
+	if err != nil {
+		return fmt.Errorf("looking for a staged file, which vacuum deletes if it waits too long for its commit: %w", err)
+	}
+	if info.Size != add.Size {
+		return deltaerr.CorruptFile.Errorf("staged file %s has %d bytes, not %d; stage its rows again", add.Path, info.Size, add.Size)
+	}
+	return nil
+}

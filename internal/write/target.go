@@ -1,0 +1,300 @@
+package write
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+const (
+	// MappingKey is the table property that turns column mapping on.
+	MappingKey = "delta.columnMapping.mode"
+	// maxClustering is Spark's limit on clustering columns.
+	maxClustering = 4
+)
+
+// A Target is the table as a commit will leave it.
+type Target struct {
+	Layout *txlog.Layout
+	// Metadata and Domains go in the commit. They are nil if nothing changes.
+	Metadata *txlog.Metadata
+	Domains  []txlog.DomainMetadata
+	// MappedFor, if set, is the column whose name made a new table map its columns.
+	MappedFor schema.Path
+
+	metadata txlog.Metadata // Changed or not.
+}
+
+// Current returns the table as it is.
+func Current(snap *txlog.Snapshot) Target {
+	return Target{Layout: snap.Layout(), metadata: snap.Metadata()}
+}
+
+// NewTarget returns the table with other metadata and these clustering columns,
+// having checked that all its rules can be kept. snap is nil for a new table.
+func NewTarget(e *env.Env, snap *txlog.Snapshot, m txlog.Metadata, clusterBy []schema.Path) (Target, error) {
+	layout, err := txlog.NewLayout(m)
+	if err != nil {
+		return Target{}, err
+	}
+	t := Target{Layout: layout, Metadata: &m, metadata: m}
+	if err := validate(e, layout); err != nil {
+		return Target{}, err
+	}
+	return t, t.cluster(snap, clusterBy)
+}
+
+func validate(e *env.Env, layout *txlog.Layout) error {
+	if err := layout.CheckNames(); err != nil {
+		return err
+	}
+	for path, f := range layout.Schema.All() {
+		switch generated := f.Text(GenerationKey) != ""; {
+		case len(path) > 1 && (generated || IsIdentity(f) || f.Text(DefaultKey) != ""):
+			return deltaerr.UnsupportedFeature.Errorf("%s is nested, and only a top-level column can be generated or have a default", path)
+		case IsIdentity(f) && layout.IsPartition(f.Name):
+			return deltaerr.InvalidIdentity.Errorf("identity column %s cannot be a partition column", path)
+		case generated && (f.Text(DefaultKey) != "" || f.Type.Contains(schema.Variant)):
+			return deltaerr.InvalidGeneratedColumn.Errorf("generated column %s can neither have a default nor be a variant", path)
+		case f.Type.Kind == schema.Variant && !strings.EqualFold(cmp.Or(f.Text(DefaultKey), "null"), "null"):
+			return deltaerr.InvalidDefault.Errorf("variant column %s can default only to NULL", path)
+		}
+	}
+	if _, err := NewFiller(e, layout); err != nil {
+		return err
+	}
+	_, err := Checks(e, layout)
+	return err
+}
+
+func (t *Target) cluster(snap *txlog.Snapshot, columns []schema.Path) error {
+	var before string
+	if snap != nil {
+		before, _ = snap.Domain(txlog.ClusteringDomain)
+	}
+	if len(columns) == 0 && before == "" {
+		return nil
+	}
+	if len(columns) > maxClustering {
+		return deltaerr.InvalidClustering.Errorf("a table clusters by at most %d columns, not %d", maxClustering, len(columns))
+	}
+	if before != "" && len(t.Layout.PartitionColumns) > 0 {
+		return deltaerr.InvalidClustering.Errorf("a table that has been clustered cannot be partitioned; write a new table")
+	}
+	domain, err := t.Layout.Cluster(columns)
+	if err != nil {
+		return err
+	}
+	layout := *t.Layout
+	layout.ClusteringColumns = nil
+	for _, path := range columns {
+		_, path, _ = layout.Schema.Resolve(path)
+		if slices.ContainsFunc(layout.ClusteringColumns, func(p schema.Path) bool { return slices.Equal(p, path) }) {
+			return deltaerr.DuplicateColumns.Errorf("clustering column %s is named twice", path)
+		}
+		layout.ClusteringColumns = append(layout.ClusteringColumns, path)
+	}
+	if t.Layout = &layout; domain.Configuration != before {
+		t.Domains = []txlog.DomainMetadata{domain}
+	}
+	return nil
+}
+
+// A Definition describes a new table.
+type Definition struct {
+	// Schema carries defaults, generation expressions and identities as the
+	// protocol's field metadata, and Properties carry CHECK constraints.
+	Schema      schema.Schema
+	PartitionBy []string
+	ClusterBy   []schema.Path
+	Properties  map[string]string
+	Comment     string
+}
+
+// Define returns a new table, or one that replaces snap if that is not nil.
+// Unless the properties say otherwise, it maps columns if a name such as
+// `Order Date` needs that.
+func Define(e *env.Env, snap *txlog.Snapshot, def Definition) (Target, error) {
+	target, err := define(e, snap, def)
+	if !errors.Is(err, deltaerr.InvalidColumnName) || hasProperty(def.Properties, MappingKey) {
+		return target, err
+	}
+	properties := map[string]string{MappingKey: "name"}
+	maps.Copy(properties, def.Properties)
+	def.Properties = properties
+	if target, err = define(e, snap, def); err != nil {
+		return Target{}, err
+	}
+	for path, f := range def.Schema.All() {
+		if unmapped := (txlog.Layout{Schema: schema.Schema{{Name: f.Name}}, Config: txlog.Config{ColumnMapping: "none"}}); unmapped.CheckNames() != nil {
+			target.MappedFor = path
+			break
+		}
+	}
+	return target, nil
+}
+
+func hasProperty(properties map[string]string, key string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(properties)), func(k string) bool { return strings.EqualFold(k, key) })
+}
+
+func define(e *env.Env, snap *txlog.Snapshot, def Definition) (_ Target, err error) {
+	var m txlog.Metadata
+	if snap == nil {
+		m, err = txlog.NewMetadata(def.Schema, def.PartitionBy, def.Properties)
+	} else {
+		m, err = snap.Metadata().Replace(def.Schema, def.PartitionBy, def.Properties)
+	}
+	if err != nil {
+		return Target{}, err
+	}
+	m.Description = def.Comment
+	target, err := NewTarget(e, snap, m, def.ClusterBy)
+	if err != nil {
+		return Target{}, err
+	}
+	_, err = ListedStatsColumns(target.Layout)
+	return target, err
+}
+
+// Change returns the change that makes the table the target, and no more.
+func (t Target) Change(operation string, parameters map[string]any) *Change {
+	return &Change{Transaction: txlog.Transaction{Operation: operation, Parameters: parameters, Metadata: t.Metadata, Domains: t.Domains}}
+}
+
+// Announce tells the user of a choice that Define made for them.
+func (t Target) Announce(e *env.Env) {
+	if t.MappedFor != nil {
+		e.Logger.Info(fmt.Sprintf("the table uses column mapping (%s=name), because Delta allows a name such as %s only with it", MappingKey, t.MappedFor))
+	}
+}
+
+// Parameters returns the history's parameters of a commit that defines the table.
+func (t Target) Parameters(managed bool) map[string]any {
+	clusterBy := []string{}
+	for _, path := range t.Layout.ClusteringColumns {
+		clusterBy = append(clusterBy, path.String())
+	}
+	parameters := map[string]any{
+		"isManaged": fmt.Sprint(managed), "description": nil, "properties": t.metadata.Configuration,
+		"partitionBy": t.Layout.PartitionColumns, "clusterBy": clusterBy,
+	}
+	if t.metadata.Description != "" {
+		parameters["description"] = t.metadata.Description
+	}
+	return parameters
+}
+
+// FitOptions say how far a table and its data may differ.
+type FitOptions struct {
+	// MergeSchema lets the table gain the data's new fields, and wider types.
+	MergeSchema bool
+	// Assign converts values as SQL assignment does, rounding included.
+	// Otherwise each must convert exactly.
+	Assign bool
+}
+
+// CastMode returns the mode in which to convert the data.
+func (o FitOptions) CastMode() expr.CastMode {
+	if o.Assign {
+		return expr.Assignment
+	}
+	return expr.Exact
+}
+
+// Fit returns the table that can take rows of data, matching columns by name.
+// If that needs a change which the options do not allow, the error shows it.
+func Fit(e *env.Env, snap *txlog.Snapshot, data schema.Schema, opts FitOptions) (Target, error) {
+	table := snap.Schema()
+	merged, err := schema.Merge(table, data, schema.MergeOptions{
+		Widen:     snap.Config().TypeWidening,
+		KeepTypes: !opts.MergeSchema,
+		Converts:  func(from, to schema.Type) bool { return expr.CanConvert(from, to, opts.CastMode()) },
+	})
+	switch {
+	case err != nil:
+		return Target{}, err
+	case merged.Equal(table):
+		return Current(snap), nil
+	case !opts.MergeSchema:
+		return Target{}, deltaerr.MetadataMismatch.Errorf("the data has columns that the table lacks:\n%s\nTo add them use --merge-schema (MergeSchema); to replace the table's schema, overwrite it with --overwrite-schema (OverwriteSchema)", schema.Diff(table, data))
+	}
+	if err := CheckRetyped(e, snap.Layout(), merged); err != nil {
+		return Target{}, err
+	}
+	m, err := snap.Metadata().WithSchema(merged)
+	if err != nil {
+		return Target{}, err
+	}
+	return NewTarget(e, snap, m, snap.Layout().ClusteringColumns)
+}
+
+// CheckRetyped refuses a schema that changes the type of a column which a
+// constraint or a generated column uses, as their results could change with it.
+func CheckRetyped(e *env.Env, layout *txlog.Layout, next schema.Schema) error {
+	checks, err := Checks(e, layout)
+	if err != nil || len(checks) == 0 {
+		return err
+	}
+	for path, f := range layout.Schema.All() {
+		if now, _, err := next.Resolve(path); err != nil || f.Type.Kind.IsNested() || now.Type.Equal(f.Type) {
+			continue
+		}
+		for _, check := range checks {
+			if check.Uses(path) {
+				return check.Refuse("change the type of", path)
+			}
+		}
+	}
+	return nil
+}
+
+// accepts reports whether files written for one layout are just as they would
+// be for another, and have passed all of its rules.
+func accepts(next, written *txlog.Layout) bool {
+	if !slices.Equal(next.PartitionColumns, written.PartitionColumns) || next.Config.ColumnMapping != written.Config.ColumnMapping {
+		return false
+	}
+	for name, condition := range next.Config.Constraints {
+		if written.Config.Constraints[name] != condition {
+			return false
+		}
+	}
+	return extends(next.Schema, written.Schema)
+}
+
+// extends reports whether next is written with no more than fields added that
+// may be NULL, and comments and indexes changed.
+func extends(next, written schema.Schema) bool {
+	found := 0
+	for _, f := range next {
+		i := written.Index(f.Name)
+		if i < 0 {
+			if !f.Nullable || IsIdentity(f) || f.Text(GenerationKey)+f.Text(DefaultKey)+f.Text(invariantsKey) != "" {
+				return false
+			}
+			continue
+		}
+		if found++; !essence(f).Identical(essence(written[i])) || !extends(f.Type.Fields, written[i].Type.Fields) {
+			return false
+		}
+	}
+	return found == len(written)
+}
+
+func essence(f schema.Field) schema.Schema {
+	f.Type.Fields, f.Metadata = nil, maps.Clone(f.Metadata)
+	maps.DeleteFunc(f.Metadata, func(key string, _ any) bool {
+		return key == schema.CommentKey || strings.HasPrefix(key, "delta.bloomFilter.")
+	})
+	return schema.Schema{f}
+}

@@ -1,0 +1,237 @@
+// Package write turns batches into data files and commits them. It holds the
+// one writer, the one loop that reruns an operation after a conflict, and the
+// rules that a table sets for its rows.
+package write
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/bloom"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/storage"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+const (
+	// DefaultTargetSize is the size of files if a table has no delta.targetFileSize.
+	DefaultTargetSize = 128 << 20
+	// ChangeTypeColumn ends the rows of change data files.
+	ChangeTypeColumn = "_change_type"
+
+	changeDataFolder = "_change_data"
+	// remoteWorkers is how many requests to an object store are made at once.
+	remoteWorkers = 32
+	// maxPendingFilters is how many bytes of bloom filters wait for the commit.
+	maxPendingFilters = 64 << 20
+)
+
+// WriterOptions say what kind of files to write.
+type WriterOptions struct {
+	// DataChange is false for rows that only move between files.
+	DataChange bool
+	// ChangeData writes change data files, from batches that end with
+	// [ChangeTypeColumn]. The table's rules do not apply to them.
+	ChangeData bool
+	// RowTracking says that batches end with each row's stable id and commit
+	// version, NULL for a fresh one. They are stored if the table tracks rows.
+	RowTracking bool
+	// Unchecked skips the table's [Rules], for rows known to keep them.
+	Unchecked bool
+	// TargetSize, if not 0, replaces the table's.
+	TargetSize int64
+}
+
+// Output describes finished files that are not yet committed.
+type Output struct {
+	Adds []txlog.Add
+	CDCs []txlog.CDC
+	// Keys name all the files in the table's store.
+	Keys []string
+	// Rows and Bytes are the totals of Adds and CDCs.
+	Rows, Bytes int64
+	Filters     []bloom.FileFilters
+}
+
+// Add takes in the files of another output.
+func (o *Output) Add(other Output) {
+	o.Adds = append(o.Adds, other.Adds...)
+	o.CDCs = append(o.CDCs, other.CDCs...)
+	o.Keys = append(o.Keys, other.Keys...)
+	o.Filters = append(o.Filters, other.Filters...)
+	o.Rows += other.Rows
+	o.Bytes += other.Bytes
+}
+
+// Metrics returns Spark's metrics of a write.
+func (o *Output) Metrics() map[string]int64 {
+	return map[string]int64{"numFiles": int64(len(o.Adds)), "numOutputRows": o.Rows, "numOutputBytes": o.Bytes}
+}
+
+// A Writer writes rows to new files of a table. One goroutine uses it at a
+// time, and any number of Writers may work for one commit.
+type Writer struct {
+	ctx     context.Context
+	env     *env.Env
+	store   storage.Store
+	layout  *txlog.Layout
+	options WriterOptions
+	*format
+	rules *Rules
+
+	workers int
+	window  int64
+	// Rows go to one or the other, as the table is partitioned or not.
+	router *router
+	sink   *sink
+
+	sequence atomic.Int64
+	mu       sync.Mutex
+	output   Output
+	pending  int64 // The size of output.Filters.
+}
+
+// NewWriter returns a writer of batches that have the layout's schema, and then
+// any columns that the options name. Defer its Abort.
+func NewWriter(ctx context.Context, e *env.Env, log *txlog.Log, layout *txlog.Layout, opts WriterOptions) (_ *Writer, err error) {
+	opts.TargetSize = cmp.Or(opts.TargetSize, layout.Config.TargetFileSize, DefaultTargetSize)
+	w := &Writer{
+		ctx: ctx, env: e, store: log.Store(), layout: layout, options: opts, rules: new(Rules),
+		workers: parallelism(log.Store()), window: min(e.Memory.Limit()/8, maxWindow),
+	}
+	if w.format, err = newFormat(layout, opts); err != nil {
+		return nil, err
+	}
+	if !opts.Unchecked && !opts.ChangeData {
+		if w.rules, err = NewRules(e, layout); err != nil {
+			return nil, err
+		}
+	}
+	if len(layout.PartitionColumns) > 0 {
+		w.router = newRouter(w)
+	} else {
+		w.sink, err = w.newSink(nil)
+	}
+	return w, err
+}
+
+func parallelism(store storage.Store) int {
+	if storage.Scheme(store.Location()) != "" {
+		return max(remoteWorkers, runtime.GOMAXPROCS(0))
+	}
+	return runtime.GOMAXPROCS(0) + 1
+}
+
+// Schema returns the schema of the batches that Write takes.
+func (w *Writer) Schema() schema.Schema { return w.input }
+
+// Write adds rows. After an error, only Abort is of use.
+func (w *Writer) Write(b arrow.RecordBatch) (err error) {
+	defer batch.Recover(&err)
+	if err := cmp.Or(w.ctx.Err(), w.unwritable); err != nil || b.NumRows() == 0 {
+		return err
+	}
+	columns := slices.Clone(b.Columns())
+	if err := w.rules.Enforce(columns, int(b.NumRows())); err != nil {
+		return err
+	}
+	b = batch.Like(b, columns, int(b.NumRows()))
+	if w.router != nil {
+		return w.router.add(b)
+	}
+	return w.sink.write(b)
+}
+
+// WriteAll writes every batch of in, and closes the writer.
+func (w *Writer) WriteAll(in batch.Seq) (Output, error) {
+	defer w.Abort()
+	for b, err := range in {
+		if err == nil {
+			err = w.Write(b)
+		}
+		if err != nil {
+			return Output{}, err
+		}
+	}
+	return w.Close()
+}
+
+// Close finishes the files and hands them over, or fails and deletes them.
+func (w *Writer) Close() (_ Output, err error) {
+	defer w.Abort()
+	defer batch.Recover(&err)
+	if w.router != nil {
+		err = w.router.finish(bucketWorkers)
+	} else {
+		err = w.sink.roll()
+	}
+	if err != nil {
+		return Output{}, err
+	}
+	out := w.output
+	w.output = Output{}
+	slices.SortFunc(out.Adds, func(a, b txlog.Add) int { return cmp.Compare(a.Path, b.Path) })
+	return out, nil
+}
+
+// Abort deletes all that has been written. After Close it does nothing.
+func (w *Writer) Abort() {
+	if w.router != nil {
+		w.router.release()
+	} else {
+		w.sink.abort()
+	}
+	Discard(w.ctx, w.env, w.store, w.output.Keys)
+	w.output = Output{}
+}
+
+// record adds to the output, from any goroutine.
+func (w *Writer) record(files Output) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.output.Add(files)
+	for _, f := range files.Filters {
+		w.pending += f.Size()
+	}
+	if w.pending < maxPendingFilters {
+		return nil
+	}
+	filters := w.output.Filters
+	w.output.Filters, w.pending = nil, 0
+	return bloom.WritePack(w.ctx, w.store, filters)
+}
+
+// Discard deletes files that no commit names, even if ctx is done, and the
+// folders that this leaves empty. What it cannot delete is left to VACUUM.
+func Discard(ctx context.Context, e *env.Env, store storage.Store, keys []string) {
+	if len(keys) == 0 {
+		return
+	}
+	ctx = context.WithoutCancel(ctx)
+	failures := make([]error, len(keys))
+	tasks := newTasks(ctx, parallelism(store))
+	for i, key := range keys {
+		tasks.run(func() error {
+			failures[i] = store.Delete(ctx, key)
+			for dir := path.Dir(key); dir != "." && storage.Scheme(store.Location()) == ""; dir = path.Dir(dir) {
+				if store.Delete(ctx, dir) != nil {
+					break // It holds other files.
+				}
+			}
+			return nil
+		})
+	}
+	if err := errors.Join(tasks.wait(), cmp.Or(failures...)); err != nil {
+		e.Logger.Warn("could not delete the files of a write that was not committed; vacuum will", "error", err)
+	}
+}
