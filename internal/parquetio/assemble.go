@@ -48,8 +48,9 @@ func (s *columnSet) bind(n *node, want schema.Type) (_ *column, err error) {
 	case n == nil || want.Kind == schema.Void || n.first == n.end:
 		c.node = nil
 	case n.isLeaf():
-		c.cursor = s.newCursor(n)
-		c.steps, err = s.file.conversion(n, want)
+		if c.cursor = s.newCursor(n); !s.inVariant {
+			c.steps, err = s.file.conversion(n, want)
+		}
 	case want.Kind == schema.Variant:
 		return s.bindVariant(n)
 	case want.Kind != n.Type.Kind:

@@ -49,6 +49,7 @@ type pruner struct {
 // A statColumn is a wanted column that lies outside arrays and maps.
 type statColumn struct {
 	path schema.Path
+	want schema.Type
 	// leaf is nil if the file lacks the column.
 	leaf  *node
 	steps []step
@@ -80,7 +81,7 @@ func (f *File) resolve(options *ReadOptions, path schema.Path) *statColumn {
 	if err != nil {
 		return nil
 	}
-	return &statColumn{path: path, leaf: n, steps: steps}
+	return &statColumn{path: path, want: want, leaf: n, steps: steps}
 }
 
 func (p *pruner) find(path schema.Path) *statColumn {

@@ -239,6 +239,9 @@ type columnSet struct {
 	file  *File
 	group int
 	byID  bool
+	// inVariant is set while binding the parts of a variant, which has types
+	// that Delta lacks and so takes values as they are stored.
+	inVariant bool
 
 	// positions are those of the columns in the wanted schema.
 	positions []int

@@ -190,12 +190,16 @@ func narrowDecimals(out []byte, width int, values []decimal128.Num) {
 	case 8:
 		lowBits(unsafecast.Slice[int64](out), values)
 	default:
-		var wide [16]byte
-		for i, value := range values {
-			binary.BigEndian.PutUint64(wide[:], uint64(value.HighBits()))
-			binary.BigEndian.PutUint64(wide[8:], value.LowBits())
-			copy(out[i*width:], wide[16-width:])
-		}
+		putBigEndian(out, width, values)
+	}
+}
+
+func putBigEndian(out []byte, width int, values []decimal128.Num) {
+	var wide [16]byte
+	for i, value := range values {
+		binary.BigEndian.PutUint64(wide[:], uint64(value.HighBits()))
+		binary.BigEndian.PutUint64(wide[8:], value.LowBits())
+		copy(out[i*width:], wide[16-width:])
 	}
 }
 
