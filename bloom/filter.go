@@ -11,9 +11,11 @@ import (
 // own. The top bits of a value's hash pick its block, so one range of hashes
 // lies in one range of blocks whatever the filter's size. Stripes rest on that.
 const (
-	blockBits  = 512
-	blockSize  = blockBits / 8
-	blockWords = blockBits / 64
+	blockSize  = 64
+	blockWords = blockSize / 8
+	// blockBits is a prime. Modulo 512, the bits that the library picks for a
+	// value coincide so often that low rates are out of reach.
+	blockBits = 509
 
 	maxHashes    = 8
 	maxLogBlocks = 30
@@ -71,7 +73,7 @@ func top(hash uint64, n uint8) int { return int(hash >> (64 - n)) }
 func (s shape) fill(set *hashSet) []byte {
 	blocks := make([]byte, blockSize<<s.logBlocks)
 	var words [blockWords]uint64
-	block, at := bloom.From(words[:], uint(s.hashes)), 0
+	block, at := bloom.FromWithM(words[:], blockBits, uint(s.hashes)), 0
 	flush := func() {
 		for i, w := range words {
 			stored := blocks[at*blockSize+i*8:]

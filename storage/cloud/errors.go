@@ -1,0 +1,127 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"regexp"
+	"time"
+
+	"github.com/deltastore/deltastore/deltaerr"
+)
+
+const (
+	maxAttempts  = 8
+	firstBackoff = 50 * time.Millisecond
+	maxBackoff   = 5 * time.Second
+	// answerTimeout is how long a server may take to begin its answer.
+	answerTimeout = time.Minute
+	// idleConnections covers the requests that a scan has in flight.
+	idleConnections = 64
+)
+
+// A refusal is an error answer. Only its status and code are ever shown, since
+// the text that comes with them may quote keys and signatures.
+type refusal struct {
+	status int
+	code   string
+}
+
+func (r refusal) Error() string {
+	text := fmt.Sprintf("the server answered %d %s", r.status, http.StatusText(r.status))
+	if r.code != "" {
+		text += fmt.Sprintf(" (%q)", r.code)
+	}
+	switch {
+	case r.status == http.StatusUnauthorized, r.status == http.StatusForbidden:
+		return text + "; check the credentials and what they permit"
+	case r.status == http.StatusMovedPermanently, r.code == "AuthorizationHeaderMalformed":
+		return text + "; set AWS_REGION to the bucket's region"
+	}
+	return text
+}
+
+func (r refusal) Is(target error) bool {
+	switch r.status {
+	case http.StatusNotFound:
+		return target == fs.ErrNotExist
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return target == fs.ErrPermission
+	}
+	return false
+}
+
+// errAgain marks a failure that is known to be worth another attempt.
+var errAgain = errors.New("interrupted")
+
+func (s *store) transient(err error) bool {
+	switch r := s.refusal(err); r.status {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	case 0:
+	default:
+		return r.code == "RequestTimeout" // S3 sends it with status 400.
+	}
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return !dns.IsNotFound
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, errAgain) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// retry makes a request until it succeeds or fails for good, with back-off.
+func (s *store) retry(ctx context.Context, op, name string, request func() error) error {
+	for attempt, backoff := 1, s.backoff; ; attempt, backoff = attempt+1, min(2*backoff, maxBackoff) {
+		err := ctx.Err()
+		if err == nil {
+			err = request()
+		}
+		if err == nil || attempt == maxAttempts || ctx.Err() != nil || !s.transient(err) {
+			return s.describe(ctx, op, name, err)
+		}
+		select {
+		case <-time.After(backoff/2 + rand.N(backoff/2)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// describe turns an SDK's error into one that holds no credential. It does not
+// wrap the original, which does.
+func (s *store) describe(ctx context.Context, op, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	switch r := s.refusal(err); {
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	case r.code == "NoSuchBucket", r.code == "ContainerNotFound", r.status == http.StatusNotFound && op == "list":
+		return deltaerr.PathNotFound.Errorf("%s does not exist; check its name, or create it first", s.root)
+	case r.status != 0:
+		err = r
+	default:
+		err = errors.New(redact(err))
+	}
+	return &fs.PathError{Op: op, Path: s.root + "/" + name, Err: err}
+}
+
+// redact drops the user and the query of every URL in an error's text.
+func redact(err error) string {
+	return regexp.MustCompile(`(://)(?:[^\s/"]*@)?([^\s?"]*)(?:\?[^\s"]*)?`).ReplaceAllString(err.Error(), "$1$2")
+}
+
+func statusOf(err error) int {
+	r, _ := errors.AsType[refusal](err)
+	return r.status
+}
+
+func tuneTransport(t *http.Transport) {
+	t.MaxIdleConnsPerHost = idleConnections
+	t.ResponseHeaderTimeout = answerTimeout
+}

@@ -1,0 +1,164 @@
+package cloud
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"iter"
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/storage"
+)
+
+// A store is the objects of a bucket whose names start with a prefix.
+type store struct {
+	*connection
+	root   string // the bucket's URL
+	prefix string // empty, or ending in a slash
+}
+
+func (s *store) Location() string { return strings.TrimSuffix(s.root+"/"+s.prefix, "/") }
+
+func (s *store) name(key string) (string, error) { return s.prefix + key, storage.CheckKey(key) }
+
+func (s *store) Stat(ctx context.Context, key string) (info storage.Info, err error) {
+	name, err := s.name(key)
+	if err != nil {
+		return info, err
+	}
+	err = s.retry(ctx, "stat", name, func() (err error) {
+		info, _, err = s.stat(ctx, name)
+		return err
+	})
+	info.Key = key
+	return info, err
+}
+
+func (s *store) List(ctx context.Context, opts storage.ListOptions) iter.Seq2[storage.Info, error] {
+	return func(yield func(storage.Info, error) bool) {
+		query, err := s.query(opts)
+		for more := err == nil; more; more = err == nil && query.token != "" {
+			var page []storage.Info
+			var next string
+			err = s.retry(ctx, "list", query.prefix, func() (err error) {
+				page, next, err = s.list(ctx, query)
+				return err
+			})
+			query.token = next
+			for _, info := range page {
+				// A name that ends in a slash is some tool's stand-in for a folder.
+				key, isFolder := strings.CutSuffix(strings.TrimPrefix(info.Key, s.prefix), "/")
+				info.Key, info.IsDir = key, info.IsDir || isFolder
+				if key > opts.After && key != opts.Dir && fs.ValidPath(key) && !yield(info, nil) {
+					return
+				}
+			}
+		}
+		if err != nil {
+			yield(storage.Info{}, err)
+		}
+	}
+}
+
+func (s *store) query(opts storage.ListOptions) (query listQuery, err error) {
+	query.prefix = s.prefix
+	if opts.Dir != "" {
+		query.prefix, err = s.prefix+opts.Dir+"/", storage.CheckKey(opts.Dir)
+	}
+	if after := s.prefix + opts.After; after != query.prefix && strings.HasPrefix(after, query.prefix) {
+		query.after = after
+	}
+	if !opts.Recursive {
+		query.delimiter = "/"
+	}
+	return query, err
+}
+
+// Sync has nothing to do: an object is durable once it is visible.
+func (s *store) Sync(ctx context.Context, _ []string) error { return ctx.Err() }
+
+func (s *store) Delete(ctx context.Context, key string) error {
+	name, err := s.name(key)
+	if err != nil {
+		return err
+	}
+	err = s.retry(ctx, "delete", name, func() error { return s.delete(ctx, name) })
+	if statusOf(err) == http.StatusNotFound {
+		return nil
+	}
+	return err
+}
+
+func (s *store) PutIfAbsent(ctx context.Context, key string, data []byte) error {
+	name, err := s.name(key)
+	if err != nil {
+		return err
+	}
+	if err := s.checkConditional(ctx, path.Dir(key)); err != nil {
+		return err
+	}
+	won, err := s.claim(ctx, name, data)
+	if err == nil && !won {
+		return &fs.PathError{Op: "put", Path: s.root + "/" + name, Err: fs.ErrExist}
+	}
+	return err
+}
+
+// claim puts an object if its name is free. A retry after a lost reply finds
+// the name taken by its own first attempt, so each object carries a random
+// claim that tells whose it is.
+func (s *store) claim(ctx context.Context, name string, data []byte) (won bool, err error) {
+	ours, requests := rand.Text(), 0
+	err = s.retry(ctx, "put", name, func() error {
+		requests++
+		err := s.put(ctx, name, data, ours)
+		if status := s.refusal(err).status; status != http.StatusPreconditionFailed && status != http.StatusConflict {
+			won = err == nil
+			return err
+		}
+		_, theirs, err := s.stat(ctx, name)
+		if s.refusal(err).status == http.StatusNotFound {
+			return errAgain // The put that ours collided with has not landed, and may never.
+		}
+		won = theirs == ours
+		return err
+	})
+	if err != nil && requests > 1 && ctx.Err() == nil {
+		// An earlier request may have landed, so this must not pass for a refusal.
+		return false, errors.New(err.Error())
+	}
+	return won, err
+}
+
+// checkConditional puts one scratch name twice. A server that accepts both would
+// let two writers commit the same version, losing one's rows.
+func (s *store) checkConditional(ctx context.Context, dir string) error {
+	if s.conditional.Load() {
+		return nil
+	}
+	key := path.Join(dir, "."+rand.Text()+storage.TempSuffix)
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxBackoff)
+		defer cancel()
+		_ = s.Delete(ctx, key) // VACUUM removes it otherwise.
+	}()
+	put := func() error {
+		return s.retry(ctx, "put", s.prefix+key, func() error { return s.put(ctx, s.prefix+key, nil, "check") })
+	}
+	err := put()
+	if err == nil {
+		err = put()
+	}
+	switch status := statusOf(err); {
+	case status == http.StatusPreconditionFailed, status == http.StatusConflict:
+		s.conditional.Store(true)
+		return nil
+	case err == nil, status == http.StatusNotImplemented:
+		return deltaerr.UnsupportedFeature.Errorf("the server of %s does not honour conditional puts, so commits could overwrite each other; tables there can be read, but upgrade the server to write them", s.root)
+	}
+	return err
+}

@@ -1,0 +1,79 @@
+package cloud
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"io/fs"
+
+	"github.com/deltastore/deltastore/storage"
+)
+
+// A writer holds a small file back and puts it in one request, so that many
+// can be open at little cost. A file that outgrows one part is streamed.
+type writer struct {
+	ctx   context.Context
+	store *store
+	name  string
+
+	held     []byte
+	stream   *io.PipeWriter
+	uploaded chan error
+	finished bool
+}
+
+func (s *store) Create(ctx context.Context, key string) (storage.Writer, error) {
+	name, err := s.name(key)
+	if err != nil {
+		return nil, err
+	}
+	return &writer{ctx: ctx, store: s, name: name}, nil
+}
+
+func (w *writer) Write(p []byte) (int, error) {
+	switch {
+	case w.finished:
+		return 0, fs.ErrClosed
+	case w.ctx.Err() != nil:
+		return 0, w.ctx.Err()
+	case w.stream == nil && len(w.held)+len(p) <= partSize:
+		w.held = append(w.held, p...)
+		return len(p), nil
+	case w.stream == nil:
+		w.startUpload()
+	}
+	return w.stream.Write(p)
+}
+
+func (w *writer) startUpload() {
+	rest, stream := io.Pipe()
+	body := io.MultiReader(bytes.NewReader(w.held), rest)
+	w.held, w.stream, w.uploaded = nil, stream, make(chan error, 1)
+	go func() {
+		err := w.store.describe(w.ctx, "upload", w.name, w.store.upload(w.ctx, w.name, body))
+		rest.CloseWithError(err)
+		w.uploaded <- err
+	}()
+}
+
+func (w *writer) Close() error {
+	if w.finished {
+		return fs.ErrClosed
+	}
+	w.finished = true
+	if w.stream == nil {
+		held := w.held
+		w.held = nil
+		return w.store.retry(w.ctx, "put", w.name, func() error { return w.store.put(w.ctx, w.name, held, "") })
+	}
+	w.stream.CloseWithError(w.ctx.Err())
+	return <-w.uploaded
+}
+
+func (w *writer) Abort() {
+	if !w.finished && w.stream != nil {
+		w.stream.CloseWithError(fs.ErrClosed)
+		<-w.uploaded
+	}
+	w.finished, w.held = true, nil
+}
