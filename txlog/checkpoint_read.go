@@ -12,6 +12,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/parquetio"
 	"github.com/deltastore/deltastore/schema"
 )
 
@@ -36,13 +37,7 @@ func (s sidecar) key() string { return sidecarDir + "/" + path.Base(decodePath(s
 type openCheckpoint struct {
 	key   string   // of its first file
 	top   *logFile // which has the file actions of a JSON checkpoint
-	parts []part
-}
-
-// A part is a Parquet file of a checkpoint. A size of 0 is unknown.
-type part struct {
-	key  string
-	size int64
+	parts []string // the keys of its Parquet files
 }
 
 // A checkpointError says that a checkpoint is of no use, though another may be.
@@ -75,7 +70,7 @@ func (l *Log) openCheckpoint(ctx context.Context, c checkpoint) (*Snapshot, erro
 		return nil, damaged(top.name, errors.New("it lacks its checkpointMetadata action"))
 	}
 	for _, s := range top.sidecars {
-		parts = append(parts, part{s.key(), s.SizeInBytes})
+		parts = append(parts, s.key())
 	}
 	s := &Snapshot{log: l, state: &lazyState{checkpoint: &openCheckpoint{c.keys[0], top, parts}}}
 	s.absorb(top)
@@ -85,7 +80,7 @@ func (l *Log) openCheckpoint(ctx context.Context, c checkpoint) (*Snapshot, erro
 
 // readTop returns the actions of a checkpoint that are not about files, and
 // those of its own files that are Parquet.
-func (l *Log) readTop(ctx context.Context, c checkpoint) (*logFile, []part, error) {
+func (l *Log) readTop(ctx context.Context, c checkpoint) (*logFile, []string, error) {
 	name := l.name(c.keys[0])
 	if strings.HasSuffix(name, ".json") {
 		text, err := l.store.Get(ctx, c.keys[0])
@@ -96,22 +91,20 @@ func (l *Log) readTop(ctx context.Context, c checkpoint) (*logFile, []part, erro
 		return top, nil, err
 	}
 
-	parts := make([]part, len(c.keys))
-	texts, err := gather(ctx, l.requests(), len(parts), func(ctx context.Context, i int) ([]byte, error) {
-		parts[i].key = c.keys[i]
-		return l.readTableActions(ctx, &parts[i])
+	texts, err := gather(ctx, l.requests(), len(c.keys), func(ctx context.Context, i int) ([]byte, error) {
+		return l.readTableActions(ctx, c.keys[i])
 	})
 	if err != nil {
 		return nil, nil, err
 	}
 	top, err := parseLogFile(name, c.version, slices.Concat(texts...))
-	return top, parts, err
+	return top, slices.Clip(c.keys), err
 }
 
 // readTableActions returns them as JSON. There are few, and so one parser
 // serves both formats.
-func (l *Log) readTableActions(ctx context.Context, p *part) ([]byte, error) {
-	file, err := l.openParquet(ctx, p)
+func (l *Log) readTableActions(ctx context.Context, key string) ([]byte, error) {
+	file, err := l.openParquet(ctx, key)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +113,7 @@ func (l *Log) readTableActions(ctx context.Context, p *part) ([]byte, error) {
 		structColumn("sidecar", column("path", schema.String), column("sizeInBytes", schema.Long)),
 		structColumn("checkpointMetadata", column("version", schema.Long)))
 	var text []byte
-	for b, err := range file.read(ctx, columns) {
+	for b, err := range file.actions(ctx, columns) {
 		if err != nil {
 			return nil, err
 		}
@@ -160,15 +153,15 @@ func (c *openCheckpoint) readFiles(ctx context.Context, l *Log) (*fileState, err
 }
 
 // readFileActions returns the adds and the removes of each batch.
-func (l *Log) readFileActions(ctx context.Context, p part) ([][2]*chunk, error) {
-	file, err := l.openParquet(ctx, &p)
+func (l *Log) readFileActions(ctx context.Context, key string) ([][2]*chunk, error) {
+	file, err := l.openParquet(ctx, key)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	var chunks [][2]*chunk
 	lackStats := false
-	for b, err := range file.read(ctx, schema.Schema{addColumn(), removeColumn()}) {
+	for b, err := range file.Read(ctx, parquetio.ReadOptions{Schema: schema.Schema{addColumn(), removeColumn()}}) {
 		if err != nil {
 			return nil, err
 		}
@@ -180,12 +173,12 @@ func (l *Log) readFileActions(ctx context.Context, p part) ([][2]*chunk, error) 
 		return chunks, nil
 	}
 
-	parsed, ok := file.field(schema.Path{"add", "stats_parsed"})
+	parsed, ok := file.parsedStats()
 	if !ok {
 		return chunks, nil
 	}
 	var texts []string
-	for b, err := range file.read(ctx, schema.Schema{structColumn("add", parsed)}) {
+	for b, err := range file.Read(ctx, parquetio.ReadOptions{Schema: schema.Schema{structColumn("add", parsed)}}) {
 		if err != nil {
 			return nil, err
 		}

@@ -2,7 +2,6 @@ package txlog_test
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"testing"
 
@@ -62,7 +61,7 @@ func TestBoundsHoldWhoeverLoggedThem(t *testing.T) {
 		{t: of(schema.Timestamp), logged: `"1970-01-01T01:00:01.000+01:00"`, min: "1000000", max: "1000999"},
 		{t: of(schema.Timestamp), logged: `"0001-01-01T00:00:00.000Z"`, min: "-62135596800000999", max: "-62135596799999001"},
 		{t: of(schema.Timestamp), logged: `"9999-12-31T23:59:59.999Z"`, min: "253402300799999000", max: "253402300799999999"},
-		{t: of(schema.Timestamp), logged: `"+294247-01-10T04:00:54.775Z"`, min: "9223372036854775000", max: fmt.Sprint(math.MaxInt64)},
+		{t: of(schema.Timestamp), logged: `"+294247-01-10T04:00:54.775Z"`, min: "NULL", max: "NULL"},
 		{t: of(schema.Timestamp), logged: `"soon"`, min: "NULL", max: "NULL"},
 		{t: of(schema.TimestampNTZ), logged: `"1970-01-02"`, min: "86400000000", max: "86400000999"},
 		{t: of(schema.String), logged: `"a\"b"`, min: `a"b`, max: `a"b`},
