@@ -159,8 +159,9 @@ func (b block) parse() (*Commit, error) {
 	if b.to == 0 {
 		return &b.file.Commit, nil
 	}
-	var parsed logFile
-	for offset, line := range lines(b.file.unparsed[b.from:b.to]) {
+	text := b.file.unparsed[b.from:b.to]
+	parsed := logFile{Commit: Commit{Adds: make([]Add, 0, bytes.Count(text, []byte(`{"add":{`)))}}
+	for offset, line := range lines(text) {
 		if !deferred(line) {
 			continue
 		}
@@ -241,8 +242,12 @@ func encodeLines(actions []action) ([]byte, error) {
 		if err := encoder.Encode(&actions[i]); err != nil {
 			return nil, err
 		}
-		if size := text.Len() - before; size > MaxLineSize {
+		size := text.Len() - before
+		if size > MaxLineSize {
 			return nil, deltaerr.LimitExceeded.Errorf("an action of the commit takes %d bytes, and the limit is %d", size, MaxLineSize)
+		}
+		if i == 0 {
+			text.Grow(min((size+32)*len(actions), MaxLineSize)) // The rest are much alike.
 		}
 	}
 	return text.Bytes(), nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/google/uuid"
 	"github.com/tidwall/gjson"
@@ -71,6 +72,9 @@ func (l *Log) propose(ctx context.Context, t Transaction) (*proposal, error) {
 	p := &proposal{Transaction: t, log: l}
 	if t.Read == nil && t.Metadata == nil {
 		return nil, l.errNoTable()
+	}
+	if t.Txn != nil && !utf8.ValidString(t.Txn.AppID) {
+		return nil, deltaerr.InvalidArgument.Errorf("the application id %q is not UTF-8, so the log could not hold it", t.Txn.AppID)
 	}
 	if t.Read != nil {
 		if err := t.Read.CheckWritable(); err != nil {
