@@ -40,7 +40,7 @@ type needs struct {
 func checkFiles(ctx context.Context, current, old *txlog.Snapshot, adds []txlog.Add) error {
 	n := needs{current.Log(), make(map[file]storage.Store, len(adds))}
 	for _, a := range adds {
-		if err := n.visit(ctx, a.Path, a.DeletionVector, func(f file, store storage.Store) { n.files[f] = store }); err != nil {
+		if err := n.visit(ctx, a, func(f file, store storage.Store) { n.files[f] = store }); err != nil {
 			return err
 		}
 	}
@@ -60,20 +60,21 @@ func checkFiles(ctx context.Context, current, old *txlog.Snapshot, adds []txlog.
 	if slices.Sort(names); len(names) > shown {
 		names = append(names[:shown], "and "+strconv.Itoa(len(names)-shown)+" more")
 	}
-	return deltaerr.RestoreNeedsMissingFile.Errorf("cannot restore version %d, which needs files that %s: %s; choose a later version",
-		old.Version(), why, strings.Join(names, ", "))
+	advice := "choose a later version"
+	if oldest, err := n.log.OldestReadable(ctx); err == nil && oldest > old.Version() {
+		advice = "the oldest version that can be read is " + strconv.FormatInt(oldest, 10)
+	}
+	return deltaerr.RestoreNeedsMissingFile.Errorf("cannot restore version %d, which needs files that %s: %s; %s",
+		old.Version(), why, strings.Join(names, ", "), advice)
 }
 
 // visit calls see with an action's data file, and its vector's file if it has one.
-func (n needs) visit(ctx context.Context, dataPath string, vector *txlog.DeletionVector, see func(file, storage.Store)) error {
-	vectorPath, err := vector.Path()
+func (n needs) visit(ctx context.Context, a txlog.Add, see func(file, storage.Store)) error {
+	paths, err := a.Paths()
 	if err != nil {
 		return err
 	}
-	for _, logPath := range []string{dataPath, vectorPath} {
-		if logPath == "" {
-			continue
-		}
+	for _, logPath := range paths {
 		store, key, err := n.log.Locate(ctx, logPath)
 		if err != nil {
 			return err
@@ -161,8 +162,8 @@ func (n needs) condemned(ctx context.Context, current, old *txlog.Snapshot) ([]f
 func (n needs) lastUsed(ctx context.Context, current, old *txlog.Snapshot) (map[file]int64, error) {
 	times := make(map[file]int64, len(n.files))
 	var failure error
-	note := func(dataPath string, vector *txlog.DeletionVector, millis int64) {
-		failure = cmp.Or(failure, n.visit(ctx, dataPath, vector, func(f file, _ storage.Store) {
+	note := func(a txlog.Add, millis int64) {
+		failure = cmp.Or(failure, n.visit(ctx, a, func(f file, _ storage.Store) {
 			if n.files[f] != nil {
 				times[f] = max(times[f], millis)
 			}
@@ -170,7 +171,7 @@ func (n needs) lastUsed(ctx context.Context, current, old *txlog.Snapshot) (map[
 	}
 	noteAll := func(removes []txlog.Remove) {
 		for _, r := range removes {
-			note(r.Path, r.DeletionVector, r.DeletionTimestamp)
+			note(r.Add(), r.DeletionTimestamp)
 		}
 	}
 
@@ -179,7 +180,7 @@ func (n needs) lastUsed(ctx context.Context, current, old *txlog.Snapshot) (map[
 		return nil, err
 	}
 	for i := range live.Len() {
-		note(live.Path(i), live.DeletionVector(i), math.MaxInt64)
+		note(txlog.Add{Path: live.Path(i), DeletionVector: live.DeletionVector(i)}, math.MaxInt64)
 	}
 	tombstones, err := current.Tombstones(ctx)
 	if err != nil {

@@ -14,11 +14,15 @@ import (
 	"github.com/deltastore/deltastore/txlog"
 )
 
-// A Target is the version to go back to.
-type Target struct {
+// Options describe a restore.
+type Options struct {
+	// Version is the one to go back to.
 	Version int64
-	// Time, unless it is zero, picks the last version at or before it instead.
-	Time time.Time
+	// Time, if set, picks the last version at or before it instead.
+	Time         *time.Time
+	UserMetadata string
+	// Txn makes the restore do nothing if its version is already recorded.
+	Txn *txlog.SetTransaction
 }
 
 // Metrics are Spark's. Sizes are in bytes.
@@ -35,6 +39,8 @@ type Metrics struct {
 type Plan struct {
 	// From is the table's version now, and To the one to go back to.
 	From, To int64
+	// Replayed says that the transaction id was committed before, so To is From.
+	Replayed bool
 	Metrics
 
 	log         *txlog.Log
@@ -43,7 +49,7 @@ type Plan struct {
 
 // NewPlan plans a restore, and checks that every data and deletion-vector file
 // that it would bring back still exists. It changes nothing.
-func NewPlan(ctx context.Context, log *txlog.Log, target Target) (*Plan, error) {
+func NewPlan(ctx context.Context, log *txlog.Log, opts Options) (*Plan, error) {
 	current, err := log.Latest(ctx)
 	if err != nil {
 		return nil, err
@@ -51,12 +57,21 @@ func NewPlan(ctx context.Context, log *txlog.Log, target Target) (*Plan, error) 
 	if err := current.CheckWritable(); err != nil {
 		return nil, err
 	}
-	old, err := target.resolve(ctx, log)
-	if err != nil {
-		return nil, err
+	p, old := &Plan{From: current.Version(), log: log}, current
+	if txn := opts.Txn; txn != nil {
+		recorded, ok := current.TxnVersion(txn.AppID)
+		p.Replayed = ok && recorded >= txn.Version
 	}
-	p := &Plan{From: current.Version(), To: old.Version(), log: log}
-	p.transaction = txlog.Transaction{Read: current, Operation: "RESTORE", Parameters: target.parameters(), Exclusive: true}
+	if !p.Replayed {
+		if old, err = opts.resolve(ctx, log); err != nil {
+			return nil, err
+		}
+	}
+	p.To = old.Version()
+	p.transaction = txlog.Transaction{
+		Read: current, Exclusive: true,
+		Operation: "RESTORE", Parameters: opts.parameters(), UserMetadata: opts.UserMetadata, Txn: opts.Txn,
+	}
 	if err := p.planFiles(ctx, current, old); err != nil {
 		return nil, err
 	}
@@ -69,10 +84,10 @@ func NewPlan(ctx context.Context, log *txlog.Log, target Target) (*Plan, error) 
 	return p, checkFiles(ctx, current, old, p.transaction.Adds)
 }
 
-func (t Target) resolve(ctx context.Context, log *txlog.Log) (old *txlog.Snapshot, err error) {
-	version := t.Version
-	if !t.Time.IsZero() {
-		version, err = log.VersionAt(ctx, t.Time)
+func (o Options) resolve(ctx context.Context, log *txlog.Log) (old *txlog.Snapshot, err error) {
+	version := o.Version
+	if o.Time != nil {
+		version, err = log.VersionAt(ctx, *o.Time)
 	}
 	if err == nil {
 		old, err = log.At(ctx, version)
@@ -90,11 +105,11 @@ func (t Target) resolve(ctx context.Context, log *txlog.Log) (old *txlog.Snapsho
 	return old, err
 }
 
-func (t Target) parameters() map[string]any {
-	if t.Time.IsZero() {
-		return map[string]any{"version": t.Version, "timestamp": nil}
+func (o Options) parameters() map[string]any {
+	if o.Time == nil {
+		return map[string]any{"version": o.Version, "timestamp": nil}
 	}
-	return map[string]any{"version": nil, "timestamp": t.Time.UTC().Format("2006-01-02 15:04:05.000")}
+	return map[string]any{"version": nil, "timestamp": o.Time.UTC().Format("2006-01-02 15:04:05.000")}
 }
 
 func (p *Plan) planFiles(ctx context.Context, current, old *txlog.Snapshot) error {
@@ -124,15 +139,14 @@ func (p *Plan) planFiles(ctx context.Context, current, old *txlog.Snapshot) erro
 	return nil
 }
 
-// Apply commits the plan and returns the new version. If the table is already at
-// the target, it commits nothing and returns that. Any commit since the plan was
-// made is a conflict: undoing it unseen could lose someone's rows.
-func (p *Plan) Apply(ctx context.Context, userMetadata string, txn *txlog.SetTransaction) (int64, error) {
+// Apply commits the plan and returns the new version. If From is To, it commits
+// nothing and returns that. Any commit since the plan was made is a conflict:
+// undoing it unseen could lose someone's rows.
+func (p *Plan) Apply(ctx context.Context) (int64, error) {
 	if p.From == p.To {
 		return p.From, nil
 	}
 	t := p.transaction
-	t.UserMetadata, t.Txn = userMetadata, txn
 	t.Metrics = map[string]int64{
 		"tableSizeAfterRestore": p.TableSizeAfterRestore, "numOfFilesAfterRestore": p.NumOfFilesAfterRestore,
 		"numRemovedFiles": p.NumRemovedFiles, "numRestoredFiles": p.NumRestoredFiles,

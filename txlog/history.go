@@ -164,3 +164,47 @@ func (l *Log) VersionAt(ctx context.Context, when time.Time) (int64, error) {
 	}
 	return t.versions[i], nil
 }
+
+// OldestReadable returns the oldest version from which every later one still has
+// its data and deletion-vector files. It takes the newest version to be whole.
+func (l *Log) OldestReadable(ctx context.Context) (int64, error) {
+	ls, err := l.list(ctx, 0, false)
+	if err != nil {
+		return 0, err
+	}
+	version := ls.newest
+	for ; version > ls.oldest(); version-- {
+		c, err := l.ReadCommit(ctx, version)
+		if err != nil {
+			return 0, err
+		}
+		// What a commit removed is what the version before it needs besides.
+		_, err = gather(ctx, l.requests(), len(c.Removes), func(ctx context.Context, i int) (struct{}, error) {
+			return struct{}{}, l.checkExists(ctx, c.Removes[i].Add())
+		})
+		if errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return version, nil
+}
+
+func (l *Log) checkExists(ctx context.Context, a Add) error {
+	paths, err := a.Paths()
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		store, key, err := l.Locate(ctx, path)
+		if err == nil {
+			_, err = store.Stat(ctx, key)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

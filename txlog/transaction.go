@@ -73,8 +73,8 @@ func (l *Log) propose(ctx context.Context, t Transaction) (*proposal, error) {
 	if t.Read == nil && t.Metadata == nil {
 		return nil, l.errNoTable()
 	}
-	if t.Txn != nil && !utf8.ValidString(t.Txn.AppID) {
-		return nil, deltaerr.InvalidArgument.Errorf("the application id %q is not UTF-8, so the log could not hold it", t.Txn.AppID)
+	if txn := t.Txn; txn != nil && (txn.AppID == "" || !utf8.ValidString(txn.AppID)) {
+		return nil, deltaerr.InvalidArgument.Errorf("a transaction id needs an application name in UTF-8, not %q", txn.AppID)
 	}
 	if t.Read != nil {
 		if err := t.Read.CheckWritable(); err != nil {

@@ -32,6 +32,16 @@ func (d *DeletionVector) Path() (string, error) {
 	return "", deltaerr.CorruptDeletionVector.Errorf("the log has a deletion vector of storage type %q at %q", d.StorageType, d.PathOrInlineDV)
 }
 
+// Paths returns the path of the data file, and that of its deletion vector's
+// file if it has one.
+func (a Add) Paths() ([]string, error) {
+	vector, err := a.DeletionVector.Path()
+	if vector == "" {
+		return []string{a.Path}, err
+	}
+	return []string{a.Path, vector}, nil
+}
+
 // DeletedRows returns the positions of the rows that a file's deletion vector
 // hides, or nil if it has none. The caller may change the result.
 func (l *Log) DeletedRows(ctx context.Context, add Add) (*roaring64.Bitmap, error) {
