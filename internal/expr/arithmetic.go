@@ -14,7 +14,7 @@ import (
 func arithmeticFunctions() map[string]function {
 	binary, bitwise, sign := function{2, 2, bindArithmetic}, function{2, 2, bindBitwise}, function{1, 1, bindSign}
 	return map[string]function{
-		"+": binary, "-": binary, "*": binary, "/": binary, "%": binary, "div": binary, "mod": binary, "pmod": binary,
+		"+": binary, "-": binary, "*": binary, "/": binary, "%": binary, "div": binary, "pmod": binary,
 		"&": bitwise, "|": bitwise, "^": bitwise,
 		"~": {1, 1, func(c *call) *Expr {
 			return c.apply("^", c.args[0], fixedLiteral(int8(-1), schema.Of(schema.Byte)))
@@ -202,7 +202,7 @@ func remainder[T number](t schema.Type, positive bool, rem func(a, b T) T) kerne
 }
 
 func floatArithmetic[T float32 | float64](operator string, t schema.Type) kernel {
-	if operator == "%" || operator == "mod" || operator == "pmod" {
+	if operator == "%" || operator == "pmod" {
 		return remainder(t, operator == "pmod", func(a, b T) T { return T(math.Mod(float64(a), float64(b))) })
 	}
 	symbol := operator[0]

@@ -29,7 +29,8 @@ func functions() map[string]function {
 	functionsOnce.Do(func() {
 		allFunctions = map[string]function{}
 		for _, group := range []map[string]function{
-			logicFunctions(), arithmeticFunctions(),
+			logicFunctions(), arithmeticFunctions(), mathFunctions(), castFunctions(), stringFunctions(), patternFunctions(),
+			dateFunctions(), intervalFunctions(), dateTextFunctions(), nestedFunctions(), jsonFunctions(),
 		} {
 			maps.Copy(allFunctions, group)
 		}
@@ -37,9 +38,29 @@ func functions() map[string]function {
 	return allFunctions
 }
 
+// canonical returns the main name of a function that has several.
+func canonical(name string) string {
+	for _, names := range aliases {
+		if slices.Contains(names, name) {
+			return names[0]
+		}
+	}
+	return name
+}
+
+var aliases = [][]string{
+	{"%", "mod"}, {"<=>", "equal_null"}, {"coalesce", "nvl", "ifnull"}, {"if", "iff"},
+	{"power", "pow"}, {"ceil", "ceiling"}, {"sign", "signum"}, {"rand", "random"},
+	{"length", "len", "char_length", "character_length"}, {"upper", "ucase"}, {"lower", "lcase"},
+	{"substring", "substr"}, {"locate", "position"}, {"chr", "char"}, {"sha1", "sha"}, {"rlike", "regexp", "regexp_like"},
+	{"current_timestamp", "now"}, {"current_date", "curdate"}, {"day", "dayofmonth"}, {"extract", "date_part", "datepart"},
+	{"date_add", "dateadd"}, {"datediff", "date_diff"}, {"unix_timestamp", "to_unix_timestamp"},
+	{"size", "cardinality", "array_size"},
+}
+
 // checkCall runs before the arguments are bound, since an aggregate's may not be there.
 func checkCall(e *Expr) error {
-	f, ok := functions()[e.Name]
+	f, ok := functions()[canonical(e.Name)]
 	switch n := len(e.Args); {
 	case slices.Contains([]string{"count", "sum", "avg", "mean", "min", "max"}, e.Name):
 		return deltaerr.MisplacedAggregate.At(e.Pos, "the aggregate %s cannot be used here; compute it in a grouped query first", e.brief())
@@ -70,6 +91,7 @@ type call struct {
 }
 
 func (s Scope) call(name string, pos deltaerr.Position, args ...*Expr) (*Expr, error) {
+	name = canonical(name)
 	c := &call{Scope: s, name: name, args: slices.Clone(args), pos: pos}
 	e := functions()[name].bind(c)
 	if c.err != nil {
@@ -110,6 +132,9 @@ func (c *call) keep(e *Expr, err error) *Expr {
 func (c *call) apply(name string, args ...*Expr) *Expr {
 	return fold(c.keep(c.Scope.call(name, c.pos, args...)))
 }
+
+// convert binds an explicit cast.
+func (c *call) convert(e *Expr, t schema.Type) *Expr { return c.keep(c.Convert(e, t, Explicit)) }
 
 // cast converts argument i to t, by a cast that is not printed.
 func (c *call) cast(i int, t schema.Type) {

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"encoding/json"
 	"math"
 	"strconv"
 	"time"
@@ -218,18 +217,12 @@ func (c converter) times(a arrow.Array, from, to schema.Type) arrow.Array {
 // variant as JSON.
 func (c converter) fromVariant(a arrow.Array, to schema.Type) (arrow.Array, error) {
 	format := formatVariant(a)
-	texts, err := valueRows(stringType, []arrow.Array{a}, a.Len(), func(i int) (s string, _ error) {
+	texts, err := valueRows(stringType, []arrow.Array{a}, a.Len(), func(i int) (string, error) {
 		text, err := format(nil, i)
-		switch {
-		case err != nil:
+		if err != nil {
 			return "", err
-		case string(text) == "null":
-			return "", errNull
-		case text[0] == '"':
-			err = json.Unmarshal(text, &s)
-			return s, err
 		}
-		return string(text), nil
+		return jsonText(text)
 	})
 	if err != nil {
 		return nil, err

@@ -16,6 +16,8 @@ import (
 // steps fit 38 digits, and otherwise goes through math/big.
 type decimal = decimal128.Num
 
+func decimalOf(v int64) decimal { return decimal128.FromI64(v) }
+
 func pow10(n int) decimal { return decimal128.GetScaleMultiplier(n) }
 
 func bigPow10(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }

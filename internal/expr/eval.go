@@ -115,10 +115,18 @@ func (f *frame) eval(e *Expr) (arrow.Array, error) {
 		args[i], n = a, max(n, a.Len())
 	}
 	a, err := e.kernel(args, n)
-	if failure, ok := errors.AsType[*deltaerr.Error](err); ok && failure.Line == 0 {
-		return nil, failure.Class.At(e.Pos, "%w, in %s", failure.Err, e.brief())
+	if err != nil {
+		return nil, placed(err, e, e.Pos)
 	}
-	return a, err
+	return a, nil
+}
+
+// placed says which expression failed, and where it stands in the text.
+func placed(err error, e *Expr, pos deltaerr.Position) error {
+	if failure, ok := errors.AsType[*deltaerr.Error](err); ok {
+		return failure.Class.At(pos, "%s: %w", e.brief(), failure.Err)
+	}
+	return err
 }
 
 // connect computes OR if decisive is true, and otherwise AND.

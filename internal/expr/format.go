@@ -39,8 +39,12 @@ func newFormatter(a arrow.Array, t schema.Type, zone *time.Location) formatter {
 		return formatWith(read[int64](a), func(dst []byte, v int64) []byte { return scalar.AppendTimestamp(dst, v, zone) })
 	case schema.Variant:
 		return formatVariant(a)
-	case schema.Array, schema.Map:
-		return formatList(a, t, zone)
+	case schema.Array:
+		offsets, children := listChildren(a)
+		return formatRuns(offsets, childFormatters(children, t, zone), "[", ", ", "", "]")
+	case schema.Map:
+		offsets, children := listChildren(a)
+		return formatRuns(offsets, childFormatters(children, t, zone), "{", ", ", " -> ", "}")
 	case schema.Struct:
 		fields := childFormatters(batch.Fields(a), t, zone)
 		return func(dst []byte, i int) ([]byte, error) {
@@ -64,37 +68,37 @@ func formatVariant(a arrow.Array) formatter {
 	}
 }
 
-func formatList(a arrow.Array, t schema.Type, zone *time.Location) formatter {
-	offsets, children := listChildren(a)
-	parts, brackets := childFormatters(children, t, zone), "[]"
-	if t.Kind == schema.Map {
-		brackets = "{}"
-	}
+// formatRuns prints lists or maps, each entry of which has one or two parts.
+func formatRuns(offsets []int32, parts []formatter, open, betweenEntries, betweenParts, end string) formatter {
 	return func(dst []byte, i int) (_ []byte, err error) {
-		dst = append(dst, brackets[0])
+		dst = append(dst, open...)
 		for j := offsets[i]; j < offsets[i+1] && err == nil; j++ {
 			if j > offsets[i] {
-				dst = append(dst, ", "...)
+				dst = append(dst, betweenEntries...)
 			}
-			dst, err = appendJoined(dst, parts, int(j), " -> ")
+			dst, err = appendJoined(dst, parts, int(j), betweenParts)
 		}
-		return append(dst, brackets[1]), err
+		return append(dst, end...), err
 	}
 }
 
-// childFormatters returns formatters that also take NULLs.
 func childFormatters(children []arrow.Array, parent schema.Type, zone *time.Location) []formatter {
 	formatters := make([]formatter, len(children))
 	for f, child := range children {
-		format, validity := newFormatter(child, parent.Fields[f].Type, zone), batch.Validity(child)
-		formatters[f] = func(dst []byte, i int) ([]byte, error) {
-			if !isSet(validity, i) {
-				return append(dst, "null"...), nil
-			}
-			return format(dst, i)
-		}
+		formatters[f] = orNull(child, newFormatter(child, parent.Fields[f].Type, zone))
 	}
 	return formatters
+}
+
+// orNull extends a formatter to the NULLs of its array.
+func orNull(a arrow.Array, format formatter) formatter {
+	validity := batch.Validity(a)
+	return func(dst []byte, i int) ([]byte, error) {
+		if !isSet(validity, i) {
+			return append(dst, "null"...), nil
+		}
+		return format(dst, i)
+	}
 }
 
 func appendJoined(dst []byte, parts []formatter, i int, separator string) (_ []byte, err error) {

@@ -15,15 +15,17 @@ import (
 )
 
 var (
-	voidType   = schema.Of(schema.Void)
-	boolType   = schema.Of(schema.Boolean)
-	intType    = schema.Of(schema.Integer)
-	longType   = schema.Of(schema.Long)
-	doubleType = schema.Of(schema.Double)
-	stringType = schema.Of(schema.String)
-	binaryType = schema.Of(schema.Binary)
-	dateType   = schema.Of(schema.Date)
-	stampType  = schema.Of(schema.Timestamp)
+	voidType    = schema.Of(schema.Void)
+	boolType    = schema.Of(schema.Boolean)
+	intType     = schema.Of(schema.Integer)
+	longType    = schema.Of(schema.Long)
+	doubleType  = schema.Of(schema.Double)
+	stringType  = schema.Of(schema.String)
+	binaryType  = schema.Of(schema.Binary)
+	dateType    = schema.Of(schema.Date)
+	stampType   = schema.Of(schema.Timestamp)
+	wallType    = schema.Of(schema.TimestampNTZ)
+	variantType = schema.Of(schema.Variant)
 )
 
 // Null returns a NULL of type t.

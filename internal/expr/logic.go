@@ -13,8 +13,6 @@ import (
 func logicFunctions() map[string]function {
 	comparison, connective := function{2, 2, bindComparison}, function{2, many, bindConnective}
 	nullTest := function{1, 1, bindNullTest}
-	ifNull := function{2, 2, func(c *call) *Expr { return c.apply("coalesce", c.args...) }}
-	conditional := function{3, 3, func(c *call) *Expr { return c.apply("case", c.args...) }}
 	return map[string]function{
 		"=": comparison, "!=": comparison, "<": comparison, "<=": comparison, ">": comparison, ">=": comparison, "<=>": comparison,
 		"and": connective, "or": connective,
@@ -23,15 +21,14 @@ func logicFunctions() map[string]function {
 		"in":       {1, many, bindIn},
 		"case":     {2, many, bindCase},
 		"coalesce": {1, many, func(c *call) *Expr { return c.done(c.unify(), nil) }},
-		"if":       conditional, "iff": conditional, "nvl": ifNull, "ifnull": ifNull,
-		"nvl2": {3, 3, func(c *call) *Expr { return c.apply("case", c.apply("isnotnull", c.args[0]), c.args[1], c.args[2]) }},
+		"if":       {3, 3, func(c *call) *Expr { return c.apply("case", c.args...) }},
+		"nvl2":     {3, 3, func(c *call) *Expr { return c.apply("case", c.apply("isnotnull", c.args[0]), c.args[1], c.args[2]) }},
 		"nullif": {2, 2, func(c *call) *Expr {
 			return c.apply("case", c.apply("=", c.args...), Null(voidType), c.args[0])
 		}},
-		"equal_null": {2, 2, func(c *call) *Expr { return c.apply("<=>", c.args...) }},
-		"greatest":   {2, many, func(c *call) *Expr { return bindExtreme(c, 1) }},
-		"least":      {2, many, func(c *call) *Expr { return bindExtreme(c, -1) }},
-		"typeof":     {1, 1, func(c *call) *Expr { return textLiteral(c.args[0].Type.String(), stringType) }},
+		"greatest": {2, many, func(c *call) *Expr { return bindExtreme(c, 1) }},
+		"least":    {2, many, func(c *call) *Expr { return bindExtreme(c, -1) }},
+		"typeof":   {1, 1, func(c *call) *Expr { return textLiteral(c.args[0].Type.String(), stringType) }},
 	}
 }
 

@@ -30,6 +30,9 @@ func stride(length int) int {
 	return -1
 }
 
+// at returns an argument's value in row i.
+func at[T any](values []T, i int) T { return values[i&stride(len(values))] }
+
 // isSet treats a nil bitmap as all set.
 func isSet(bitmap []byte, i int) bool { return bitmap == nil || bitmap[i>>3]>>(i&7)&1 != 0 }
 

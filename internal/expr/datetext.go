@@ -1,0 +1,301 @@
+package expr
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/scalar"
+	"github.com/deltastore/deltastore/schema"
+)
+
+func dateTextFunctions() map[string]function {
+	standard := textLiteral("yyyy-MM-dd HH:mm:ss", stringType)
+	return map[string]function{
+		"date_format":      {2, 2, bindDateFormat},
+		"to_date":          parsing(dateType, Explicit),
+		"to_timestamp":     parsing(stampType, Explicit),
+		"to_timestamp_ntz": parsing(wallType, Explicit),
+		"try_to_date":      parsing(dateType, Try),
+		"try_to_timestamp": parsing(stampType, Try),
+		"from_unixtime": function{2, 2, func(c *call) *Expr {
+			c.coerceArg(0, longType)
+			return c.apply("date_format", c.apply("timestamp_seconds", c.args[0]), c.args[1])
+		}}.defaults(standard),
+		"unix_timestamp": {0, 2, func(c *call) *Expr {
+			if len(c.args) == 0 {
+				c.args = []*Expr{c.now(stampType)}
+			}
+			return c.apply("unix_seconds", c.apply("to_timestamp", append(c.args, standard)[:2]...))
+		}},
+	}
+}
+
+// A datePattern is a parsed pattern of Java's DateTimeFormatter, as Spark limits it.
+type datePattern []patternPart
+
+// A patternPart is a run of one letter, or else literal text.
+type patternPart struct {
+	letter byte
+	count  int
+	text   string
+}
+
+// longestRun returns how often a pattern letter may repeat, or 0 if it is not one.
+func longestRun(letter byte) int {
+	switch letter {
+	case 'a', 'q', 'Q':
+		return 1
+	case 'd', 'H', 'h', 'k', 'K', 'm', 's':
+		return 2
+	case 'D', 'X', 'x', 'Z':
+		return 3
+	case 'M', 'L', 'E':
+		return 4
+	case 'y':
+		return 6
+	case 'S':
+		return 9
+	}
+	return 0
+}
+
+func compileDatePattern(text string) (pattern datePattern, _ error) {
+	for rest := text; rest != ""; {
+		letter, size := rest[0], 1
+		switch {
+		case strings.HasPrefix(rest, "''"):
+			pattern, size = append(pattern, patternPart{text: "'"}), 2
+		case letter == '\'':
+			quoted, _, closed := strings.Cut(rest[1:], "'")
+			if !closed {
+				return nil, deltaerr.InvalidDatePattern.Errorf("a quote in the pattern is not closed")
+			}
+			if size = len(quoted) + 2; strings.HasPrefix(rest[size:], "'") {
+				quoted += "'"
+			}
+			pattern = append(pattern, patternPart{text: quoted})
+		case letter|0x20 >= 'a' && letter|0x20 <= 'z', strings.Contains("[]{}#", rest[:1]):
+			if size = len(rest) - len(strings.TrimLeft(rest, rest[:1])); size > longestRun(letter) {
+				return nil, deltaerr.InvalidDatePattern.Errorf("%.20s is not supported in a pattern; the letters are y Q M L d D E a H h k K m s S X x Z, and text goes in quotes", rest[:size])
+			}
+			pattern = append(pattern, patternPart{letter: letter, count: size})
+		default:
+			pattern = append(pattern, patternPart{text: rest[:1]})
+		}
+		rest = rest[size:]
+	}
+	return pattern, nil
+}
+
+// layout returns the Go layout of a part that is not a plain number, or "".
+func (p patternPart) layout() string {
+	switch {
+	case (p.letter == 'M' || p.letter == 'L') && p.count >= 3:
+		return []string{"Jan", "January"}[p.count-3]
+	case p.letter == 'E':
+		return []string{"Mon", "Monday"}[p.count/4]
+	case p.letter == 'a':
+		return "PM"
+	case p.letter == 'Z':
+		return "-0700"
+	case p.letter == 'X':
+		return []string{"Z07", "Z0700", "Z07:00"}[p.count-1]
+	case p.letter == 'x':
+		return []string{"-07", "-0700", "-07:00"}[p.count-1]
+	}
+	return ""
+}
+
+func (p patternPart) number(t time.Time) int {
+	switch p.letter {
+	case 'y':
+		if p.count == 2 {
+			return int(floorMod(int64(t.Year()), 100))
+		}
+		return t.Year()
+	case 'q', 'Q':
+		return int(t.Month()+2) / 3
+	case 'M', 'L':
+		return int(t.Month())
+	case 'd':
+		return t.Day()
+	case 'D':
+		return t.YearDay()
+	case 'H':
+		return t.Hour()
+	case 'k':
+		return (t.Hour()+23)%24 + 1
+	case 'K':
+		return t.Hour() % 12
+	case 'h':
+		return (t.Hour()+11)%12 + 1
+	case 'm':
+		return t.Minute()
+	case 's':
+		return t.Second()
+	default:
+		return t.Nanosecond() / int(pow10(9-p.count).LowBits())
+	}
+}
+
+func (pattern datePattern) format(dst []byte, t time.Time) []byte {
+	for _, p := range pattern {
+		switch layout := p.layout(); {
+		case p.letter == 0:
+			dst = append(dst, p.text...)
+		case layout != "":
+			if p.count == 1 && p.letter|0x20 == 'x' && !strings.HasSuffix(t.Format("-0700"), "00") {
+				layout += "00"
+			}
+			dst = t.AppendFormat(dst, layout)
+		default:
+			dst = appendPadded(dst, p.number(t), p.count)
+		}
+	}
+	return dst
+}
+
+func appendPadded(dst []byte, v, width int) []byte {
+	var buffer [20]byte
+	text := strconv.AppendInt(buffer[:0], int64(max(v, -v)), 10)
+	if v < 0 {
+		dst = append(dst, '-')
+	} else if width >= 4 && len(text) > width {
+		dst = append(dst, '+')
+	}
+	return append(append(dst, "000000000"[:max(width-len(text), 0)]...), text...)
+}
+
+func bindDateFormat(c *call) *Expr {
+	c.coerce(stampType, stringType)
+	compile, zone := compiling(c, 1, compileDatePattern), c.Zone
+	return c.done(stringType, func(args []arrow.Array, n int) (arrow.Array, error) {
+		instants, patterns := read[int64](args[0]), read[string](args[1])
+		return textRows(stringType, args, n, func(dst []byte, i int) ([]byte, error) {
+			pattern, err := compile(at(patterns, i))
+			return pattern.format(dst, time.UnixMicro(at(instants, i)).In(zone)), err
+		})
+	})
+}
+
+// parsing makes a function that converts to t, reading text by a pattern if given one.
+func parsing(t schema.Type, mode CastMode) function {
+	return function{1, 2, func(c *call) *Expr {
+		if len(c.args) == 1 || c.args[0].Type.Kind.IsTemporal() {
+			return c.keep(c.Convert(c.args[0], t, mode))
+		}
+		c.coerce(stringType)
+		compile, zone := compiling(c, 1, compileDatePattern), c.Zone
+		parsed := stampType
+		if t.Kind == schema.TimestampNTZ {
+			parsed = wallType
+		}
+		parse := map2(parsed, func(s, text string) (int64, error) {
+			pattern, err := compile(text)
+			if err != nil {
+				return 0, err
+			}
+			switch wall, named, ok := pattern.parse(s); {
+			case ok && t.Kind == schema.TimestampNTZ:
+				return wall, nil
+			case ok && named != nil:
+				return scalar.FromWall(wall, named), nil
+			case ok:
+				return scalar.FromWall(wall, zone), nil
+			case mode == Try:
+				return 0, errNull
+			}
+			return 0, deltaerr.CannotParseTimestamp.Errorf("%s is not a time of the form %s; use try_to_timestamp to get NULL instead", shorten(quote(s)), shorten(text))
+		})
+		return c.done(t, func(args []arrow.Array, n int) (arrow.Array, error) {
+			a, err := parse(args, n)
+			if err != nil {
+				return nil, err
+			}
+			return Convert(a, parsed, t, Explicit, zone)
+		})
+	}}
+}
+
+// parse returns the wall clock that s shows, and the zone if it names one. It
+// reads each part loosely, then demands that the result shows the same parts.
+func (pattern datePattern) parse(s string) (wall int64, zone *time.Location, ok bool) {
+	var values [128]int
+	values['y'], values['M'], values['d'] = 1970, 1, 1
+	var few [16]int
+	numbers := few[:0]
+	for i, p := range pattern {
+		var v int
+		switch {
+		case p.letter == 0:
+			s, ok = strings.CutPrefix(s, p.text)
+		case p.letter == 'Z' || p.letter|0x20 == 'x':
+			size := len(s) - len(strings.TrimLeft(s, "Z+-:0123456789"))
+			zone, ok = scalar.ParseZone(s[:size])
+			s = s[size:]
+		case p.layout() != "":
+			v, s, ok = p.cutName(s)
+		default:
+			v, s, ok = p.cutNumber(s, i+1 < len(pattern) && pattern[i+1].letter != 0)
+		}
+		if !ok {
+			return 0, nil, false
+		}
+		values[p.letter], numbers = v, append(numbers, v)
+		p.normalize(&values)
+	}
+	t := time.Date(values['y'], time.Month(values['M']), values['d'], values['H']+values['K']+12*values['a'], values['m'], values['s'], values['S'], time.UTC)
+	for i, p := range pattern {
+		if p.letter != 0 && p.layout() == "" && p.number(t) != numbers[i] {
+			return 0, nil, false
+		}
+	}
+	return t.UnixMicro(), zone, s == "" && t.Year() < 290_000
+}
+
+// normalize restates the value just read for p in the fields that parse uses.
+func (p patternPart) normalize(values *[128]int) {
+	switch v := values[p.letter]; p.letter {
+	case 'y':
+		values['y'] += 2000 * int(bit(p.count == 2))
+	case 'L':
+		values['M'] = v
+	case 'D':
+		values['d'] = v
+	case 'h':
+		values['K'] = v % 12
+	case 'k':
+		values['H'] = v % 24
+	case 'S':
+		values['S'] *= int(pow10(9 - p.count).LowBits())
+	}
+}
+
+// cutName reads a month, a weekday, or AM or PM, in any case.
+func (p patternPart) cutName(s string) (value int, rest string, ok bool) {
+	for i := range 12 {
+		sample := time.Date(2000, time.Month(i+1), 1, 12*(i%2), 0, 0, 0, time.UTC)
+		if name := sample.Format(p.layout()); len(s) >= len(name) && strings.EqualFold(s[:len(name)], name) {
+			return i + int(bit(p.letter != 'a')), s[len(name):], true
+		}
+	}
+	return 0, s, false
+}
+
+// cutNumber reads digits: as many as p has letters if it is adjacent to the next
+// part or has several, and otherwise all that there are.
+func (p patternPart) cutNumber(s string, adjacent bool) (value int, rest string, ok bool) {
+	size := len(s) - len(strings.TrimLeft(s, "0123456789"))
+	if adjacent || p.count > 1 || p.letter == 'S' {
+		size = min(size, p.count)
+	}
+	value, err := strconv.Atoi(s[:size])
+	if p.letter == 'S' {
+		return value * int(pow10(p.count-size).LowBits()), s[size:], err == nil
+	}
+	return value, s[size:], err == nil && size >= p.count && size <= 6
+}

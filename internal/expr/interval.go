@@ -1,0 +1,148 @@
+package expr
+
+import (
+	"strings"
+	"time"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/scalar"
+)
+
+func intervalFunctions() map[string]function {
+	addDays := partial2(dateType, intType, dateType, func(date, n int32) (int32, error) { return checkedDate(int64(date) + int64(n)) })
+	days := total2(dateType, dateType, intType, func(end, start int32) int32 { return end - start })
+	return map[string]function{
+		"date_add":      orWithUnit(addDays, "timestampadd"),
+		"datediff":      orWithUnit(days, "timestampdiff"),
+		"date_sub":      partial2(dateType, intType, dateType, func(date, n int32) (int32, error) { return checkedDate(int64(date) - int64(n)) }),
+		"add_months":    partial2(dateType, intType, dateType, func(date, n int32) (int32, error) { return unit{months: 1}.addToDate(date, int64(n)) }),
+		"add_interval":  {3, 3, bindAddInterval},
+		"timestampadd":  {3, 3, bindAddInterval},
+		"timestampdiff": {3, 3, bindTimestampDiff},
+	}
+}
+
+// orWithUnit lets f take a third argument, and then be another function.
+func orWithUnit(f function, other string) function {
+	return function{2, 3, func(c *call) *Expr {
+		if len(c.args) == 3 {
+			return c.apply(other, c.args...)
+		}
+		return f.bind(c)
+	}}
+}
+
+// takesUnit reports whether e's first argument is a unit, which needs no quotes.
+func takesUnit(e *Expr) bool {
+	name := canonical(e.Name)
+	return len(e.Args) == 3 && (name == "timestampadd" || name == "timestampdiff" || name == "date_add" || name == "datediff")
+}
+
+// A unit is so many months, or days, or micros: the first two vary in length.
+type unit struct {
+	name                 string
+	months, days, micros int64
+}
+
+func parseUnit(name string) (unit, bool) {
+	switch strings.ToLower(name) {
+	case "year", "years", "yyyy", "yy":
+		return unit{name: "year", months: 12}, true
+	case "quarter":
+		return unit{name: "quarter", months: 3}, true
+	case "month", "months", "mon", "mm":
+		return unit{name: "month", months: 1}, true
+	case "week", "weeks":
+		return unit{name: "week", days: 7}, true
+	case "day", "days", "dd":
+		return unit{name: "day", days: 1}, true
+	case "hour", "hours":
+		return unit{name: "hour", micros: time.Hour.Microseconds()}, true
+	case "minute", "minutes":
+		return unit{name: "minute", micros: time.Minute.Microseconds()}, true
+	case "second", "seconds":
+		return unit{name: "second", micros: time.Second.Microseconds()}, true
+	case "millisecond":
+		return unit{name: "millisecond", micros: 1000}, true
+	case "microsecond":
+		return unit{name: "microsecond", micros: 1}, true
+	}
+	return unit{}, false
+}
+
+func (c *call) unit() unit {
+	name, _ := constantText(c.args, 0)
+	u, ok := parseUnit(name)
+	if !ok {
+		c.fail(deltaerr.InvalidArgument, "the unit must be YEAR, QUARTER, MONTH, WEEK, DAY, HOUR, MINUTE, SECOND, MILLISECOND or MICROSECOND")
+	}
+	return u
+}
+
+// addToDate ends on the last day of a month that is too short.
+func (u unit) addToDate(date int32, n int64) (int32, error) {
+	if _, err := checkedDate(n); err != nil {
+		return 0, err
+	}
+	if u.months == 0 {
+		return checkedDate(int64(date) + n*u.days)
+	}
+	year, month, day := scalar.Civil(date)
+	months := int64(year)*12 + int64(month-1) + n*u.months
+	if year, month = int(floorDiv(months, 12)), int(floorMod(months, 12))+1; year < -maxYear || year > maxYear {
+		return 0, datetimeOverflow()
+	}
+	return scalar.Days(year, month, min(day, scalar.DaysIn(year, month))), nil
+}
+
+// addToTime keeps the time of day when it adds days or months.
+func (u unit) addToTime(v, n int64, zone *time.Location) (int64, error) {
+	if u.micros > 0 {
+		step, ok := multiply(n, u.micros)
+		sum, fits := add(v, step)
+		return checked(sum, ok && fits)
+	}
+	date, clock := scalar.SplitDay(scalar.ToWall(v, zone))
+	date, err := u.addToDate(date, n)
+	start, ok := multiply(int64(date), scalar.MicrosPerDay)
+	wall, fits := add(start, clock)
+	return checked(scalar.FromWall(wall, zone), err == nil && ok && fits)
+}
+
+func bindAddInterval(c *call) *Expr {
+	u := c.unit()
+	c.coerceArg(1, longType)
+	if c.name == "add_interval" && c.args[2].Type.Equal(dateType) && u.micros == 0 {
+		return c.done(dateType, skipUnit(map2(dateType, func(n int64, date int32) (int32, error) { return u.addToDate(date, n) })))
+	}
+	t, zone := c.instant(2)
+	return c.done(t, skipUnit(map2(t, func(n, v int64) (int64, error) { return u.addToTime(v, n, zone) })))
+}
+
+// bindTimestampDiff counts the whole units between two wall clocks.
+func bindTimestampDiff(c *call) *Expr {
+	u, zone := c.unit(), c.Zone
+	c.coerce(stringType, stampType)
+	return c.done(longType, skipUnit(map2(longType, func(start, end int64) (int64, error) {
+		start, end = scalar.ToWall(start, zone), scalar.ToWall(end, zone)
+		if u.months > 0 {
+			return wholeMonths(start, end) / u.months, nil
+		}
+		elapsed, ok := add(end, -start)
+		return checked(elapsed/(u.micros+u.days*scalar.MicrosPerDay), ok)
+	})))
+}
+
+func wholeMonths(start, end int64) int64 {
+	if end < start {
+		return -wholeMonths(end, start)
+	}
+	split := func(wall int64) (months, rest int64) {
+		date, clock := scalar.SplitDay(wall)
+		year, month, day := scalar.Civil(date)
+		return int64(year*12 + month), int64(day)*scalar.MicrosPerDay + clock
+	}
+	from, fromRest := split(start)
+	to, toRest := split(end)
+	return to - from - int64(bit(toRest < fromRest))
+}

@@ -1,0 +1,305 @@
+package expr
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+func nestedFunctions() map[string]function {
+	element := function{2, 2, bindElement}
+	return map[string]function{
+		"struct":       {0, many, bindStruct},
+		"named_struct": {0, many, bindNamedStruct},
+		"array":        {0, many, bindArray},
+		"map":          {0, many, bindMap},
+		"[]":           element, "get": element, "element_at": element, "try_element_at": element,
+		"size":           {1, 1, bindSize},
+		"map_keys":       {1, 1, func(c *call) *Expr { return bindMapPart(c, 0) }},
+		"map_values":     {1, 1, func(c *call) *Expr { return bindMapPart(c, 1) }},
+		"array_contains": {2, 2, bindArrayContains},
+		"map_contains_key": {2, 2, func(c *call) *Expr {
+			return c.apply("array_contains", c.apply("map_keys", c.args[0]), c.args[1])
+		}},
+		"array_join": {2, 3, bindArrayJoin},
+	}
+}
+
+func bindStruct(c *call) *Expr {
+	var pairs []*Expr
+	for i, arg := range c.args {
+		name := fmt.Sprint("col", i+1)
+		if arg.Op == OpColumn || arg.Op == OpField {
+			name = arg.Name
+		}
+		pairs = append(pairs, textLiteral(name, stringType), arg)
+	}
+	return c.apply("named_struct", pairs...)
+}
+
+func bindNamedStruct(c *call) *Expr {
+	if len(c.args)%2 != 0 {
+		return c.fail(deltaerr.WrongNumArgs, "names and values must come in pairs")
+	}
+	var fields schema.Schema
+	for i := 0; i < len(c.args); i += 2 {
+		name, ok := constantText(c.args, i)
+		if !ok {
+			return c.mismatch(i, "a field's name in quotes")
+		}
+		fields = append(fields, schema.Column(name, c.args[i+1].Type))
+	}
+	t := schema.StructOf(fields...)
+	return c.done(t, func(args []arrow.Array, n int) (arrow.Array, error) {
+		values := make([]arrow.Array, len(fields))
+		for i := range values {
+			values[i] = expand(args[2*i+1], n)
+		}
+		return batch.FromStruct(t.Arrow(), n, values, nil), nil
+	})
+}
+
+func bindArray(c *call) *Expr {
+	t := schema.ArrayOf(c.unify())
+	return c.done(t, func(args []arrow.Array, n int) (arrow.Array, error) { return construct(t, args, n), nil })
+}
+
+// construct makes n arrays or maps of the arguments: elements, or keys and values in turn.
+func construct(t schema.Type, args []arrow.Array, n int) arrow.Array {
+	width := len(t.Fields)
+	size := len(args) / width
+	batch.CheckLength(int64(n) * int64(size))
+	offsets, children := make([]int32, n+1), make([]arrow.Array, width)
+	for i := range offsets {
+		offsets[i] = int32(i * size)
+	}
+	for f := range children {
+		sources, picks := []arrow.Array{batch.Nulls(t.Fields[f].Type.Arrow(), 0)}, make([]batch.Pick, n*size)
+		for j := range size {
+			source := args[j*width+f]
+			sources = append(sources, source)
+			for i := range n {
+				picks[i*size+j] = batch.Pick{Source: int32(j + 1), Row: int32(i & stride(source.Len()))}
+			}
+		}
+		children[f] = batch.Interleave(sources, picks)
+	}
+	return fromChildren(t, offsets, children, nil)
+}
+
+func bindMap(c *call) *Expr {
+	if len(c.args)%2 != 0 {
+		return c.fail(deltaerr.WrongNumArgs, "keys and values must come in pairs")
+	}
+	keys, values := []int{}, []int{}
+	for i := 0; i < len(c.args); i += 2 {
+		keys, values = append(keys, i), append(values, i+1)
+	}
+	t := schema.MapOf(c.unify(keys...), c.unify(values...))
+	c.requireOrder(t.Key())
+	return c.done(t, func(args []arrow.Array, n int) (arrow.Array, error) {
+		if slices.ContainsFunc(keys, func(i int) bool { return args[i].NullN() > 0 }) {
+			return nil, deltaerr.NullMapKey.Errorf("a map's key cannot be NULL")
+		}
+		out := construct(t, args, n)
+		return out, checkKeys(out, t)
+	})
+}
+
+// checkKeys refuses maps in which a key repeats.
+func checkKeys(a arrow.Array, t schema.Type) error {
+	offsets, children := listChildren(a)
+	order := Comparator(children[0], children[0])
+	var sorted []int
+	for i := range a.Len() {
+		sorted = sorted[:0]
+		for j := offsets[i]; j < offsets[i+1]; j++ {
+			sorted = append(sorted, int(j))
+		}
+		slices.SortFunc(sorted, order)
+		for j := 1; j < len(sorted); j++ {
+			if order(sorted[j-1], sorted[j]) == 0 {
+				return deltaerr.DuplicateMapKey.Errorf("a map would have the key %s twice", describe(children[0], sorted[j], t.Key()))
+			}
+		}
+	}
+	return nil
+}
+
+// container demands that argument 0 is of one of the kinds, and returns its type.
+func (c *call) container(wanted string, kinds ...schema.Kind) (schema.Type, bool) {
+	t := c.args[0].Type
+	if !slices.Contains(kinds, t.Kind) {
+		c.mismatch(0, wanted)
+	}
+	return t, c.err == nil
+}
+
+// unifyWithChild gives argument 1 and the elements or keys of argument 0 one type.
+func (c *call) unifyWithChild() schema.Type {
+	t := c.args[0].Type
+	if c.args[1].Op == OpLiteral {
+		c.args[1] = c.fit(c.args[1], t.Fields[0].Type)
+	}
+	common, ok := CommonType(t.Fields[0].Type, c.args[1].Type)
+	if !ok {
+		c.mismatch(1, t.Fields[0].Type.String())
+		return t
+	}
+	c.requireOrder(common)
+	t.Fields = slices.Clone(t.Fields)
+	t.Fields[0].Type = common
+	c.cast(0, t)
+	c.cast(1, common)
+	return t
+}
+
+// search returns, for each row, where its array's elements or its map's keys
+// first hold its value of args[1], or -1.
+func search(args []arrow.Array, n int) []int32 {
+	offsets, children := listChildren(args[0])
+	order, validity := Comparator(children[0], args[1]), validityOf(args, n)
+	found := slices.Repeat([]int32{-1}, n)
+	for i := range found {
+		row := i & stride(args[0].Len())
+		for j := offsets[row]; j < offsets[row+1] && found[i] < 0 && isSet(validity, i); j++ {
+			if order(int(j), i&stride(args[1].Len())) == 0 {
+				found[i] = j
+			}
+		}
+	}
+	return found
+}
+
+// bindElement binds a[i] and get, which count from 0, and element_at, which counts from 1.
+func bindElement(c *call) *Expr {
+	if name, ok := constantText(c.args, 1); ok && c.name == "[]" && c.args[0].Type.Kind == schema.Struct {
+		return c.keep(c.field(c.args[0], name, c.pos))
+	}
+	t, ok := c.container("an array or map", schema.Array, schema.Map)
+	switch {
+	case !ok:
+		return nil
+	case t.Kind == schema.Map:
+		return c.done(c.unifyWithChild().Elem(), func(args []arrow.Array, n int) (arrow.Array, error) {
+			_, children := listChildren(args[0])
+			return batch.Take(children[1], search(args, n)), nil
+		})
+	}
+	c.coerceArg(1, intType)
+	fromOne, strict := c.name == "element_at" || c.name == "try_element_at", c.name == "[]" || c.name == "element_at"
+	return c.done(t.Elem(), func(args []arrow.Array, n int) (arrow.Array, error) {
+		offsets, elements := batch.List(args[0])
+		wanted, picks := read[int32](args[1]), slices.Repeat([]int32{-1}, n)
+		_, err := eachRow(n, validityOf(args, n), func(i int) (err error) {
+			row := i & stride(args[0].Len())
+			index, size := int(at(wanted, i)), int(offsets[row+1]-offsets[row])
+			if fromOne {
+				index, err = ordinal(at(wanted, i), size)
+			}
+			if index >= 0 && index < size {
+				picks[i] = offsets[row] + int32(index)
+			} else if strict && err == nil {
+				err = deltaerr.InvalidArrayIndex.Errorf("an array of %d elements has no index %d; use get or try_element_at to get NULL instead", size, at(wanted, i))
+			}
+			return err
+		})
+		return batch.Take(elements, picks), err
+	})
+}
+
+func bindSize(c *call) *Expr {
+	c.container("an array or map", schema.Array, schema.Map)
+	return c.done(intType, func(args []arrow.Array, n int) (arrow.Array, error) {
+		offsets, _ := batch.List(args[0])
+		return valueRows(intType, args, n, func(i int) (int32, error) { return offsets[i+1] - offsets[i], nil })
+	})
+}
+
+func bindMapPart(c *call, part int) *Expr {
+	t, ok := c.container("a map", schema.Map)
+	if !ok {
+		return nil
+	}
+	t = schema.ArrayOf(t.Fields[part].Type)
+	return c.done(t, func(args []arrow.Array, _ int) (arrow.Array, error) {
+		offsets, children := listChildren(args[0])
+		return batch.FromList(t.Arrow(), offsets, children[part], batch.Validity(args[0])), nil
+	})
+}
+
+func bindArrayContains(c *call) *Expr {
+	if _, ok := c.container("an array", schema.Array); !ok {
+		return nil
+	}
+	c.unifyWithChild()
+	return c.done(boolType, func(args []arrow.Array, n int) (arrow.Array, error) {
+		offsets, elements := batch.List(args[0])
+		found := search(args, n)
+		return valueRows(boolType, args, n, func(i int) (bool, error) {
+			row := i & stride(args[0].Len())
+			for j := offsets[row]; j < offsets[row+1] && found[i] < 0; j++ {
+				if isNull(elements, int(j)) {
+					return false, errNull
+				}
+			}
+			return found[i] >= 0, nil
+		})
+	})
+}
+
+// bindArrayJoin passes over NULL elements unless it is given text for them.
+func bindArrayJoin(c *call) *Expr {
+	if _, ok := c.container("an array", schema.Array); !ok {
+		return nil
+	}
+	c.cast(0, schema.ArrayOf(stringType))
+	c.coerce(schema.ArrayOf(stringType), stringType)
+	return c.done(stringType, func(args []arrow.Array, n int) (arrow.Array, error) {
+		offsets, elements := batch.List(args[0])
+		texts, present := textOf(elements), batch.Validity(elements)
+		separators, nulls := read[string](args[1]), read[string](args[len(args)-1])
+		return textRows(stringType, args, n, func(dst []byte, i int) ([]byte, error) {
+			row, separator := i&stride(args[0].Len()), ""
+			for j := int(offsets[row]); j < int(offsets[row+1]); j++ {
+				text := texts.at(j)
+				if !isSet(present, j) {
+					if text = at(nulls, i); len(args) < 3 {
+						continue
+					}
+				}
+				dst, separator = append(append(dst, separator...), text...), at(separators, i)
+				batch.CheckLength(int64(len(dst)))
+			}
+			return dst, nil
+		})
+	})
+}
+
+func bindConcatArrays(c *call) *Expr {
+	t := c.unify()
+	return c.done(t, func(args []arrow.Array, n int) (arrow.Array, error) {
+		starts, sources := make([][]int32, len(args)), make([]arrow.Array, len(args))
+		for s, arg := range args {
+			starts[s], sources[s] = batch.List(arg)
+		}
+		var picks []batch.Pick
+		offsets := make([]int32, n+1)
+		for i := range n {
+			for s, start := range starts {
+				row := i & stride(len(start)-1)
+				for j := start[row]; j < start[row+1]; j++ {
+					picks = append(picks, batch.Pick{Source: int32(s), Row: j})
+				}
+			}
+			batch.CheckLength(int64(len(picks)))
+			offsets[i+1] = int32(len(picks))
+		}
+		return batch.FromList(t.Arrow(), offsets, batch.Interleave(sources, picks), validityOf(args, n)), nil
+	})
+}

@@ -1,0 +1,216 @@
+package expr
+
+import (
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/schema"
+)
+
+func patternFunctions() map[string]function {
+	return map[string]function{
+		"like":           {2, 3, bindLike},
+		"ilike":          {2, 3, bindLike},
+		"rlike":          {2, 2, bindRLike},
+		"regexp_extract": function{3, 3, bindRegexpExtract}.defaults(integerLiteral(1)),
+		"regexp_replace": {3, 3, bindRegexpReplace},
+		"split":          function{3, 3, bindSplit}.defaults(integerLiteral(-1)),
+	}
+}
+
+// compiling returns compile for argument i, remembering the last result: the
+// pattern is nearly always a constant, which is then checked at once.
+func compiling[T any](c *call, i int, compile func(string) (T, error)) func(string) (T, error) {
+	type entry struct {
+		text     string
+		compiled T
+	}
+	var last atomic.Pointer[entry]
+	cached := func(text string) (T, error) {
+		if e := last.Load(); e != nil && e.text == text {
+			return e.compiled, nil
+		}
+		text = strings.Clone(text)
+		compiled, err := compile(text)
+		if err == nil {
+			last.Store(&entry{text, compiled})
+		}
+		return compiled, err
+	}
+	if text, ok := constantText(c.args, i); ok {
+		if _, err := cached(text); err != nil {
+			c.keep(nil, placed(err, Call(c.name, c.args...), c.pos))
+		}
+	}
+	return cached
+}
+
+func bindLike(c *call) *Expr {
+	c.coerce(stringType)
+	escape, fold := '\\', c.name == "ilike"
+	if len(c.args) == 3 {
+		text, _ := constantText(c.args, 2)
+		if utf8.RuneCountInString(text) != 1 {
+			return c.fail(deltaerr.InvalidFormat, "the escape must be one quoted character")
+		}
+		escape = firstRune(text)
+	}
+	compile := compiling(c, 1, func(pattern string) (func(string) bool, error) { return compileLike(pattern, escape, fold) })
+	return c.done(boolType, map2(boolType, func(s, pattern string) (bool, error) {
+		matches, err := compile(pattern)
+		return err == nil && matches(s), err
+	}))
+}
+
+// compileLike searches for the pieces between the % signs, unless the pattern
+// needs a regular expression.
+func compileLike(pattern string, escape rune, fold bool) (func(string) bool, error) {
+	var pieces []string
+	var piece, expression strings.Builder
+	escaped, plain := false, !fold
+	for _, r := range pattern {
+		switch {
+		case escaped && r != '%' && r != '_' && r != escape:
+			return nil, deltaerr.InvalidFormat.Errorf("in a LIKE pattern, %c may come only before %%, _ or itself", escape)
+		case escaped || r != escape && r != '%' && r != '_':
+			piece.WriteRune(r)
+			expression.WriteString(regexp.QuoteMeta(string(r)))
+			escaped = false
+		case r == escape:
+			escaped = true
+		case r == '%':
+			pieces = append(pieces, piece.String())
+			piece.Reset()
+			expression.WriteString(".*")
+		default:
+			expression.WriteByte('.')
+			plain = false
+		}
+	}
+	switch {
+	case escaped:
+		return nil, deltaerr.InvalidFormat.Errorf("a LIKE pattern may not end with its escape character %c", escape)
+	case plain:
+		pieces = append(pieces, piece.String())
+		return func(s string) bool { return hasPieces(s, pieces) }, nil
+	}
+	re, err := compileRegexp("(?s" + strings.Repeat("i", int(bit(fold))) + ")^" + expression.String() + "$")
+	if err != nil {
+		return nil, err
+	}
+	return re.MatchString, nil
+}
+
+func hasPieces(s string, pieces []string) bool {
+	last := len(pieces) - 1
+	s, ok := strings.CutPrefix(s, pieces[0])
+	if last == 0 {
+		return ok && s == ""
+	}
+	for i := 1; i < last && ok; i++ {
+		_, s, ok = strings.Cut(s, pieces[i])
+	}
+	return ok && strings.HasSuffix(s, pieces[last])
+}
+
+func compileRegexp(pattern string) (*regexp.Regexp, error) {
+	re, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, deltaerr.InvalidArgument.Errorf("%s; the syntax is RE2's, which has no look-around or back-references", shorten(err.Error()))
+	}
+	return re, nil
+}
+
+func bindRLike(c *call) *Expr {
+	c.coerce(stringType)
+	compile := compiling(c, 1, compileRegexp)
+	return c.done(boolType, map2(boolType, func(s, pattern string) (bool, error) {
+		re, err := compile(pattern)
+		return err == nil && re.MatchString(s), err
+	}))
+}
+
+func bindRegexpExtract(c *call) *Expr {
+	c.coerce(stringType, stringType, intType)
+	compile := compiling(c, 1, compileRegexp)
+	return c.done(stringType, map3(stringType, func(s, pattern string, group int32) (string, error) {
+		re, err := compile(pattern)
+		if err != nil {
+			return "", err
+		}
+		switch groups := re.FindStringSubmatch(s); {
+		case groups == nil:
+			return "", nil
+		case group >= 0 && int(group) < len(groups):
+			return groups[group], nil
+		}
+		return "", deltaerr.InvalidArgument.Errorf("there is no group %d; the pattern has groups 0 to %d", group, re.NumSubexp())
+	}))
+}
+
+func bindRegexpReplace(c *call) *Expr {
+	c.coerce(stringType)
+	compile, template := compiling(c, 1, compileRegexp), compiling(c, 2, replacementTemplate)
+	return c.done(stringType, map3(stringType, func(s, pattern, replacement string) (string, error) {
+		re, err := compile(pattern)
+		if err != nil {
+			return "", err
+		}
+		if replacement, err = template(replacement); err != nil {
+			return "", err
+		}
+		var out []byte
+		end := 0
+		for _, match := range re.FindAllStringSubmatchIndex(s, -1) {
+			out, end = re.ExpandString(append(out, s[end:match[0]]...), replacement, s, match), match[1]
+			if err := checkSize(len(out)); err != nil {
+				return "", err
+			}
+		}
+		return string(out) + s[end:], nil
+	}))
+}
+
+// replacementTemplate turns Java's $1 and \$ into Go's ${1} and $$.
+func replacementTemplate(java string) (string, error) {
+	var out strings.Builder
+	for i := 0; i < len(java); i++ {
+		switch next := java[i+1:]; {
+		case java[i] == '\\' && next != "":
+			out.WriteString(strings.ReplaceAll(next[:1], "$", "$$"))
+			i++
+		case java[i] == '$' && next != "" && next[0] >= '0' && next[0] <= '9':
+			out.WriteString("${" + next[:1] + "}")
+			i++
+		case java[i] == '\\' || java[i] == '$' && !strings.HasPrefix(next, "{"):
+			return "", deltaerr.InvalidArgument.Errorf("a replacement names groups as $1 to $9; put a backslash before a plain %c", java[i])
+		default:
+			out.WriteByte(java[i])
+		}
+	}
+	return out.String(), nil
+}
+
+func bindSplit(c *call) *Expr {
+	c.coerce(stringType, stringType, intType)
+	compile := compiling(c, 1, compileRegexp)
+	return c.done(schema.ArrayOf(stringType), func(args []arrow.Array, n int) (arrow.Array, error) {
+		texts, patterns, limits := read[string](args[0]), read[string](args[1]), read[int32](args[2])
+		return splitRows(args, n, func(i int) ([]string, error) {
+			re, err := compile(at(patterns, i))
+			limit := int(at(limits, i))
+			switch {
+			case err != nil || at(texts, i) == "":
+				return []string{""}, err
+			case limit <= 0 || limit > len(at(texts, i)):
+				limit = -1
+			}
+			return re.Split(at(texts, i), limit), nil
+		})
+	})
+}

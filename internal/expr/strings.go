@@ -1,0 +1,387 @@
+package expr
+
+import (
+	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/hex"
+	"hash/crc32"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/google/uuid"
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// MaxTextSize is the most bytes that repeat, padding or replacement may make of
+// one value.
+const MaxTextSize = 256 << 20
+
+func stringFunctions() map[string]function {
+	return map[string]function{
+		"length":          {1, 1, bindLength},
+		"octet_length":    total1(binaryType, intType, func(s string) int32 { return int32(len(s)) }),
+		"upper":           caseMapping(strings.ToUpper, cases.Upper),
+		"lower":           caseMapping(strings.ToLower, cases.Lower),
+		"initcap":         total1(stringType, stringType, initcap),
+		"trim":            trimming(strings.Trim),
+		"ltrim":           trimming(strings.TrimLeft),
+		"rtrim":           trimming(strings.TrimRight),
+		"btrim":           total2(stringType, stringType, stringType, strings.Trim).defaults(textLiteral(" ", stringType)),
+		"substring":       {2, 3, bindSubstring},
+		"left":            total2(stringType, intType, stringType, func(s string, n int32) string { return substring(s, 1, n) }),
+		"right":           total2(stringType, intType, stringType, right),
+		"concat":          {0, many, bindConcat},
+		"concat_ws":       {1, many, bindConcatWS},
+		"replace":         partial3(stringType, stringType, stringType, stringType, replace).defaults(textLiteral("", stringType)),
+		"translate":       partial3(stringType, stringType, stringType, stringType, translate),
+		"reverse":         total1(stringType, stringType, reverse),
+		"repeat":          partial2(stringType, intType, stringType, repeat),
+		"lpad":            padding(true),
+		"rpad":            padding(false),
+		"instr":           partial2(stringType, stringType, intType, func(s, part string) (int32, error) { return locate(part, s, 1) }),
+		"locate":          partial3(stringType, stringType, intType, intType, locate).defaults(integerLiteral(1)),
+		"startswith":      total2(stringType, stringType, boolType, strings.HasPrefix),
+		"endswith":        total2(stringType, stringType, boolType, strings.HasSuffix),
+		"contains":        total2(stringType, stringType, boolType, strings.Contains),
+		"split_part":      partial3(stringType, stringType, intType, stringType, splitPart),
+		"substring_index": partial3(stringType, stringType, intType, stringType, substringIndex),
+		"ascii":           total1(stringType, intType, firstRune),
+		"chr":             total1(longType, stringType, chr),
+		"hex":             {1, 1, bindHex},
+		"base64":          total1(binaryType, stringType, toBase64),
+		"unbase64":        partial1(stringType, binaryType, fromBase64),
+		"crc32":           total1(binaryType, longType, func(s string) int64 { return int64(crc32.ChecksumIEEE([]byte(s))) }),
+		"md5":             total1(binaryType, stringType, func(s string) string { sum := md5.Sum([]byte(s)); return hex.EncodeToString(sum[:]) }),
+		"sha1":            total1(binaryType, stringType, func(s string) string { sum := sha1.Sum([]byte(s)); return hex.EncodeToString(sum[:]) }),
+		"sha2":            partial2(binaryType, intType, stringType, sha2),
+		"uuid":            generator(stringType, uuid.NewString),
+	}
+}
+
+// textual makes argument 0 a string unless it is binary, and returns its type.
+func (c *call) textual() schema.Type {
+	if c.args[0].Type.Kind != schema.Binary {
+		c.coerceArg(0, stringType)
+	}
+	return c.args[0].Type
+}
+
+func bindLength(c *call) *Expr {
+	if c.textual().Kind == schema.Binary {
+		return c.apply("octet_length", c.args[0])
+	}
+	return c.done(intType, map1(intType, func(s string) (int32, error) { return int32(utf8.RuneCountInString(s)), nil }))
+}
+
+func isASCII(s string) bool {
+	var all byte
+	for i := range len(s) {
+		all |= s[i]
+	}
+	return all < utf8.RuneSelf
+}
+
+// caseMapping uses the full mapping, in which ß becomes SS, beyond ASCII.
+func caseMapping(ascii func(string) string, full func(language.Tag, ...cases.Option) cases.Caser) function {
+	return total1(stringType, stringType, func(s string) string {
+		if isASCII(s) {
+			return ascii(s)
+		}
+		return full(language.Und).String(s)
+	})
+}
+
+func initcap(s string) string {
+	previous := ' '
+	return strings.Map(func(r rune) rune {
+		first := previous == ' '
+		if previous = r; first {
+			return unicode.ToTitle(r)
+		}
+		return unicode.ToLower(r)
+	}, s)
+}
+
+// trimming takes the characters first, as Spark does, when it is given any.
+func trimming(trim func(s, characters string) string) function {
+	blanks := total1(stringType, stringType, func(s string) string { return trim(s, " ") })
+	given := total2(stringType, stringType, stringType, func(characters, s string) string { return trim(s, characters) })
+	return function{1, 2, func(c *call) *Expr { return []function{blanks, given}[len(c.args)-1].bind(c) }}
+}
+
+func bindSubstring(c *call) *Expr {
+	if len(c.args) == 2 {
+		c.args = append(c.args, integerLiteral(math.MaxInt32))
+	}
+	t := c.textual()
+	c.coerce(t, intType)
+	if t.Kind == schema.Binary {
+		return c.done(t, map3(t, func(s string, position, length int32) (string, error) {
+			from, to := span(len(s), position, length)
+			return s[from:to], nil
+		}))
+	}
+	return c.done(t, map3(t, func(s string, position, length int32) (string, error) { return substring(s, position, length), nil }))
+}
+
+// span returns which of n elements lie within length of a position, which counts
+// from 1, or back from the end if negative.
+func span(n int, position, length int32) (from, to int) {
+	if from = max(int(position)-1, 0); position < 0 {
+		from = n + int(position)
+	}
+	to = min(max(from+int(length), 0), n)
+	return min(max(from, 0), to), to
+}
+
+func substring(s string, position, length int32) string {
+	n := utf8.RuneCountInString(s)
+	from, to := span(n, position, length)
+	if n == len(s) {
+		return s[from:to]
+	}
+	s = s[runeOffset(s, from):]
+	return s[:runeOffset(s, to-from)]
+}
+
+// runeOffset returns the size of the first n characters of s.
+func runeOffset(s string, n int) int {
+	for offset := range s {
+		if n == 0 {
+			return offset
+		}
+		n--
+	}
+	return len(s)
+}
+
+func right(s string, n int32) string {
+	if n <= 0 {
+		return ""
+	}
+	return substring(s, -n, n)
+}
+
+func bindConcat(c *call) *Expr {
+	t := stringType
+	switch {
+	case slices.ContainsFunc(c.args, func(arg *Expr) bool { return arg.Type.Kind == schema.Array }):
+		return bindConcatArrays(c)
+	case len(c.args) > 0 && !slices.ContainsFunc(c.args, func(arg *Expr) bool { return arg.Type.Kind != schema.Binary }):
+		t = binaryType
+	}
+	c.coerce(t)
+	return c.done(t, func(args []arrow.Array, n int) (arrow.Array, error) {
+		parts := mapSlice(args, textOf)
+		return textRows(t, args, n, func(dst []byte, i int) ([]byte, error) {
+			for _, part := range parts {
+				dst = append(dst, part.at(i&stride(len(part.offsets)-1))...)
+			}
+			return dst, nil
+		})
+	})
+}
+
+// bindConcatWS joins strings and arrays of strings, passing over NULLs.
+func bindConcatWS(c *call) *Expr {
+	lists := []*Expr{c.apply("array")}
+	for i, arg := range c.args[1:] {
+		if arg.Type.Kind == schema.Array {
+			lists = append(lists, c.apply("coalesce", arg, lists[0]))
+		} else {
+			c.coerceArg(i+1, stringType)
+			lists = append(lists, c.apply("array", c.args[i+1]))
+		}
+	}
+	return c.apply("array_join", c.apply("concat", lists...), c.args[0])
+}
+
+func checkSize(size int) error {
+	if size > MaxTextSize {
+		return deltaerr.LimitExceeded.Errorf("a result would be %d bytes long, and the limit is %d", size, MaxTextSize)
+	}
+	return nil
+}
+
+func replace(s, old, with string) (string, error) {
+	if old == "" {
+		return s, nil
+	}
+	if err := checkSize(strings.Count(s, old) * len(with)); err != nil {
+		return "", err
+	}
+	return strings.ReplaceAll(s, old, with), nil
+}
+
+func translate(s, from, to string) (string, error) {
+	sources, targets := []rune(from), []rune(to)
+	return strings.Map(func(r rune) rune {
+		switch i := slices.Index(sources, r); {
+		case i < 0:
+			return r
+		case i < len(targets):
+			return targets[i]
+		}
+		return -1
+	}, s), nil
+}
+
+func reverse(s string) string {
+	runes := []rune(s)
+	slices.Reverse(runes)
+	return string(runes)
+}
+
+func repeat(s string, times int32) (string, error) {
+	if err := checkSize(len(s) * int(times)); err != nil {
+		return "", err
+	}
+	return strings.Repeat(s, max(int(times), 0)), nil
+}
+
+func padding(left bool) function {
+	return partial3(stringType, intType, stringType, stringType, func(s string, length int32, pad string) (string, error) {
+		missing := int(length) - utf8.RuneCountInString(s)
+		if missing <= 0 || pad == "" {
+			return substring(s, 1, length), nil
+		}
+		fill, err := repeat(pad, int32((missing-1)/utf8.RuneCountInString(pad)+1))
+		if fill = fill[:runeOffset(fill, missing)]; left {
+			return fill + s, err
+		}
+		return s + fill, err
+	}).defaults(textLiteral(" ", stringType))
+}
+
+func locate(part, s string, start int32) (int32, error) {
+	if start < 1 || part == "" {
+		return int32(bit(start >= 1)), nil
+	}
+	rest := s[runeOffset(s, int(start)-1):]
+	if i := strings.Index(rest, part); i >= 0 {
+		return start + int32(utf8.RuneCountInString(rest[:i])), nil
+	}
+	return 0, nil
+}
+
+func splitPart(s, delimiter string, number int32) (string, error) {
+	parts := []string{s}
+	if delimiter != "" {
+		parts = strings.Split(s, delimiter)
+	}
+	i, err := ordinal(number, len(parts))
+	if err != nil || i < 0 || i >= len(parts) {
+		return "", err
+	}
+	return parts[i], nil
+}
+
+// ordinal turns a position among n that counts from 1, or back from the end if
+// negative, into an index.
+func ordinal(position int32, n int) (int, error) {
+	switch {
+	case position == 0:
+		return 0, deltaerr.InvalidArrayIndex.Errorf("there is no position 0; the first is 1 and the last is -1")
+	case position < 0:
+		return n + int(position), nil
+	}
+	return int(position) - 1, nil
+}
+
+func substringIndex(s, delimiter string, count int32) (string, error) {
+	if delimiter == "" {
+		return "", nil
+	}
+	parts := strings.Split(s, delimiter)
+	if count < 0 {
+		return strings.Join(parts[max(len(parts)+int(count), 0):], delimiter), nil
+	}
+	return strings.Join(parts[:min(int(count), len(parts))], delimiter), nil
+}
+
+func firstRune(s string) int32 {
+	for _, r := range s {
+		return r
+	}
+	return 0
+}
+
+func chr(code int64) string {
+	if code < 0 {
+		return ""
+	}
+	return string(rune(code & 0xff))
+}
+
+func bindHex(c *call) *Expr {
+	if c.args[0].Type.Kind.IsNumeric() {
+		return total1(longType, stringType, func(v int64) string { return strings.ToUpper(strconv.FormatUint(uint64(v), 16)) }).bind(c)
+	}
+	return total1(c.textual(), stringType, func(s string) string { return strings.ToUpper(hex.EncodeToString([]byte(s))) }).bind(c)
+}
+
+// toBase64 breaks lines as MIME does, since Spark does.
+func toBase64(s string) string {
+	var lines []string
+	for chunk := range slices.Chunk([]byte(s), 57) {
+		lines = append(lines, base64.StdEncoding.EncodeToString(chunk))
+	}
+	return strings.Join(lines, "\r\n")
+}
+
+func fromBase64(s string) (string, error) {
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(s, "="))
+	if err != nil {
+		return "", deltaerr.CastInvalidInput.Errorf("%s is not base64", shorten(quote(s)))
+	}
+	return string(data), nil
+}
+
+func sha2(s string, bits int32) (string, error) {
+	hash := sha256.New()
+	switch bits {
+	case 0, 256:
+	case 224:
+		hash = sha256.New224()
+	case 384:
+		hash = sha512.New384()
+	case 512:
+		hash = sha512.New()
+	default:
+		return "", errNull
+	}
+	hash.Write([]byte(s))
+	return hex.EncodeToString(hash.Sum(nil)), nil
+}
+
+// splitRows returns, for each row in which no argument is NULL, the array of
+// strings that f gives.
+func splitRows(args []arrow.Array, n int, f func(i int) ([]string, error)) (arrow.Array, error) {
+	var elements []string
+	offsets, validity := make([]int32, n+1), validityOf(args, n)
+	for i := range n {
+		if isSet(validity, i) {
+			parts, err := f(i)
+			if err != nil {
+				return nil, err
+			}
+			elements = append(elements, parts...)
+			batch.CheckLength(int64(len(elements)))
+		}
+		offsets[i+1] = int32(len(elements))
+	}
+	return batch.FromList(schema.ArrayOf(stringType).Arrow(), offsets, wrap(stringType.Arrow(), elements, nil), validity), nil
+}
