@@ -1,0 +1,17 @@
+package deltaerr
+
+// Classes of MERGE, UPDATE, DELETE and replaceWhere.
+var (
+	MultipleMatches      = Class{"DELTA_MULTIPLE_SOURCE_ROW_MATCHING_TARGET_ROW_IN_MERGE", "21506", ErrInvalid}
+	RepeatedKey          = Class{"UPSERT_REPEATED_KEY", "21506", ErrInvalid}
+	MergeUnresolved      = Class{"DELTA_MERGE_UNRESOLVED_EXPRESSION", "42601", ErrInvalid}
+	MergeMissingWhen     = Class{"DELTA_MERGE_MISSING_WHEN", "42601", ErrInvalid}
+	MergeAddsVoid        = Class{"DELTA_MERGE_ADD_VOID_COLUMN", "42K09", ErrSchemaMismatch}
+	ConflictingSet       = Class{"DELTA_CONFLICT_SET_COLUMN", "42701", ErrInvalid}
+	SetWithinNonStruct   = Class{"DELTA_UNSUPPORTED_FIELD_UPDATE_NON_STRUCT", "0AKDC", ErrUnsupported}
+	InsertNestedField    = Class{"DELTA_UNSUPPORTED_NESTED_FIELD_IN_OPERATION", "0AKDC", ErrUnsupported}
+	StructMismatch       = Class{"DELTA_UPDATE_SCHEMA_MISMATCH_EXPRESSION", "42846", ErrSchemaMismatch}
+	NonDeterministic     = Class{"DELTA_NON_DETERMINISTIC_FUNCTION_NOT_SUPPORTED", "0AKDC", ErrUnsupported}
+	SubqueryInMerge      = Class{"DELTA_UNSUPPORTED_SUBQUERY", "0AKDC", ErrUnsupported}
+	ReplaceWhereMismatch = Class{"DELTA_REPLACE_WHERE_MISMATCH", "44000", ErrConstraint}
+)

@@ -1,0 +1,293 @@
+package merge
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/changes"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/scan"
+	"github.com/deltastore/deltastore/internal/write"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// wideRows returns edits as wide rows, with the target's columns yet to be read.
+func (a *applier) wideRows(e edits) rows {
+	return spread(len(a.wide), a.widen(a.payload), e.source(), e.len())
+}
+
+// values evaluates an action's assignments on some rows.
+func (a *applier) values(act action, r rows, at []int32) (_ []arrow.Array, err error) {
+	columns := make([]arrow.Array, len(a.after))
+	for i, value := range act.values {
+		if value == nil {
+			continue
+		}
+		if columns[i], err = value.eval(r, at); err != nil {
+			return nil, fmt.Errorf("assigning %s: %w", schema.Quote(a.after[i].Name), err)
+		}
+	}
+	return columns, nil
+}
+
+// inserted hands on the rows that edits insert.
+func (a *applier) inserted(e edits, then func(step) error) error {
+	r := a.wideRows(e)
+	for number, at := range e.byAction(len(a.actions)) {
+		if len(at) == 0 {
+			continue
+		}
+		columns, err := a.values(a.actions[number], r, at)
+		if err != nil {
+			return err
+		}
+		b, err := a.filler.Fill(columns, len(at))
+		if err == nil {
+			b, err = a.checked(b)
+		}
+		if err == nil {
+			err = then(func() error { return a.insert(b) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checked returns new rows as the table stores them, if they keep its rules.
+func (a *applier) checked(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+	columns := slices.Clone(b.Columns())
+	if err := a.rules.Enforce(columns, int(b.NumRows())); err != nil {
+		return nil, err
+	}
+	return batch.Like(b, columns, int(b.NumRows())), nil
+}
+
+// evolved returns column i of the new schema for rows that were read with the
+// old one. It is nil if the column was not read.
+func (a *applier) evolved(old rows, i int) (arrow.Array, error) {
+	switch {
+	case i >= len(a.before):
+		return batch.Nulls(a.after[i].Type.Arrow(), old.n), nil
+	case old.columns[i] == nil || a.before[i].Type.Equal(a.after[i].Type):
+		return old.columns[i], nil
+	}
+	return expr.Convert(old.columns[i], a.before[i].Type, a.after[i].Type, expr.Assignment, a.env.Zone)
+}
+
+// evolvedRows is like evolved for every column.
+func (a *applier) evolvedRows(old rows) (_ []arrow.Array, err error) {
+	columns := make([]arrow.Array, len(a.after))
+	for i := range columns {
+		if columns[i], err = a.evolved(old, i); err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
+}
+
+// updated are the new rows of those edits that are updates.
+type updated struct {
+	// rows has at least the assigned columns.
+	rows
+	// places has for each edit its row, or -1 for a delete.
+	places []int32
+}
+
+// update computes the new rows of edits, whose wide rows r hold the inputs.
+func (a *applier) update(e edits, r rows) (u updated, err error) {
+	u.places = slices.Repeat([]int32{-1}, e.len())
+	old, err := a.evolvedRows(r)
+	if err != nil {
+		return u, err
+	}
+	var parts [][]arrow.Array
+	for number, at := range e.byAction(len(a.actions)) {
+		if len(at) == 0 || !a.actions[number].updates() {
+			continue
+		}
+		part, err := a.updateWith(a.actions[number], r, old, at)
+		if err != nil {
+			return u, err
+		}
+		for _, i := range at {
+			u.places[i] = int32(u.n)
+			u.n++
+		}
+		parts = append(parts, part)
+	}
+	if u.n == 0 {
+		return u, nil
+	}
+	u.columns = make([]arrow.Array, len(a.after))
+	for i := range u.columns {
+		var arrays []arrow.Array
+		for _, part := range parts {
+			arrays = append(arrays, part[i])
+		}
+		if !slices.Contains(arrays, nil) {
+			u.columns[i] = batch.Concat(arrays)
+		}
+	}
+	return u, a.updateRules.Enforce(u.columns, u.n)
+}
+
+// updateWith returns the columns that one action gives some rows: assigned,
+// regenerated, or kept if they were read.
+func (a *applier) updateWith(act action, r rows, old []arrow.Array, at []int32) ([]arrow.Array, error) {
+	columns, err := a.values(act, r, at)
+	if err != nil {
+		return nil, err
+	}
+	for i, kept := range old {
+		if columns[i] == nil && kept != nil {
+			if columns[i] = kept; len(at) < r.n {
+				columns[i] = batch.Take(kept, at)
+			}
+		}
+	}
+	for i, generated := range a.regenerated {
+		if act.values[i] != nil {
+			continue
+		}
+		if columns[i], err = generated.eval(rows{columns, len(at)}, nil); err != nil {
+			return nil, fmt.Errorf("generating column %s: %w", schema.Quote(a.after[i].Name), err)
+		}
+	}
+	return columns, nil
+}
+
+// oldColumns returns the columns that must be read of edited rows.
+func (a *applier) oldColumns(updates bool) []int {
+	all := upTo(len(a.before))
+	switch {
+	case a.config.ChangeDataFeed:
+		return all
+	case !updates:
+		return nil
+	case a.config.DeletionVectors:
+		return union(a.inputs, a.kept(all))
+	}
+	return a.inputs
+}
+
+// change computes the new rows of a task, reading no more of the old ones than
+// it must. It records change data and, with deletion vectors, writes the rows;
+// otherwise it returns them, to be put in their old places.
+func (a *applier) change(ctx context.Context, t task, then func(step) error) (all patch, err error) {
+	if len(t.edits) == 0 {
+		return all, nil
+	}
+	rest := edits{batch.ConcatRows(t.edits)}
+	all.positions = rest.positions()
+	updates := slices.ContainsFunc(rest.actions(), func(number int32) bool { return a.actions[number].updates() })
+	columns := a.oldColumns(updates)
+	withIDs := updates && a.config.DeletionVectors && a.config.RowTracking
+	old := batch.Of(batch.New(nil, nil, rest.len()))
+	if len(columns) > 0 || withIDs {
+		old = batch.Coalesce(t.read(ctx, scan.FileOptions{Schema: a.before.Select(columns), Rows: all.positions, RowTracking: withIDs}))
+	}
+	for b, err := range old {
+		if err != nil {
+			return all, err
+		}
+		var e edits
+		e, rest = rest.split(int(b.NumRows()))
+		r := a.wideRows(e)
+		for i, column := range columns {
+			r.columns[column] = b.Column(i)
+		}
+		u, err := a.update(e, r)
+		if err == nil && a.config.ChangeDataFeed {
+			err = a.record(r, u, then)
+		}
+		if err == nil && a.config.DeletionVectors && u.n > 0 {
+			var ids arrow.Array
+			if withIDs {
+				ids = batch.Take(b.Column(len(columns)), u.origins())
+			}
+			err = then(func() error { return a.data.Write(a.tracked(u.columns, ids, u.n)) })
+		}
+		if err != nil {
+			return all, err
+		}
+		if !a.config.DeletionVectors {
+			all.add(u)
+		}
+	}
+	return all, nil
+}
+
+// origins returns the edit that each new row came from.
+func (u updated) origins() []int32 {
+	origins := make([]int32, u.n)
+	for i, place := range u.places {
+		if place >= 0 {
+			origins[place] = int32(i)
+		}
+	}
+	return origins
+}
+
+// record hands on the change data of edits, whose old rows were read whole.
+func (a *applier) record(r rows, u updated, then func(step) error) error {
+	columns, err := a.evolvedRows(r)
+	if err != nil {
+		return err
+	}
+	var deleted []int32
+	for i, place := range u.places {
+		if place < 0 {
+			deleted = append(deleted, int32(i))
+		}
+	}
+	var recorded []arrow.RecordBatch
+	if len(deleted) > 0 {
+		recorded = append(recorded, takeRows(a.labelled(columns, r.n, changes.Delete), deleted))
+	}
+	if u.n > 0 {
+		recorded = append(recorded, batch.TakeRows(a.labelled(columns, r.n, changes.UpdatePreimage), u.origins()), a.labelled(u.columns, u.n, changes.UpdatePostimage))
+	}
+	return then(func() error {
+		a.recording = true
+		for _, b := range recorded {
+			if err := a.feed.Write(b); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// labelled returns rows of the table as change data.
+func (a *applier) labelled(columns []arrow.Array, n int, changeType string) arrow.RecordBatch {
+	label := literal(changeType)
+	s := append(slices.Clip(a.after), schema.Column(write.ChangeTypeColumn, label.Type))
+	return batch.New(s, append(slices.Clip(columns), batch.Repeat(label.Value, 0, n)), n)
+}
+
+// tracked returns new or updated rows as the data writer takes them. Where the
+// table tracks rows they have this commit's version, and fresh ids if ids is nil.
+func (a *applier) tracked(columns []arrow.Array, ids arrow.Array, n int) arrow.RecordBatch {
+	if a.config.RowTracking {
+		fresh := batch.Nulls(arrow.PrimitiveTypes.Int64, n)
+		if ids == nil {
+			ids = fresh
+		}
+		columns = append(slices.Clip(columns), ids, fresh)
+	}
+	return batch.New(a.written(), columns, n)
+}
+
+// written returns the schema that the data writer takes.
+func (a *applier) written() schema.Schema {
+	if a.config.RowTracking {
+		return append(slices.Clip(a.after), bigint(a.config.RowIDColumn), bigint(a.config.RowVersionColumn))
+	}
+	return a.after
+}

@@ -1,0 +1,237 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/scan"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// minCopyRows is the smallest row group that is copied as bytes. Smaller ones
+// are encoded again, which joins them.
+const minCopyRows = 8192
+
+var errStopped = errors.New("the steps are no longer wanted")
+
+// work does the part of a task that can run beside others.
+func (a *applier) work(ctx context.Context, t task) iter.Seq2[step, error] {
+	return func(yield func(step, error) bool) {
+		err := a.perform(ctx, t, func(s step) error {
+			if !yield(s, nil) {
+				return errStopped
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errStopped) {
+			yield(nil, err)
+		}
+	}
+}
+
+func (a *applier) perform(ctx context.Context, t task, then func(step) error) error {
+	switch {
+	case t.file == nil:
+		return a.inserted(edits{t.edits[0]}, then)
+	case t.last:
+		return then(func() error {
+			a.release(t.file)
+			return nil
+		})
+	}
+	p, err := a.change(ctx, t, then)
+	if err != nil || a.config.DeletionVectors {
+		return err
+	}
+	live := t.file.live(t.from, t.to)
+	if live == p.deletes {
+		return nil
+	}
+	if p.deletes == 0 && t.whole && live >= minCopyRows && a.data.CanCopy(t.file.File, t.group) {
+		replaced, ok, err := a.replacements(ctx, t, p)
+		if err != nil {
+			return err
+		}
+		if ok {
+			return then(func() error { return t.file.out.CopyRowGroup(t.file.File, t.group, replaced) })
+		}
+	}
+	return a.rewrite(ctx, t, p, then)
+}
+
+// A patch is the edits of a task, with their new rows.
+type patch struct {
+	positions []int64
+	// picks has, for each position, its new row: one of parts[Source-1], since
+	// source 0 is left for the old rows. A delete has source -1.
+	picks   []batch.Pick
+	parts   [][]arrow.Array
+	deletes int64
+}
+
+func (p *patch) add(u updated) {
+	if u.n > 0 {
+		p.parts = append(p.parts, u.columns)
+	}
+	for _, place := range u.places {
+		pick := batch.Pick{Source: int32(len(p.parts)), Row: place}
+		if place < 0 {
+			pick.Source = -1
+			p.deletes++
+		}
+		p.picks = append(p.picks, pick)
+	}
+}
+
+// splice returns the values that picks name among the old ones and the new ones
+// of a column.
+func (p *patch) splice(old arrow.Array, column int, picks []batch.Pick) arrow.Array {
+	sources := []arrow.Array{old}
+	for _, part := range p.parts {
+		sources = append(sources, part[column])
+	}
+	return batch.Interleave(sources, picks)
+}
+
+// advance consumes the edits of the rows at the given positions. It returns the
+// rows that stay and where each now comes from, or nils if none was edited.
+func (p *patch) advance(positions []int64) (kept []int32, picks []batch.Pick) {
+	if len(p.positions) == 0 || p.positions[0] > positions[len(positions)-1] {
+		return nil, nil
+	}
+	kept, picks = make([]int32, 0, len(positions)), make([]batch.Pick, 0, len(positions))
+	for i, position := range positions {
+		pick := batch.Pick{Row: int32(i)}
+		if len(p.positions) > 0 && p.positions[0] == position {
+			pick, p.positions, p.picks = p.picks[0], p.positions[1:], p.picks[1:]
+		}
+		if pick.Source >= 0 {
+			kept, picks = append(kept, int32(i)), append(picks, pick)
+		}
+	}
+	return kept, picks
+}
+
+// rewrite hands on the live rows of a task, patched.
+func (a *applier) rewrite(ctx context.Context, t task, p patch, then func(step) error) error {
+	width := len(a.before)
+	for b, err := range t.read(ctx, scan.FileOptions{Schema: a.before, RowIndex: true, RowTracking: a.config.RowTracking}) {
+		if err != nil {
+			return err
+		}
+		n := int(b.NumRows())
+		columns, err := a.evolvedRows(rows{b.Columns(), n})
+		if err != nil {
+			return err
+		}
+		columns = append(columns, b.Columns()[width+1:]...)
+		if kept, picks := p.advance(batch.Values[int64](b.Column(width))); kept != nil {
+			for i, old := range columns {
+				switch {
+				case len(p.parts) > 0 && slices.Contains(a.assigned, i):
+					columns[i] = p.splice(old, i, picks)
+				case i == len(a.after)+1:
+					columns[i] = commitVersions(old, picks)
+				case len(kept) < n:
+					columns[i] = batch.Take(old, kept)
+				}
+			}
+			n = len(kept)
+		}
+		if n == 0 {
+			continue
+		}
+		patched := batch.New(a.written(), columns, n)
+		if err := then(func() error { return t.file.out.Write(patched) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commitVersions keeps the versions of copied rows. An updated row gets NULL,
+// which stands for the version that adds its file.
+func commitVersions(old arrow.Array, picks []batch.Pick) arrow.Array {
+	from := make([]int32, len(picks))
+	for i, pick := range picks {
+		if from[i] = pick.Row; pick.Source > 0 {
+			from[i] = -1
+		}
+	}
+	return batch.Take(old, from)
+}
+
+// replacements returns the columns of a row group that its updates really
+// change, whole and patched, so that the rest can be copied as bytes. It is not
+// ok if they are too large to hold or a row moves to another partition.
+func (a *applier) replacements(ctx context.Context, t task, p patch) (_ map[int]arrow.Array, ok bool, err error) {
+	if len(p.positions) == 0 {
+		return nil, true, nil
+	}
+	var held []rows
+	columns := below(a.assigned, len(a.before))
+	for b, err := range t.read(ctx, scan.FileOptions{Schema: a.before.Select(columns)}) {
+		if err != nil {
+			return nil, false, err
+		}
+		if batch.Size(b)/b.NumRows()*(t.to-t.from) > a.taskBytes() {
+			return nil, false, nil
+		}
+		held = append(held, spread(len(a.before), columns, b.Columns(), int(b.NumRows())))
+	}
+	// One gather serves for both joining the batches and patching them.
+	picks := make([]batch.Pick, 0, t.to-t.from)
+	for i, r := range held {
+		for row := range int32(r.n) {
+			picks = append(picks, batch.Pick{Source: int32(1 + len(p.parts) + i), Row: row})
+		}
+	}
+	oldPicks := make([]batch.Pick, len(p.positions))
+	for i, position := range p.positions {
+		oldPicks[i], picks[position-t.from] = picks[position-t.from], p.picks[i]
+	}
+	replaced := map[int]arrow.Array{}
+	for _, column := range a.assigned {
+		sources := []arrow.Array{p.parts[0][column]} // No pick names source 0.
+		for _, part := range p.parts {
+			sources = append(sources, part[column])
+		}
+		for _, r := range held {
+			old, err := a.evolved(r, column)
+			if err != nil {
+				return nil, false, err
+			}
+			sources = append(sources, old)
+		}
+		if identical(batch.Interleave(sources, oldPicks), batch.Interleave(sources, p.picks), a.after[column].Type) {
+			continue
+		}
+		if a.target.Layout.IsPartition(a.after[column].Name) {
+			return nil, false, nil
+		}
+		replaced[column] = batch.Interleave(sources, picks)
+	}
+	return replaced, true, nil
+}
+
+// identical reports whether two arrays certainly hold the same values. Floats
+// go by their bits, since -0.0 equals 0.0 and NaN nothing.
+func identical(x, y arrow.Array, t schema.Type) bool {
+	switch {
+	case t.Kind == schema.Float:
+		return array.Equal(bitsOf[int32](x, arrow.PrimitiveTypes.Int32), bitsOf[int32](y, arrow.PrimitiveTypes.Int32))
+	case t.Kind == schema.Double:
+		return array.Equal(bitsOf[int64](x, arrow.PrimitiveTypes.Int64), bitsOf[int64](y, arrow.PrimitiveTypes.Int64))
+	}
+	return !t.Contains(schema.Float) && !t.Contains(schema.Double) && array.Equal(x, y)
+}
+
+func bitsOf[T any](a arrow.Array, as arrow.DataType) arrow.Array {
+	return batch.FromValues(as, batch.Values[T](a), batch.Validity(a))
+}

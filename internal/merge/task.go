@@ -1,0 +1,161 @@
+package merge
+
+import (
+	"context"
+	"iter"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/parquetio"
+	"github.com/deltastore/deltastore/internal/scan"
+)
+
+// A task is the positions [from, to) of one row group and their edits, which
+// may be none. A task without a file is inserts, and one marked last only
+// closes its file.
+type task struct {
+	file     *touchedFile
+	group    int
+	from, to int64
+	// whole says that the positions are all of the group.
+	whole bool
+	edits []arrow.RecordBatch
+	last  bool
+}
+
+// taskBytes bounds the edits of a task, and the rows that it holds at once.
+func (a *applier) taskBytes() int64 { return min(a.env.Memory.Limit()/16, 256<<20) }
+
+// tasks divides edits by row group. Unless deletion vectors stand in, a touched
+// file is rewritten, so its groups without edits are tasks too.
+func (a *applier) tasks(ctx context.Context, in batch.Seq) iter.Seq2[task, error] {
+	return func(yield func(task, error) bool) {
+		c := cutter{applier: a, yield: yield}
+		for r, err := range a.runs(ctx, in) {
+			if err != nil {
+				yield(task{}, err)
+				return
+			}
+			if !c.add(r) {
+				return
+			}
+		}
+		c.endFile()
+	}
+}
+
+// A cutter gathers runs into tasks. Its methods report whether to go on.
+type cutter struct {
+	*applier
+	yield  func(task, error) bool
+	groups []parquetio.RowGroup
+	// next is being gathered, and its edits take size bytes.
+	next task
+	size int64
+}
+
+func (c *cutter) add(r run) bool {
+	if r.file != c.next.file {
+		if !c.endFile() {
+			return false
+		}
+		c.startFile(r.file)
+	}
+	if r.file == nil {
+		return c.yield(task{edits: []arrow.RecordBatch{r.edits.RecordBatch}}, nil)
+	}
+	for rest := r.edits; rest.len() > 0; {
+		first, end := positionOf(rest.addresses()[0]), c.groupEnd()
+		if first >= end || c.size > c.taskBytes() {
+			if !c.flush(min(first, end)) {
+				return false
+			}
+			continue
+		}
+		var head edits
+		head, rest = rest.cut(addressOf(r.file.index, end))
+		c.next.edits, c.size = append(c.next.edits, head.RecordBatch), c.size+batch.Size(head)
+		c.record(r.file, head)
+	}
+	return true
+}
+
+func (c *cutter) record(f *touchedFile, e edits) {
+	if f.deleted == nil {
+		c.copied -= int64(e.len())
+		return
+	}
+	for _, address := range e.addresses() {
+		f.deleted.Add(uint64(positionOf(address)))
+	}
+}
+
+func (c *cutter) startFile(f *touchedFile) {
+	c.next, c.groups = task{file: f}, nil
+	if f == nil {
+		return
+	}
+	if c.groups = f.Parquet().RowGroups(); f.deleted == nil {
+		c.copied += f.live(0, f.rows)
+	}
+}
+
+func (c *cutter) groupEnd() int64 {
+	g := c.groups[c.next.group]
+	return g.FirstRow + g.Rows
+}
+
+// flush ends the task at a position of its group, and starts the next.
+func (c *cutter) flush(to int64) bool {
+	t, end := c.next, c.groupEnd()
+	t.to, t.whole = to, to == end && t.from == c.groups[t.group].FirstRow
+	c.next, c.size = task{file: t.file, group: t.group, from: to}, 0
+	if to == end {
+		c.next.group++
+	}
+	return len(t.edits) == 0 && c.config.DeletionVectors || c.yield(t, nil)
+}
+
+func (c *cutter) endFile() bool {
+	for c.next.group < len(c.groups) {
+		if !c.flush(c.groupEnd()) {
+			return false
+		}
+	}
+	return c.next.file == nil || c.yield(task{file: c.next.file, last: true}, nil)
+}
+
+// live counts the positions in [from, to) that are not already deleted.
+func (f *touchedFile) live(from, to int64) int64 {
+	before := func(position int64) int64 {
+		if position == 0 || f.Deleted() == nil {
+			return 0
+		}
+		return int64(f.Deleted().Rank(uint64(position - 1)))
+	}
+	return to - from - (before(to) - before(from))
+}
+
+// read yields the live rows of a task as opts say.
+func (t task) read(ctx context.Context, opts scan.FileOptions) batch.Seq {
+	opts.RowGroups = []int{t.group}
+	if t.whole || opts.Rows != nil {
+		return t.file.Read(ctx, opts)
+	}
+	// The positions of part of a huge group are listed a stretch at a time.
+	const stretch = 1 << 20
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		for from := t.from; from < t.to; from += stretch {
+			opts.Rows = make([]int64, min(stretch, t.to-from))
+			for i := range opts.Rows {
+				opts.Rows[i] = from + int64(i)
+			}
+			for b, err := range t.file.Read(ctx, opts) {
+				if !yield(b, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}

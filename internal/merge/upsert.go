@@ -1,0 +1,229 @@
+package merge
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/exec"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/internal/write"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// An UpsertSpec is a MERGE that makes the table hold each source row under its key.
+type UpsertSpec struct {
+	// On are the key's columns or fields. NULL matches NULL.
+	On []schema.Path
+	// LatestBy, if set, picks the row with the greatest value among those that
+	// share a key. Otherwise a repeated key fails.
+	LatestBy schema.Path
+	// DeleteMissing deletes the rows whose key the source lacks.
+	DeleteMissing bool
+	// Create makes a missing table, with PartitionBy and Properties.
+	Create      bool
+	PartitionBy []string
+	Properties  map[string]string
+	MergeSchema bool
+	write.CommitOptions
+}
+
+const targetAlias, sourceAlias = "target", "source"
+
+// Upsert is like [Run] for an UpsertSpec. As in any load, values must convert
+// exactly to their columns' types, and no column of the source is ignored.
+func Upsert(ctx context.Context, e *env.Env, log *txlog.Log, in batch.Stream, u UpsertSpec) (write.Result, error) {
+	if err := u.validate(in.Schema); err != nil {
+		return write.Result{}, err
+	}
+	src := newSource(e, in)
+	defer src.close()
+	save := write.SaveOptions{Mode: write.Append, MustExist: !u.Create, PartitionBy: u.PartitionBy, Properties: u.Properties, MergeSchema: u.MergeSchema}
+	var target write.Target
+	result, err := write.Run(ctx, e, log, u.CommitOptions, func(snap *txlog.Snapshot) (_ *write.Change, err error) {
+		if target, err = save.Target(e, log, snap, in.Schema); err != nil {
+			return nil, err
+		}
+		src.schema = retyped(in.Schema, target.Layout.Schema)
+		spec, err := u.spec(schemaOf(snap, target), src.schema)
+		if err != nil {
+			return nil, err
+		}
+		p, err := bind(e, schemaOf(snap, target), target, src.schema, spec)
+		if err != nil {
+			return nil, err
+		}
+		if err := u.checkComplete(p); err != nil {
+			return nil, err
+		}
+		if err := src.load(ctx); err != nil {
+			return nil, err
+		}
+		m := newMatcher(p, src)
+		return m.merge(ctx, log, snap, u.distinct(ctx, m))
+	})
+	if result.Committed {
+		target.Announce(e)
+	}
+	return result, err
+}
+
+func (u UpsertSpec) validate(source schema.Schema) error {
+	if len(u.On) == 0 {
+		return deltaerr.InvalidArgument.Errorf("an upsert needs the columns of its key: give --on (On)")
+	}
+	for _, path := range append(slices.Clip(u.On), u.LatestBy) {
+		f, _, err := source.Resolve(path)
+		if err != nil {
+			return unresolved(err, "in the source, ")
+		}
+		if len(path) > 0 && (f.Type.Contains(schema.Map) || f.Type.Contains(schema.Variant)) {
+			return deltaerr.InvalidArgument.Errorf("%s is %s, whose values cannot be compared; choose another column", path, f.Type)
+		}
+	}
+	return nil
+}
+
+// retyped returns the source's fields with the table's types.
+func retyped(source, table schema.Schema) schema.Schema {
+	out := slices.Clone(source)
+	for i, f := range source {
+		t := table[table.Index(f.Name)].Type
+		if f.Type.Kind == t.Kind && t.Kind.IsNested() {
+			t.Fields = retyped(f.Type.Fields, t.Fields)
+		}
+		out[i].Type = t
+	}
+	return out
+}
+
+// spec returns the MERGE that the upsert stands for.
+func (u UpsertSpec) spec(table, source schema.Schema) (Spec, error) {
+	// As with evolution, the star covers the source's columns and keeps the others.
+	spec := Spec{TargetAlias: targetAlias, SourceAlias: sourceAlias, Evolve: true}
+	update := Clause{When: sql.Matched, Star: true}
+	for _, path := range u.On {
+		f, _, err := table.Resolve(path)
+		if err != nil {
+			return spec, unresolved(err, "in the table, ")
+		}
+		spec.On = expr.And(spec.On, expr.Call("<=>", qualified(targetAlias, path), qualified(sourceAlias, path)))
+		if write.IsIdentity(f) {
+			update.Star = false
+		}
+	}
+	if !update.Star {
+		// An identity column may be the key, but may not be assigned even its own value.
+		for _, f := range source {
+			if !slices.ContainsFunc(u.On, func(key schema.Path) bool { return len(key) == 1 && strings.EqualFold(key[0], f.Name) }) {
+				update.Set = append(update.Set, Assignment{Path: schema.Path{targetAlias, f.Name}, Value: qualified(sourceAlias, schema.Path{f.Name})})
+			}
+		}
+	}
+	spec.Clauses = []Clause{update, {When: sql.NotMatched, Star: true}}
+	if u.DeleteMissing {
+		spec.Clauses = append(spec.Clauses, Clause{When: sql.NotMatchedBySource, Delete: true})
+	}
+	return spec, nil
+}
+
+func qualified(alias string, path schema.Path) *expr.Expr {
+	return expr.Name(append([]string{alias}, path...)...)
+}
+
+// checkComplete refuses a source that lacks a column for which the table has no
+// value of its own, as Spark's star does.
+func (u UpsertSpec) checkComplete(p *program) error {
+	for i, f := range p.after {
+		if !u.MergeSchema && p.source.Index(f.Name) < 0 && !p.filler.Supplies(i) {
+			return deltaerr.MergeUnresolved.Errorf("the source lacks columns of the table:\n%s\nWith --merge-schema (MergeSchema), updated rows keep their values there and new rows get NULL",
+				schema.Diff(p.after, p.source))
+		}
+	}
+	return nil
+}
+
+// distinct returns the join's build side with one row for each key.
+//
+// It sorts by key, then by LatestBy, so that the row to keep is the first of its
+// key. Rows that tie on both must be the same, which their hashes tell.
+func (u UpsertSpec) distinct(ctx context.Context, m *matcher) batch.Stream {
+	var order []exec.SortKey
+	for i := range m.keys {
+		order = append(order, exec.SortKey{Column: i})
+	}
+	narrow := m.buildSide(nil)
+	all, width := narrow, len(narrow.Schema)
+	if u.LatestBy != nil {
+		field, path, _ := m.source.Resolve(u.LatestBy)
+		all = m.buildSide(func(b arrow.RecordBatch) ([]arrow.Array, error) {
+			columns, err := m.src.columns(b, upTo(len(m.source)))
+			if err != nil {
+				return nil, err
+			}
+			latest := batch.Leaf(batch.New(m.source, columns, int(b.NumRows())), m.source, path)
+			return []arrow.Array{latest, batch.FromValues(arrow.PrimitiveTypes.Int64, exec.Hash(columns, nil), nil)}, nil
+		}, field, bigint("hash"))
+		order = append(order, exec.SortKey{Column: width, Descending: true, NullsLast: true})
+	}
+	d := &deduplicator{UpsertSpec: u, m: m, width: width}
+	narrow.Batches = batch.Map(exec.Sort(ctx, m.src.env, all, order), d.firstOfEachKey)
+	return narrow
+}
+
+// A deduplicator works on sorted rows of the build side, which has the given
+// width. With LatestBy, that value and the row's hash follow.
+type deduplicator struct {
+	UpsertSpec
+	m     *matcher
+	width int
+	// leader is the row that was kept last.
+	leader arrow.RecordBatch
+}
+
+func (d *deduplicator) firstOfEachKey(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+	next, leader := 0, -1
+	if d.leader != nil {
+		b, next, leader = batch.ConcatRows([]arrow.RecordBatch{d.leader, b}), 1, 0
+	}
+	compare := make([]func(i, j int) int, b.NumCols())
+	for i, column := range b.Columns() {
+		compare[i] = expr.Comparator(column, column)
+	}
+	kept := make([]int32, 0, b.NumRows())
+	for i := next; i < int(b.NumRows()); i++ {
+		if leader < 0 || differ(compare[:len(d.m.keys)], leader, i) {
+			leader, kept = i, append(kept, int32(i))
+		} else if d.LatestBy == nil || compare[d.width](leader, i) == 0 && compare[d.width+1](leader, i) != 0 {
+			numbers := batch.Values[int64](b.Column(d.width - 1))
+			return nil, d.repeated(numbers[leader], numbers[i])
+		}
+	}
+	d.leader = batch.SliceRows(b, leader, leader+1)
+	return takeRows(batch.Project(b, upTo(d.width)), kept), nil
+}
+
+func differ(columns []func(i, j int) int, i, j int) bool {
+	for _, compare := range columns {
+		if compare(i, j) != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *deduplicator) repeated(first, second int64) error {
+	_, columns := d.m.sides(expr.Columns(d.m.on))
+	key := d.m.src.describe(second, columns)
+	if d.LatestBy == nil {
+		return deltaerr.RepeatedKey.Errorf("source rows %d and %d have the same key (%s); remove one, or choose between them with --latest-by COLUMN (LatestBy)", first+1, second+1, key)
+	}
+	return deltaerr.RepeatedKey.Errorf("source rows %d and %d differ, but have the same key (%s) and the same %s, so neither is the latest; remove one", first+1, second+1, key, d.LatestBy)
+}
