@@ -2,6 +2,8 @@ package scan
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"iter"
 	"runtime"
 	"sync"
@@ -9,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
 	"github.com/deltastore/deltastore/storage"
@@ -89,7 +92,7 @@ func (s *scanner) run(ctx context.Context, yield func(arrow.RecordBatch, error) 
 	for r, err := range batch.ParallelN(ctx, s.workers, s.pieces(ctx), s.read) {
 		switch {
 		case err != nil || r.rows != nil:
-			if !deliver(r.rows, err) {
+			if !deliver(r.rows, s.explain(ctx, err)) {
 				return
 			}
 		case r.group >= 0:
@@ -101,6 +104,16 @@ func (s *scanner) run(ctx context.Context, yield func(arrow.RecordBatch, error) 
 			s.env.Progress(progress)
 		}
 	}
+}
+
+// explain adds to the error of a version whose files have been vacuumed.
+func (s *scanner) explain(ctx context.Context, err error) error {
+	if errors.Is(err, deltaerr.MissingDataFile) && s.snap != nil {
+		if oldest, failure := s.log.OldestReadable(ctx); failure == nil && oldest > s.snap.Version() {
+			return fmt.Errorf("version %d can no longer be read, and the oldest that can is %d: %w", s.snap.Version(), oldest, err)
+		}
+	}
+	return err
 }
 
 func (s *scanner) pieces(ctx context.Context) iter.Seq2[piece, error] {

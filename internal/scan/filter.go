@@ -8,6 +8,7 @@ import (
 
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/parquetio"
 	"github.com/deltastore/deltastore/schema"
 	"github.com/deltastore/deltastore/txlog"
 )
@@ -68,9 +69,19 @@ func newFilter(layout *txlog.Layout, files *txlog.Files, opts FileOptions) (_ *f
 	return f, nil
 }
 
-func (f *filter) pruner(file *File) func(int, func(schema.Path) batch.Bounds) []bool {
+// passesBloom asks the row group's own bloom filters.
+func (f *filter) passesBloom(file *File, group int, opts parquetio.ReadOptions) bool {
+	return len(narrow(f.lookup, []int{group}, func(l *expr.Lookup, _ []int) []bool {
+		return []bool{f.layout.IsPartition(l.Path[0]) || file.parquet.MayContain(group, opts, f.layout.PhysicalPath(l.Path), l.Values)}
+	})) > 0
+}
+
+// pruner is asked about the row group first. Only if its bounds leave it in are
+// its bloom filters read, as each costs a request.
+func (f *filter) pruner(file *File, group int, opts parquetio.ReadOptions) func(int, func(schema.Path) batch.Bounds) []bool {
+	probed := false
 	return func(n int, physical func(schema.Path) batch.Bounds) []bool {
-		return expr.MayMatch(f.predicate, n, func(path schema.Path) batch.Bounds {
+		possible := expr.MayMatch(f.predicate, n, func(path schema.Path) batch.Bounds {
 			for _, in := range f.inputs {
 				if in.partition != nil && in.path[0] == path[0] {
 					return constantBounds(batch.Repeat(in.partition, file.index, n))
@@ -78,6 +89,10 @@ func (f *filter) pruner(file *File) func(int, func(schema.Path) batch.Bounds) []
 			}
 			return physical(f.layout.PhysicalPath(path))
 		})
+		if !probed && n == 1 && possible[0] {
+			possible[0], probed = f.passesBloom(file, group, opts), true
+		}
+		return possible
 	}
 }
 

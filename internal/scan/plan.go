@@ -57,6 +57,7 @@ type Plan struct {
 	env     *env.Env
 	log     *txlog.Log
 	layout  *txlog.Layout
+	snap    *txlog.Snapshot // Nil for a plan of [All].
 	options Options
 }
 
@@ -69,6 +70,7 @@ func NewPlan(ctx context.Context, e *env.Env, snap *txlog.Snapshot, opts Options
 		}
 	}
 	p := All(e, snap.Log(), snap.Layout(), opts)
+	p.snap = snap
 	if opts.Predicate == nil || p.Total == 0 {
 		p.PartitionFilter, p.DataFilter = p.split(opts.Predicate)
 		return p, nil

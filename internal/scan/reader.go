@@ -80,7 +80,7 @@ func (r *reader) read(ctx context.Context, f *File, group int) batch.Seq {
 		opts.Filter = func(_ arrow.RecordBatch, positions []int64) ([]int32, error) { return live(positions), nil }
 	}
 	if r.filter != nil {
-		opts.Prune, opts.FilterColumns, opts.Filter = r.filter.pruner(f), upTo(len(r.filter.schema)), r.filter.selector(f, live)
+		opts.Prune, opts.FilterColumns, opts.Filter = r.filter.pruner(f, group, opts), upTo(len(r.filter.schema)), r.filter.selector(f, live)
 	}
 	return batch.Map(f.parquet.ReadRowGroup(ctx, group, opts), func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
 		return r.assemble(f, b), nil

@@ -42,7 +42,7 @@ func NewFiller(e *env.Env, layout *txlog.Layout) (_ *Filler, err error) {
 		case field.Text(GenerationKey) != "":
 			f.generated[i], err = generation(rows, field)
 		case field.Text(DefaultKey) != "":
-			if f.defaults[i], err = bindValue(constants, field, DefaultKey); err != nil {
+			if f.defaults[i], err = defaultOf(constants, field); err != nil {
 				err = deltaerr.InvalidDefault.Errorf("column %s cannot default to %s: %w", schema.Quote(field.Name), field.Text(DefaultKey), err)
 			}
 		}
@@ -51,6 +51,19 @@ func NewFiller(e *env.Env, layout *txlog.Layout) (_ *Filler, err error) {
 		}
 	}
 	return f, nil
+}
+
+// defaultOf evaluates the default at once, so that a bad one fails its definition.
+func defaultOf(constants expr.Scope, f schema.Field) (*expr.Expr, error) {
+	bound, err := bindValue(constants, f, DefaultKey)
+	if err != nil {
+		return nil, err
+	}
+	value, err := expr.Eval(bound, batch.New(nil, nil, 1))
+	if err != nil {
+		return nil, err
+	}
+	return constants.Bind(expr.Literal(value, f.Type))
 }
 
 // Default returns a column's default, bound and of its type, or nil.
@@ -87,7 +100,7 @@ func (f *Filler) Fill(given []arrow.Array, rows int) (_ arrow.RecordBatch, err e
 		case f.identities[i] != nil:
 			columns[i], err = f.identities[i].take(rows)
 		case f.defaults[i] != nil:
-			columns[i], err = expr.Eval(f.defaults[i], batch.New(nil, nil, rows))
+			columns[i] = batch.Repeat(f.defaults[i].Value, 0, rows)
 		default:
 			columns[i] = batch.Nulls(f.arrow.Field(i).Type, rows)
 		}

@@ -104,6 +104,10 @@ func (s *sink) open() (err error) {
 }
 
 func (s *sink) rollIfFull() error {
+	// The size of buffered rows is a guess, which must not be most of a small file.
+	if err := s.limitBuffer(s.w.options.TargetSize); err != nil {
+		return err
+	}
 	if s.file.parquet.Size() < s.w.options.TargetSize && s.file.filters.Size() < maxFilterBytes {
 		return nil
 	}

@@ -1,0 +1,183 @@
+package write_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	tt "github.com/deltastore/deltastore/internal/tabletest"
+	"github.com/deltastore/deltastore/internal/write"
+	"github.com/deltastore/deltastore/storage"
+	"github.com/deltastore/deltastore/storage/storagetest"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+func commit(table *tt.Table, change *write.Change) {
+	attempt := func(*txlog.Snapshot) (*write.Change, error) { return change, nil }
+	tt.Must(write.Run(table.T.Context(), table.Env, table.Log, write.CommitOptions{}, attempt))(table.T)
+}
+
+// losing returns another handle on a table, whose first commit comes just after
+// what win does. The counter sees its calls.
+func losing(winner *tt.Table, win func()) (*tt.Table, *storagetest.Counter) {
+	var once sync.Once
+	counter := new(storagetest.Counter)
+	return tt.On(winner.T, storagetest.Intercept(counter.Wrap(winner.Log.Store()), func(c storagetest.Call, do func() error) error {
+		if c.Op == "PutIfAbsent" && strings.HasSuffix(c.Key, ".json") {
+			once.Do(win)
+		}
+		return do()
+	})), counter
+}
+
+func TestAppendThatLosesKeepsItsFilesWhereItCan(t *testing.T) {
+	const created = "(a int, s struct<x:int>)"
+	for _, c := range []struct {
+		name, create string
+		win          func(*tt.Table)
+		written      int
+		want         []string
+	}{
+		{"append", created, func(w *tt.Table) { w.Append("a int", `[{"a":9}]`) }, 1, []string{"1, {2}", "9, NULL"}},
+		{"same creation", "", func(w *tt.Table) { w.Create(created) }, 1, []string{"1, {2}"}},
+		{"new column", created, func(w *tt.Table) { w.Alter("ADD COLUMNS (b int first, s.y int)") }, 1, []string{"NULL, 1, {2, NULL}"}},
+		{"new constraint", created, func(w *tt.Table) { w.Alter("ADD CONSTRAINT c CHECK (a > 0)") }, 2, []string{"1, {2}"}},
+		{"other types", "", func(w *tt.Table) { w.Create("(s struct<y:int,x:bigint>, a double, d int default 5)") }, 2, []string{"{NULL, 2}, 1, 5"}},
+		{"partitioned and mapped", "", func(w *tt.Table) {
+			w.Create(created + " partitioned by (a) tblproperties (delta.columnMapping.mode = 'id')")
+		}, 2, []string{"1, {2}"}},
+		{"identity", "(id bigint generated always as identity, a int, s struct<x:int>)", func(w *tt.Table) { w.Append("a int", `[{"a":9}]`) }, 2, []string{"1, 9, NULL", "2, 1, {2}"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			winner := tt.New(t)
+			if c.create != "" {
+				winner.Create(c.create)
+			}
+			loser, counter := losing(winner, func() { c.win(winner) })
+			loser.Append("a int, s struct<x:int>", `[{"a":1,"s":{"x":2}}]`)
+			winner.Want(c.want...)
+			tt.Same(t, "files written", counter.Count("Create", "part-"), c.written)
+			tt.Same(t, "files left", len(winner.DataFiles()), len(winner.Adds()))
+		})
+	}
+}
+
+func TestWriteThatLosesObeysTheWinner(t *testing.T) {
+	txn := write.SaveOptions{Mode: write.Append, CommitOptions: write.CommitOptions{Txn: &txlog.SetTransaction{AppID: "app", Version: 1}}}
+	for _, c := range []struct {
+		name string
+		opts write.SaveOptions
+		win  func(*tt.Table)
+		err  error
+		want []string
+	}{
+		{"constraint", write.SaveOptions{Mode: write.Append}, func(w *tt.Table) { w.Alter("ADD CONSTRAINT c CHECK (a > 1)") }, deltaerr.CheckViolated, nil},
+		{"same transaction id", txn, func(w *tt.Table) { save(w, "a int", `[{"a":1}]`, txn) }, nil, []string{"1, NULL"}},
+		{"overwrite", write.SaveOptions{Mode: write.Overwrite}, func(w *tt.Table) { w.Append("a int, p int", `[{"a":9,"p":9}]`) }, nil, []string{"1, 1"}},
+		{"dynamic overwrite", write.SaveOptions{Mode: write.Overwrite, DynamicPartitions: true}, func(w *tt.Table) {
+			w.Append("a int, p int", `[{"a":8,"p":1},{"a":9,"p":9}]`)
+		}, nil, []string{"1, 1", "9, 9"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			winner := tt.New(t).Create("(a int, p int) partitioned by (p)")
+			loser, _ := losing(winner, func() { c.win(winner) })
+			tt.WantError(t, trySave(loser, "a int, p int", `[{"a":1,"p":1}]`, c.opts), c.err)
+			winner.Want(c.want...)
+			tt.Same(t, "files", len(winner.DataFiles()), len(winner.Adds())+len(tt.Must(winner.Snapshot().Tombstones(t.Context()))(t)))
+		})
+	}
+}
+
+func TestOnlyOneRacingCreatorWinsInErrorMode(t *testing.T) {
+	winner := tt.New(t)
+	loser, _ := losing(winner, func() { winner.Create("(a int)") })
+	tt.WantError(t, trySave(loser, "a int", `[{"a":1}]`, write.SaveOptions{}), deltaerr.PathExists)
+	tt.Same(t, "files", winner.DataFiles(), nil)
+}
+
+func TestRacingCreatorsAllAppend(t *testing.T) {
+	// The second name turns on column mapping, with other physical names for each creator.
+	for _, name := range []string{"n", "n n"} {
+		table := tt.Local(t)
+		var writers sync.WaitGroup
+		var want []string
+		for w := range 8 {
+			for i := range 5 {
+				want = append(want, fmt.Sprint(w*5+i))
+			}
+			writers.Go(func() {
+				own := tt.On(t, table.Log.Store())
+				for i := range 5 {
+					if err := own.TryAppend("`"+name+"` int", fmt.Sprintf(`[{%q:%d}]`, name, w*5+i)); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		writers.Wait()
+		table.Want(want...)
+		tt.Same(t, "files", len(table.DataFiles()), len(want))
+	}
+}
+
+func TestFilesStayWhenTheOutcomeIsUnknown(t *testing.T) {
+	table := tt.New(t).Create("(a int)")
+	var down bool
+	unsure := tt.On(t, storagetest.Intercept(table.Log.Store(), func(c storagetest.Call, do func() error) error {
+		if down && c.Op != "Delete" {
+			return storagetest.ErrInjected
+		}
+		err := do()
+		if c.Op == "PutIfAbsent" {
+			down, err = true, storagetest.ErrInjected
+		}
+		return err
+	}))
+	tt.WantError(t, unsure.TryAppend("a int", `[{"a":1}]`), deltaerr.ErrCommitUnknown)
+	table.Want("1")
+}
+
+func stage(table *tt.Table, rows string) (staged write.Staged) {
+	t := table.T
+	text := tt.Must(json.Marshal(tt.Must(write.Stage(t.Context(), table.Env, table.Snapshot(), tt.Rows(t, "a int, p string", rows)))(t)))(t)
+	tt.Must(0, json.Unmarshal(text, &staged))(t)
+	return staged
+}
+
+func commitStaged(table *tt.Table, overwrite bool, staged ...write.Staged) error {
+	_, err := write.CommitStaged(table.T.Context(), table.Env, table.Log, staged, overwrite, write.CommitOptions{})
+	return err
+}
+
+func TestStagedFilesCommitOnce(t *testing.T) {
+	table := tt.New(t).Create("(a int, p string) partitioned by (p)")
+	first, second := stage(table, `[{"a":1,"p":"a b"},{"a":2}]`), stage(table, `[{"a":3}]`)
+	table.Alter("ADD COLUMN b int").Want()
+	tt.WantError(t, commitStaged(table, false, first, first), deltaerr.ErrInvalid, "twice")
+	tt.WantError(t, commitStaged(table, false, first), nil)
+	tt.WantError(t, commitStaged(table, false, second, first), deltaerr.StagedTwice)
+
+	loser, _ := losing(table, func() { tt.WantError(t, commitStaged(table, false, second), nil) })
+	tt.WantError(t, commitStaged(loser, false, second), deltaerr.StagedTwice)
+	table.Want(`1, "a b", NULL`, "2, NULL, NULL", "3, NULL, NULL")
+
+	tt.WantError(t, commitStaged(table, true, stage(table, `[{"a":4}]`)), nil)
+	tt.WantError(t, commitStaged(table, false, first), deltaerr.StagedTwice)
+	table.Want("4, NULL, NULL")
+}
+
+func TestStagedFilesMustStillSuitTheTable(t *testing.T) {
+	table := tt.New(t).Create("(a int, p string)")
+	staged := stage(table, `[{"a":1}]`)
+	tt.WantError(t, commitStaged(tt.New(t).Create("(a int, p string)"), false, staged), deltaerr.InvalidArgument, "table id")
+	key := table.DataFiles()[0]
+	tt.Must(0, storage.Put(t.Context(), table.Log.Store(), key, []byte("cut")))(t)
+	tt.WantError(t, commitStaged(table, false, staged), deltaerr.ErrCorrupt, key)
+	tt.Must(0, table.Log.Store().Delete(t.Context(), key))(t)
+	tt.WantError(t, commitStaged(table, false, staged), fs.ErrNotExist, key)
+	tt.WantError(t, commitStaged(table.Alter("ADD CONSTRAINT c CHECK (a > 1)"), false, staged), deltaerr.MetadataMismatch)
+}
