@@ -152,7 +152,7 @@ func TestRestoreByTime(t *testing.T) {
 
 	c := must(tb.ReadCommit(background, 3))
 	equal(t, []any{c.Info.Operation, c.Info.UserMetadata, c.Adds[0].DataChange, c.Removes[0].DataChange, len(c.Info.Metrics)}, []any{"RESTORE", "undo", true, true, 6})
-	equal(t, c.Info.Parameters, map[string]string{"version": "null", "timestamp": "2024-03-01 01:01:00.000"})
+	equal(t, c.Info.Parameters, map[string]string{"version": "", "timestamp": "2024-03-01 01:01:00.000"})
 
 	fails(t, tb.restore(restore.Options{Time: new(when.Add(day))}), deltaerr.CannotRestoreLater)
 	fails(t, tb.restore(restore.Options{Time: new(time.Time{})}), deltaerr.CannotRestoreEarlier)

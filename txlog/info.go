@@ -10,7 +10,7 @@ import (
 type CommitInfo struct {
 	Operation string
 	// Parameters and Metrics hold strings as they are, and other values as
-	// JSON. A null parameter is "null".
+	// JSON. A null is "".
 	Parameters, Metrics map[string]string
 	UserMetadata        string
 	ReadVersion         *int64
@@ -85,7 +85,7 @@ func textMap(object gjson.Result) map[string]string {
 	values := map[string]string{}
 	object.ForEach(func(key, value gjson.Result) bool {
 		values[key.String()] = value.Raw
-		if value.Type == gjson.String {
+		if value.Type == gjson.String || value.Type == gjson.Null {
 			values[key.String()] = value.Str
 		}
 		return true

@@ -116,7 +116,7 @@ func decode(data []byte) (*roaring64.Bitmap, error) {
 		var bucket roaring.Bitmap
 		n, err := bucket.ReadFrom(bytes.NewReader(data[4:]))
 		if err == nil {
-			err = checkBucket(&bucket)
+			err = bucket.Validate()
 		}
 		if err != nil {
 			return nil, malformed("bucket %d: %v", i, err)
@@ -132,15 +132,6 @@ func decode(data []byte) (*roaring64.Bitmap, error) {
 		return nil, malformed("%v", err)
 	}
 	return rows, nil
-}
-
-// checkBucket lets pass runs that are valid but take more room than they need,
-// as other libraries write.
-func checkBucket(bucket *roaring.Bitmap) error {
-	if err := bucket.Validate(); !errors.Is(err, roaring.ErrRunIntervalSize) {
-		return err
-	}
-	return nil
 }
 
 // A Writer packs vectors into one file.
