@@ -47,14 +47,12 @@ type router struct {
 
 type partition struct {
 	// runs are its rows in the window.
-	runs []run
+	runs []batch.Run
 	rows int
 	// At most one of these is set, for good, so that its rows stay together.
 	sink    *sink
 	spilled bool
 }
-
-type run struct{ batch, from, to int32 }
 
 func newRouter(w *Writer) *router {
 	types := make([]schema.Type, len(w.partitionColumns))
@@ -114,24 +112,24 @@ func (r *router) hold(b arrow.RecordBatch) {
 	at := int32(len(r.window))
 	for _, id := range r.ids {
 		p := r.partitions[id]
-		if len(p.runs) == 0 || p.last().batch != at {
-			p.runs = append(p.runs, run{batch: at})
+		if len(p.runs) == 0 || p.last().Source != at {
+			p.runs = append(p.runs, batch.Run{Source: at})
 			touched = append(touched, p)
 		}
-		p.last().to++
+		p.last().To++
 	}
 	var start int32
 	for _, p := range touched {
-		count := p.last().to
-		*p.last() = run{at, start, start}
+		count := p.last().To
+		*p.last() = batch.Run{Source: at, From: start, To: start}
 		p.rows += int(count)
 		start += count
 	}
 	order := make([]int32, len(r.ids))
 	for row, id := range r.ids {
 		last := r.partitions[id].last()
-		order[last.to] = int32(row)
-		last.to++
+		order[last.To] = int32(row)
+		last.To++
 	}
 	if !slices.IsSorted(order) {
 		b = batch.TakeRows(b, order)
@@ -141,32 +139,27 @@ func (r *router) hold(b arrow.RecordBatch) {
 	r.rows += len(order)
 }
 
-func (p *partition) last() *run { return &p.runs[len(p.runs)-1] }
+func (p *partition) last() *batch.Run { return &p.runs[len(p.runs)-1] }
 
 // gather returns the window's rows of some partitions, one partition after another.
 func (r *router) gather(partitions ...*partition) arrow.RecordBatch {
-	rows := 0
-	for _, p := range partitions {
-		rows += p.rows
-	}
 	// Only the batches that hold some are passed, as each has a cost.
 	var sources []arrow.RecordBatch
+	var runs []batch.Run
 	positions := map[int32]int32{}
-	picks := make([]batch.Pick, 0, rows)
 	for _, p := range partitions {
 		for _, run := range p.runs {
-			source, ok := positions[run.batch]
+			source, ok := positions[run.Source]
 			if !ok {
 				source = int32(len(sources))
-				positions[run.batch] = source
-				sources = append(sources, r.window[run.batch])
+				positions[run.Source] = source
+				sources = append(sources, r.window[run.Source])
 			}
-			for row := run.from; row < run.to; row++ {
-				picks = append(picks, batch.Pick{Source: source, Row: row})
-			}
+			run.Source = source
+			runs = append(runs, run)
 		}
 	}
-	return batch.InterleaveRows(sources, picks)
+	return batch.SpliceRows(sources, runs)
 }
 
 // drain empties the window into open files and buckets.
@@ -205,7 +198,7 @@ func (r *router) firstRow(p *partition) arrow.RecordBatch {
 		return nil
 	}
 	first := p.runs[0]
-	return batch.SliceRows(r.window[first.batch], int(first.from), int(first.from)+1)
+	return batch.SliceRows(r.window[first.Source], int(first.From), int(first.From)+1)
 }
 
 // feed writes to an open file, which may keep its share of a window buffered.

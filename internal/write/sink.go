@@ -8,7 +8,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/deltastore/deltastore/bloom"
-	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/parquetio"
 	"github.com/deltastore/deltastore/internal/scan"
 	"github.com/deltastore/deltastore/schema"
@@ -53,13 +52,7 @@ func (w *Writer) newSink(b arrow.RecordBatch) (*sink, error) {
 
 // write goes a quarter of a file at a time, so that none overshoots by more.
 func (s *sink) write(b arrow.RecordBatch) error {
-	rows := int(b.NumRows())
-	step := int(max(1, min(float64(rows), float64(s.w.options.TargetSize/4)/float64(batch.Size(b)+1)*float64(rows))))
-	for from := 0; from < rows; from += step {
-		part := b
-		if step < rows {
-			part = batch.SliceRows(b, from, min(from+step, rows))
-		}
+	for part := range slicesOf(b, s.w.options.TargetSize/4) {
 		if err := s.open(); err != nil {
 			return err
 		}

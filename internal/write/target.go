@@ -47,6 +47,13 @@ func NewTarget(e *env.Env, snap *txlog.Snapshot, m txlog.Metadata, clusterBy []s
 		return Target{}, err
 	}
 	t := Target{Layout: layout, Metadata: &m, metadata: m}
+	// Some writers allow any name without column mapping. Their tables can still
+	// change in other ways.
+	if snap == nil || m.SchemaString != snap.Metadata().SchemaString {
+		if err := layout.CheckNames(); err != nil {
+			return Target{}, err
+		}
+	}
 	if err := validate(e, layout); err != nil {
 		return Target{}, err
 	}
@@ -54,9 +61,6 @@ func NewTarget(e *env.Env, snap *txlog.Snapshot, m txlog.Metadata, clusterBy []s
 }
 
 func validate(e *env.Env, layout *txlog.Layout) error {
-	if err := layout.CheckNames(); err != nil {
-		return err
-	}
 	for path, f := range layout.Schema.All() {
 		switch generated := f.Text(GenerationKey) != ""; {
 		case len(path) > 1 && (generated || IsIdentity(f) || f.Text(DefaultKey) != ""):

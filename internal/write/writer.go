@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"path"
 	"runtime"
 	"slices"
@@ -146,16 +147,37 @@ func (w *Writer) Write(b arrow.RecordBatch) (err error) {
 		return err
 	}
 	b = batch.Like(b, columns, int(b.NumRows()))
-	if w.router != nil {
-		return w.router.add(b)
+	if w.router == nil {
+		return w.sink.write(b)
 	}
-	return w.sink.write(b)
+	// The router copies what it is given, which must not outgrow its window.
+	for part := range slicesOf(b, w.window/4) {
+		if err := w.router.add(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// slicesOf yields b in parts of about so many bytes at most.
+func slicesOf(b arrow.RecordBatch, bytes int64) iter.Seq[arrow.RecordBatch] {
+	return func(yield func(arrow.RecordBatch) bool) {
+		rows, size := int(b.NumRows()), batch.Size(b)
+		if size <= bytes {
+			yield(b)
+			return
+		}
+		step := max(1, int(float64(rows)*float64(bytes)/float64(size)))
+		for from := 0; from < rows && yield(batch.SliceRows(b, from, min(from+step, rows))); {
+			from += step
+		}
+	}
 }
 
 // WriteAll writes every batch of in, and closes the writer.
 func (w *Writer) WriteAll(in batch.Seq) (Output, error) {
 	defer w.Abort()
-	for b, err := range in {
+	for b, err := range batch.Coalesce(in) {
 		if err == nil {
 			err = w.Write(b)
 		}

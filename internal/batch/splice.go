@@ -1,0 +1,93 @@
+package batch
+
+import (
+	"bytes"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+)
+
+// A Run is the elements [From, To) of one of several arrays.
+type Run struct {
+	Source, From, To int32
+}
+
+// SpliceRows joins runs of rows. It is to [InterleaveRows] what copying slices
+// is to copying elements.
+func SpliceRows(sources []arrow.RecordBatch, runs []Run) arrow.RecordBatch {
+	return mapColumns(sources[0], runsLen(runs), func(i int, _ arrow.Array) arrow.Array { return splice(columnOf(sources, i), runs) })
+}
+
+func runsLen(runs []Run) (n int) {
+	for _, r := range runs {
+		n += int(r.To - r.From)
+	}
+	return n
+}
+
+func splice(sources []arrow.Array, runs []Run) arrow.Array {
+	dt, n := sources[0].DataType(), runsLen(runs)
+	if n == 0 || dt.ID() == arrow.NULL {
+		return Nulls(dt, n)
+	}
+	var validity []byte
+	if mayPickNull(sources, nil) {
+		validity = spliceBits(each(sources, Validity), runs, n)
+	}
+	switch dt.ID() {
+	case arrow.BOOL:
+		return FromBits(n, spliceBits(each(sources, Bits), runs, n), validity)
+	case arrow.STRING, arrow.BINARY:
+		offsets, inner := spliceOffsets(each(sources, offsetsOf), runs, n)
+		data := each(sources, func(a arrow.Array) []byte { _, data := Bytes(a); return data })
+		return FromBytes(dt, offsets, spliceBytes(data, inner, 1), validity)
+	case arrow.LIST, arrow.MAP:
+		offsets, inner := spliceOffsets(each(sources, offsetsOf), runs, n)
+		elements := each(sources, func(a arrow.Array) arrow.Array { _, elements := List(a); return elements })
+		return FromList(dt, offsets, splice(elements, inner), validity)
+	case arrow.STRUCT:
+		return combineStructs(sources, n, validity, func(fields []arrow.Array) arrow.Array { return splice(fields, runs) })
+	}
+	values := each(sources, func(a arrow.Array) []byte {
+		if a.Len() == 0 {
+			return nil
+		}
+		return rawValues(a)
+	})
+	return fromRaw(dt, n, spliceBytes(values, runs, widthOf(dt)), validity)
+}
+
+func spliceBytes(sources [][]byte, runs []Run, width int) []byte {
+	return bytes.Join(each(runs, func(r Run) []byte { return sources[r.Source][int(r.From)*width : int(r.To)*width] }), nil)
+}
+
+func spliceBits(bitmaps [][]byte, runs []Run, n int) []byte {
+	out, at := NewBitmap(n), 0
+	for _, r := range runs {
+		count := int(r.To - r.From)
+		if bitmap := bitmaps[r.Source]; bitmap != nil {
+			bitutil.CopyBitmap(bitmap, int(r.From), count, out, at)
+		} else {
+			bitutil.SetBitsTo(out, int64(at), int64(count), true)
+		}
+		at += count
+	}
+	return out
+}
+
+// spliceOffsets also returns the runs of what the offsets point into.
+func spliceOffsets(sources [][]int32, runs []Run, n int) (offsets []int32, inner []Run) {
+	offsets, inner = make([]int32, n+1), make([]Run, len(runs))
+	at := 0
+	for i, r := range runs {
+		from := sources[r.Source][r.From : r.To+1]
+		inner[i] = Run{r.Source, from[0], from[len(from)-1]}
+		CheckLength(int64(offsets[at]) + int64(inner[i].To-inner[i].From))
+		shift, to := offsets[at]-from[0], offsets[at:][:len(from)]
+		for j, offset := range from {
+			to[j] = offset + shift
+		}
+		at += len(from) - 1
+	}
+	return offsets, inner
+}
