@@ -28,6 +28,7 @@ type Spool struct {
 	held     []arrow.RecordBatch
 	reserved int64
 	spilled  bool
+	closed   bool
 	file     *spillFile
 	rows     int64
 	size     int64
@@ -97,6 +98,9 @@ func (s *Spool) Batches() batch.Seq {
 func (s *Spool) contents() batch.Seq {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.closed {
+		return batch.Fail(fmt.Errorf("reading rows that were freed: %w", os.ErrClosed))
+	}
 	if s.file == nil {
 		return batch.Of(s.held...)
 	}
@@ -129,6 +133,7 @@ func (s *Spool) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.drop()
+	s.closed = true
 	if s.file != nil {
 		s.file.close()
 	}

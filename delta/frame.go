@@ -1,0 +1,227 @@
+package delta
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/plan"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// A Frame is a recipe for rows: a table, file, slice or query, and the steps
+// applied to it. Frames are immutable and safe for concurrent use.
+//
+// Steps such as [Frame.Where] read nothing. Each sees only the columns that the
+// step before it yields, and a mistake in one is returned by [Frame.Err] and by
+// every action. An action, such as [Frame.Count] or [Table.Append], runs the
+// steps on the newest version of each table, and sees that one version
+// throughout.
+type Frame struct {
+	// engine is that of the first table in the frame, and nil if it has none.
+	engine *engine
+	// build returns the frame's plan for one action. like is the schema that the
+	// rows are headed for, if any: text files parse those columns as those types.
+	build func(a *action, like schema.Schema) (plan.Relation, error)
+	// cache is set in the frames that Cache and Checkpoint return.
+	cache *plan.Cache
+}
+
+// An action is one resolution of a frame.
+type action struct {
+	ctx context.Context
+	*engine
+	plan.Builder
+	// offline forbids I/O: what is not already known gives errUnopened.
+	offline   bool
+	snapshots map[string]*txlog.Snapshot
+	// built keeps a frame that is used twice from being resolved twice.
+	built map[*Frame]builtFrame
+	depth int
+}
+
+type builtFrame struct {
+	plan.Relation
+	like schema.Schema
+}
+
+var errUnopened = errors.New("the frame's columns are not known yet")
+
+func (f *Frame) newAction(ctx context.Context, fallback *engine) *action {
+	e := fallback
+	if f != nil && f.engine != nil {
+		e = f.engine
+	}
+	if e == nil {
+		e = defaultEngine()
+	}
+	return &action{
+		ctx: ctx, engine: e, Builder: plan.Builder{Zone: e.env.Zone, Now: e.env.Clock()},
+		snapshots: map[string]*txlog.Snapshot{}, built: map[*Frame]builtFrame{},
+	}
+}
+
+func (a *action) relation(f *Frame, like schema.Schema) (plan.Relation, error) {
+	if f == nil || f.build == nil {
+		return plan.Relation{}, deltaerr.InvalidArgument.Errorf("the frame is nil; get one from Table.Read, FromSlice or ReadCSV")
+	}
+	if built, ok := a.built[f]; ok && built.like.Equal(like) {
+		return built.Relation, nil
+	}
+	if a.depth == plan.MaxSteps {
+		return plan.Relation{}, plan.TooManySteps()
+	}
+	a.depth++
+	r, err := f.build(a, like)
+	if a.depth--; err == nil {
+		a.built[f] = builtFrame{r, like}
+	}
+	return r, err
+}
+
+// Read returns the table's rows: those of the newest version when an action runs,
+// or of the version picked by [AtVersion] or [AtTime].
+func (t *Table) Read(at ...Travel) *Frame {
+	if len(at) > 1 {
+		return failedFrame(deltaerr.InvalidArgument.Errorf("Read takes one version or time, not %d", len(at)))
+	}
+	travel := cmp.Or(at...)
+	return &Frame{engine: t.engine, build: func(a *action, _ schema.Schema) (plan.Relation, error) {
+		snap, err := a.snapshot(t, travel)
+		if err != nil {
+			return plan.Relation{}, err
+		}
+		return plan.Table(t.String(), snap), nil
+	}}
+}
+
+func (a *action) snapshot(t *Table, at Travel) (snap *txlog.Snapshot, err error) {
+	newest := at == Travel{}
+	switch {
+	case a.offline:
+		if snap = t.log.Cached(); snap == nil || !newest {
+			return nil, errUnopened
+		}
+		return snap, nil
+	case !newest:
+		return t.snapshot(a.ctx, at)
+	case a.snapshots[t.Location()] == nil:
+		a.snapshots[t.Location()], err = t.snapshot(a.ctx, at)
+	}
+	return a.snapshots[t.Location()], err
+}
+
+// sourceFrame returns the rows of a source that is opened when first needed, and
+// again only for another time zone or another like.
+func sourceFrame(open func(ctx context.Context, e *engine, like schema.Schema) (batch.Source, error)) *Frame {
+	type opened struct {
+		source batch.Source
+		zone   *time.Location
+		like   schema.Schema
+	}
+	var mu sync.Mutex
+	var known []opened
+	return &Frame{build: func(a *action, like schema.Schema) (plan.Relation, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if i := slices.IndexFunc(known, func(o opened) bool { return o.zone == a.Zone && o.like.Equal(like) }); i >= 0 {
+			return plan.Source(known[i].source), nil
+		}
+		if a.offline {
+			return plan.Relation{}, errUnopened
+		}
+		source, err := open(a.ctx, a.engine, like)
+		if err != nil {
+			return plan.Relation{}, err
+		}
+		known = append(known, opened{source, a.Zone, like})
+		return plan.Source(source), nil
+	}}
+}
+
+// knownSource returns the rows of a source that needs no opening, unless err is set.
+func knownSource(source batch.Source, err error) *Frame {
+	if err != nil {
+		return failedFrame(err)
+	}
+	return &Frame{build: func(*action, schema.Schema) (plan.Relation, error) { return plan.Source(source), nil }}
+}
+
+// rowsFrame returns batches that are in memory.
+func rowsFrame(s schema.Schema, batches ...arrow.RecordBatch) *Frame {
+	return knownSource(plan.Rows(s, batches...), nil)
+}
+
+func failedFrame(err error) *Frame {
+	return &Frame{build: func(*action, schema.Schema) (plan.Relation, error) { return plan.Relation{}, err }}
+}
+
+// environment returns the settings under which the frame runs on its own.
+func (f *Frame) environment() *env.Env {
+	if f.engine == nil {
+		return env.New()
+	}
+	return f.engine.env
+}
+
+// Err returns the first mistake in the frame's steps, such as an unknown column,
+// without any I/O. It cannot check steps on a file, or on an old version of a
+// table, whose columns are not yet known; [Frame.Schema] can.
+func (f *Frame) Err() error {
+	a := f.newAction(context.Background(), nil)
+	a.offline = true
+	if _, err := a.relation(f, nil); !errors.Is(err, errUnopened) {
+		return err
+	}
+	return nil
+}
+
+// Schema returns the frame's columns. It runs nothing, though it may read a
+// table's log or infer the types of a text file.
+func (f *Frame) Schema(ctx context.Context) (schema.Schema, error) {
+	_, s, err := f.pin(ctx)
+	return s, err
+}
+
+// Columns returns the names in [Frame.Schema].
+func (f *Frame) Columns(ctx context.Context) ([]string, error) {
+	s, err := f.Schema(ctx)
+	return s.Names(), err
+}
+
+// pin returns f on the versions of its tables that are newest now, and its schema.
+func (f *Frame) pin(ctx context.Context) (*Frame, schema.Schema, error) {
+	r, err := f.newAction(ctx, nil).relation(f, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &Frame{engine: f.engine, build: func(*action, schema.Schema) (plan.Relation, error) { return r, nil }}, r.Schema(), nil
+}
+
+// prepare plans one action. The frame runs in fallback unless it has an engine.
+func (f *Frame) prepare(ctx context.Context, fallback *engine, like schema.Schema) (*plan.Plan, error) {
+	a := f.newAction(ctx, fallback)
+	r, err := a.relation(f, like)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Prepare(ctx, a.env, r)
+}
+
+// stream is like prepare, and returns the rows.
+func (f *Frame) stream(ctx context.Context, fallback *engine, like schema.Schema) (batch.Stream, error) {
+	p, err := f.prepare(ctx, fallback, like)
+	if err != nil {
+		return batch.Stream{}, err
+	}
+	return batch.Stream{Schema: p.Schema(), Batches: p.Batches(ctx)}, nil
+}

@@ -1,0 +1,274 @@
+package delta
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/plan"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// A step is applied to the plan of the frame before it.
+type step func(plan.Builder, plan.Relation) (plan.Relation, error)
+
+// then returns f with one more step, which yields items of the columns of f, or
+// with none the columns themselves. If err is set, the step fails with it.
+func (f *Frame) then(items []sql.SelectItem, err error, apply step) *Frame {
+	return &Frame{engine: f.engine, build: func(a *action, like schema.Schema) (plan.Relation, error) {
+		if err != nil {
+			return plan.Relation{}, err
+		}
+		r, err := a.relation(f, likeBefore(items, like))
+		if err != nil {
+			return plan.Relation{}, err
+		}
+		return apply(a.Builder, r)
+	}}
+}
+
+// likeBefore returns the part of like that items take unchanged from their input,
+// under the names that it has there.
+func likeBefore(items []sql.SelectItem, like schema.Schema) (before schema.Schema) {
+	star := len(items) == 0 || slices.ContainsFunc(items, func(item sql.SelectItem) bool { return item.Expr.Op == expr.OpStar })
+	for _, f := range like {
+		i := slices.IndexFunc(items, func(item sql.SelectItem) bool {
+			return strings.EqualFold(cmp.Or(item.Alias, plainName(item.Expr)), f.Name)
+		})
+		if i >= 0 {
+			f.Name = plainName(items[i].Expr)
+		}
+		if (i >= 0 || star) && f.Name != "" && before.Index(f.Name) < 0 {
+			before = append(before, f)
+		}
+	}
+	return before
+}
+
+func plainName(e *expr.Expr) string {
+	if e.Op != expr.OpName || len(e.Path) > 1 {
+		return ""
+	}
+	return e.Path[0]
+}
+
+// starAnd returns the items of a step that keeps all columns and sets one.
+func starAnd(name string, value *expr.Expr) []sql.SelectItem {
+	return []sql.SelectItem{{Expr: &expr.Expr{Op: expr.OpStar}}, {Expr: value, Alias: name}}
+}
+
+func parseEach[T any](texts []string, parse func(string) (T, error)) (parsed []T, err error) {
+	parsed = make([]T, len(texts))
+	for i, text := range texts {
+		if parsed[i], err = parse(text); err != nil {
+			return nil, err
+		}
+	}
+	return parsed, nil
+}
+
+func parseItems(texts []string) ([]sql.SelectItem, error) {
+	return parseEach(texts, func(text string) (sql.SelectItem, error) { return sql.ParseSelectItem(text) })
+}
+
+// Select returns one column for each item, which is SQL as in a SELECT list:
+// "id", "price * quantity AS total", "address.*", "max(day)".
+func (f *Frame) Select(items ...string) *Frame {
+	parsed, err := parseItems(items)
+	return f.then(parsed, err, func(b plan.Builder, r plan.Relation) (plan.Relation, error) {
+		return b.Select(r, &sql.Select{Items: parsed}, nil)
+	})
+}
+
+// Where keeps the rows for which a SQL condition is true. Each ? in it takes the
+// next of args, as a value and never as SQL.
+func (f *Frame) Where(condition string, args ...any) *Frame {
+	parsed, err := sql.ParseExpr(condition, args...)
+	return f.then(nil, err, func(b plan.Builder, r plan.Relation) (plan.Relation, error) { return b.Where(r, parsed) })
+}
+
+// WithColumn adds a column computed by a SQL expression, or replaces the column of
+// that name in place.
+func (f *Frame) WithColumn(name, value string, args ...any) *Frame {
+	parsed, err := sql.ParseExpr(value, args...)
+	return f.then(starAnd(name, parsed), cmp.Or(err, checkName(name)), func(b plan.Builder, r plan.Relation) (plan.Relation, error) {
+		return b.WithColumn(r, name, parsed)
+	})
+}
+
+func checkName(name string) error {
+	if name == "" {
+		return deltaerr.InvalidArgument.Errorf("a column's name cannot be empty")
+	}
+	return nil
+}
+
+// columnPath reads the name of a column of r: as it stands if there is such a
+// column, and otherwise as SQL, which may be qualified.
+func columnPath(r plan.Relation, name string) schema.Path {
+	if path, err := sql.ParsePath(name); err == nil && r.Schema().Index(name) < 0 {
+		return path
+	}
+	return schema.Path{name}
+}
+
+// Drop leaves out the named columns, which must exist.
+func (f *Frame) Drop(columns ...string) *Frame {
+	columns = slices.Clone(columns)
+	return f.then(nil, nil, func(_ plan.Builder, r plan.Relation) (plan.Relation, error) {
+		paths := make([]schema.Path, len(columns))
+		for i, name := range columns {
+			paths[i] = columnPath(r, name)
+		}
+		return r.Drop(paths)
+	})
+}
+
+// Rename gives a column a new name. Later steps cannot use the old one.
+func (f *Frame) Rename(from, to string) *Frame {
+	return f.then(starAnd(to, expr.Name(from)), checkName(to), func(_ plan.Builder, r plan.Relation) (plan.Relation, error) {
+		return r.Rename(columnPath(r, from), to)
+	})
+}
+
+// As lets later steps, such as a join, refer to the columns as alias.column.
+func (f *Frame) As(alias string) *Frame { return f.aliased(sql.Alias{Name: alias}) }
+
+// aliased is like As, and renames the columns by position if the alias lists them.
+func (f *Frame) aliased(alias sql.Alias) *Frame {
+	return f.then(itemsOf(alias), nil, func(_ plan.Builder, r plan.Relation) (plan.Relation, error) { return r.Aliased(alias) })
+}
+
+// itemsOf returns items that keep no name if the alias renames the columns.
+func itemsOf(alias sql.Alias) []sql.SelectItem {
+	if alias.Columns == nil {
+		return nil
+	}
+	return []sql.SelectItem{{Expr: expr.Bool(true)}}
+}
+
+// project returns the columns at the given positions.
+func (f *Frame) project(columns []int) *Frame {
+	return f.then(nil, nil, func(_ plan.Builder, r plan.Relation) (plan.Relation, error) { return r.Project(columns), nil })
+}
+
+// Distinct keeps one of each set of equal rows. NULL counts as equal to NULL.
+func (f *Frame) Distinct() *Frame { return f.then(nil, nil, plan.Builder.Distinct) }
+
+// OrderBy sorts by keys that are SQL as in ORDER BY: "day", "total DESC NULLS
+// FIRST". By default NULL is the least value. Rows that tie keep their order.
+func (f *Frame) OrderBy(keys ...string) *Frame {
+	parsed, err := parseEach(keys, sql.ParseSortItem)
+	return f.then(nil, err, func(b plan.Builder, r plan.Relation) (plan.Relation, error) { return b.OrderBy(r, parsed) })
+}
+
+// Limit keeps the first n rows.
+func (f *Frame) Limit(n int64) *Frame {
+	return f.then(nil, nil, func(_ plan.Builder, r plan.Relation) (plan.Relation, error) { return r.Limit(0, n) })
+}
+
+// Groups are the rows of a frame, grouped by keys.
+type Groups struct {
+	frame *Frame
+	keys  []string
+}
+
+// GroupBy groups rows by keys, which are items as in [Frame.Select]. With no keys,
+// all rows are one group.
+func (f *Frame) GroupBy(keys ...string) Groups { return Groups{f, slices.Clone(keys)} }
+
+// Agg returns a row for each group, with its keys and then the items, which may use
+// count, sum, avg, min and max: "count(DISTINCT customer) AS customers".
+func (g Groups) Agg(items ...string) *Frame {
+	parsed, err := parseItems(slices.Concat(g.keys, items))
+	return g.frame.then(parsed, err, func(b plan.Builder, r plan.Relation) (plan.Relation, error) {
+		s := &sql.Select{Items: parsed}
+		for i := range g.keys {
+			position, _ := expr.Lit(i + 1)
+			if s.GroupBy = append(s.GroupBy, position); parsed[i].Expr.Op == expr.OpStar {
+				return plan.Relation{}, deltaerr.InvalidStar.Errorf("GroupBy cannot take %s; name the keys, or use Distinct", g.keys[i])
+			}
+		}
+		return b.Select(r, s, nil)
+	})
+}
+
+// Count returns each group's keys and its number of rows, as the column count.
+func (g Groups) Count() *Frame { return g.Agg("count(*) AS count") }
+
+// A JoinKind says which rows a join returns.
+type JoinKind string
+
+// The kinds of join.
+const (
+	// InnerJoin returns the pairs of rows that match.
+	InnerJoin JoinKind = "inner"
+	// LeftJoin, RightJoin and FullJoin add the rows of the left side, the right
+	// side or both that have no match, with NULL for the other side's columns.
+	LeftJoin  JoinKind = "left"
+	RightJoin JoinKind = "right"
+	FullJoin  JoinKind = "full"
+	// SemiJoin returns the left rows that have a match, and AntiJoin the others.
+	SemiJoin JoinKind = "semi"
+	AntiJoin JoinKind = "anti"
+)
+
+// Join joins f with right on a SQL condition. Where both have a column of one name,
+// tell them apart with [Frame.As].
+func (f *Frame) Join(right *Frame, kind JoinKind, on string, args ...any) *Frame {
+	parsed, err := sql.ParseExpr(on, args...)
+	return f.with(right, false, err, func(b plan.Builder, left, right plan.Relation) (plan.Relation, error) {
+		return b.Join(left, right, string(kind), parsed, nil)
+	})
+}
+
+// JoinUsing joins f with right where the named columns are equal. Those come first
+// in the result, once each.
+func (f *Frame) JoinUsing(right *Frame, kind JoinKind, column string, more ...string) *Frame {
+	columns := append([]string{column}, more...)
+	return f.with(right, false, nil, func(b plan.Builder, left, right plan.Relation) (plan.Relation, error) {
+		return b.Join(left, right, string(kind), nil, columns)
+	})
+}
+
+// Union returns the rows of f and then those of other, repeats included. Columns,
+// and the fields of structs, are matched by name, and both sides must have the same.
+func (f *Frame) Union(other *Frame) *Frame { return f.union(other, plan.ByName) }
+
+// UnionFillingNulls is like Union, but gives NULL for a column or field that one
+// side lacks.
+func (f *Frame) UnionFillingNulls(other *Frame) *Frame { return f.union(other, plan.ByNameOrNull) }
+
+func (f *Frame) union(other *Frame, m plan.Matching) *Frame {
+	return f.with(other, true, nil, func(b plan.Builder, left, right plan.Relation) (plan.Relation, error) {
+		return b.Union(left, right, m)
+	})
+}
+
+// with is like then for a step of two frames. keepsColumns says whether each
+// column of the result is that of the same name in both.
+func (f *Frame) with(other *Frame, keepsColumns bool, err error, apply func(b plan.Builder, left, right plan.Relation) (plan.Relation, error)) *Frame {
+	if other == nil {
+		other = new(Frame)
+	}
+	return &Frame{engine: cmp.Or(f.engine, other.engine), build: func(a *action, like schema.Schema) (plan.Relation, error) {
+		if err != nil {
+			return plan.Relation{}, err
+		}
+		if !keepsColumns {
+			like = nil
+		}
+		left, err := a.relation(f, like)
+		if err != nil {
+			return plan.Relation{}, err
+		}
+		right, err := a.relation(other, like)
+		if err != nil {
+			return plan.Relation{}, err
+		}
+		return apply(a.Builder, left, right)
+	}}
+}

@@ -1,0 +1,188 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/merge"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/internal/write"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// A SaveMode says what a write does if the table exists.
+type SaveMode int
+
+// The save modes.
+const (
+	// ErrorIfExists fails.
+	ErrorIfExists = SaveMode(write.ErrorIfExists)
+	// Append adds the rows.
+	Append = SaveMode(write.Append)
+	// Overwrite replaces the rows, keeping schema, partitioning and properties.
+	Overwrite = SaveMode(write.Overwrite)
+	// Ignore does nothing.
+	Ignore = SaveMode(write.Ignore)
+)
+
+// WriteOptions configure a write. The zero value creates a table.
+type WriteOptions struct {
+	Mode SaveMode
+	// PartitionBy, ClusterBy, Properties and Comment describe a new table. Those
+	// that are given for an existing one must agree with it.
+	PartitionBy []string
+	ClusterBy   []string
+	Properties  map[string]string
+	Comment     string
+	// MergeSchema adds the columns and nested fields that the table lacks.
+	MergeSchema bool
+	// OverwriteSchema, with Overwrite, takes the rows' schema and PartitionBy.
+	OverwriteSchema bool
+	// ReplaceWhere, with Overwrite, replaces only the rows that meet a SQL
+	// condition, which every new row must meet too. Args fill its ? parameters.
+	ReplaceWhere string
+	Args         []any
+	// DynamicPartitions, with Overwrite, replaces only partitions that receive rows.
+	DynamicPartitions bool
+	CommitOptions
+}
+
+// A WriteResult is the outcome of a write.
+type WriteResult struct {
+	Commit
+	// Rows, Files and Bytes count what was added.
+	Rows, Files, Bytes int64
+}
+
+// Frame returns the result as one row.
+func (r WriteResult) Frame() *Frame {
+	return rowFrame(struct {
+		Version int64 `delta:"version"`
+		Rows    int64 `delta:"num_output_rows"`
+		Files   int64 `delta:"num_files"`
+		Bytes   int64 `delta:"num_output_bytes"`
+	}{r.Version, r.Rows, r.Files, r.Bytes})
+}
+
+func writeResultOf(r write.Result) WriteResult {
+	return WriteResult{commitOf(r), r.Metrics["numOutputRows"], r.Metrics["numFiles"], r.Metrics["numOutputBytes"]}
+}
+
+// SaveAsTable writes rows to a table, creating it and its database if need be.
+func (w *Warehouse) SaveAsTable(ctx context.Context, table string, rows *Frame, opts WriteOptions) (*Table, error) {
+	t, err := w.Destination(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	return t.written(ctx, rows, opts)
+}
+
+// Save writes rows to the table at a location, creating it if need be.
+func Save(ctx context.Context, location string, rows *Frame, opts WriteOptions, options ...Option) (*Table, error) {
+	t, err := tableAt(ctx, location, options)
+	if err != nil {
+		return nil, err
+	}
+	return t.written(ctx, rows, opts)
+}
+
+func (t *Table) written(ctx context.Context, rows *Frame, opts WriteOptions) (*Table, error) {
+	if _, err := t.Write(ctx, rows, opts); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Append adds rows to the table.
+func (t *Table) Append(ctx context.Context, rows *Frame) (WriteResult, error) {
+	return t.Write(ctx, rows, WriteOptions{Mode: Append})
+}
+
+// Write writes rows in one commit. Columns are matched by name, in any order or
+// letter case, and those that the rows lack are NULL or take their default. A
+// value that does not convert exactly to its column's type fails the write.
+func (t *Table) Write(ctx context.Context, rows *Frame, opts WriteOptions) (WriteResult, error) {
+	options, err := t.saveOptions(opts)
+	if err != nil {
+		return WriteResult{}, err
+	}
+	var where *expr.Expr
+	if opts.ReplaceWhere != "" {
+		if where, err = sql.ParseExpr(opts.ReplaceWhere, opts.Args...); err != nil {
+			return WriteResult{}, err
+		}
+	}
+	return t.save(ctx, rows, where, options)
+}
+
+func (t *Table) save(ctx context.Context, rows *Frame, replaceWhere *expr.Expr, options write.SaveOptions) (WriteResult, error) {
+	source, err := t.sourceFor(ctx, rows, options)
+	if err != nil {
+		return WriteResult{}, err
+	}
+	if replaceWhere != nil {
+		result, err := merge.ReplaceWhere(ctx, t.env, t.log, source, replaceWhere, options)
+		return writeResultOf(result), err
+	}
+	result, err := write.Save(ctx, t.env, t.log, source, options)
+	return writeResultOf(result.Result), err
+}
+
+// PreviewWrite returns the schema that Write would leave, and writes nothing.
+func (t *Table) PreviewWrite(ctx context.Context, rows *Frame, opts WriteOptions) (schema.Schema, error) {
+	options, err := t.saveOptions(opts)
+	if err != nil {
+		return nil, err
+	}
+	source, err := t.sourceFor(ctx, rows, options)
+	if err != nil {
+		return nil, err
+	}
+	layout, err := write.Preview(ctx, t.env, t.log, source.Schema, options)
+	if err != nil {
+		return nil, err
+	}
+	return layout.Schema, nil
+}
+
+// sourceFor opens rows so that text is parsed as the types it will be stored in.
+func (t *Table) sourceFor(ctx context.Context, rows *Frame, options write.SaveOptions) (batch.Stream, error) {
+	var like schema.Schema
+	if !options.OverwriteSchema && !options.Replace && (options.Mode == write.Append || options.Mode == write.Overwrite) {
+		var err error
+		if like, err = t.Schema(ctx); err != nil && !errors.Is(err, deltaerr.TableNotFound) {
+			return batch.Stream{}, err
+		}
+	}
+	return rows.stream(ctx, t.engine, like)
+}
+
+func (t *Table) saveOptions(opts WriteOptions) (write.SaveOptions, error) {
+	clusterBy, err := parsePaths(opts.ClusterBy)
+	return write.SaveOptions{
+		Mode: write.Mode(opts.Mode), PartitionBy: opts.PartitionBy, ClusterBy: clusterBy, Properties: opts.Properties, Comment: opts.Comment,
+		MergeSchema: opts.MergeSchema, OverwriteSchema: opts.OverwriteSchema, DynamicPartitions: opts.DynamicPartitions,
+		ByName: t.name != "", Managed: t.managed, CommitOptions: opts.internal(),
+	}, err
+}
+
+// parsePaths reads dotted paths. A name that is not SQL, such as Order Date,
+// stands for itself.
+func parsePaths(texts []string) ([]schema.Path, error) {
+	var paths []schema.Path
+	for _, text := range texts {
+		path, err := sql.ParsePath(text)
+		if err != nil {
+			if text == "" || strings.Contains(text, "`") {
+				return nil, err
+			}
+			path = schema.Path{text}
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}

@@ -1,0 +1,103 @@
+package delta
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/plan"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// A resolver returns the table, view or file that a name in FROM stands for.
+type resolver = func(context.Context, *sql.TableRef) (*Frame, error)
+
+// selectFrame returns the rows of a query. Its names are looked up and checked
+// now, so that a view keeps its meaning when they change.
+func selectFrame(ctx context.Context, e *engine, q *sql.Query, resolve resolver) (*Frame, error) {
+	return relationFrame(ctx, e, &sql.Subquery{Query: q}, resolve)
+}
+
+// relationFrame is like selectFrame for what follows FROM or USING.
+func relationFrame(ctx context.Context, e *engine, from sql.Relation, resolve resolver) (*Frame, error) {
+	frames := map[*sql.TableRef]*Frame{}
+	f := &Frame{engine: e, build: func(a *action, like schema.Schema) (plan.Relation, error) {
+		source, like := soleSource(from, like)
+		b := a.Builder
+		b.Resolve = func(ref *sql.TableRef) (_ plan.Relation, err error) {
+			// Only the first resolution, below, finds a name missing.
+			if frames[ref] == nil {
+				if frames[ref], err = resolve(a.ctx, ref); err != nil {
+					return plan.Relation{}, err
+				}
+			}
+			if ref == source {
+				return a.relation(frames[ref], like)
+			}
+			return a.relation(frames[ref], nil)
+		}
+		return b.From(from)
+	}}
+	if _, err := f.Schema(ctx); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// soleSource returns the one table that from selects from, if it has just one, and
+// the part of like that comes from it unchanged.
+func soleSource(from sql.Relation, like schema.Schema) (*sql.TableRef, schema.Schema) {
+	switch from := from.(type) {
+	case *sql.TableRef:
+		return from, likeBefore(itemsOf(from.Alias), like)
+	case *sql.Subquery:
+		if s, ok := from.Query.Body.(*sql.Select); ok {
+			return soleSource(s.From, likeBefore(s.Items, likeBefore(itemsOf(from.Alias), like)))
+		}
+	}
+	return nil, nil
+}
+
+// inlineSubqueries runs each IN (SELECT ...) of an unbound expression, which may be
+// nil, and puts the set of its values in its place.
+func inlineSubqueries(ctx context.Context, e *engine, condition *expr.Expr, resolve resolver) (_ *expr.Expr, err error) {
+	inlined := expr.Rewrite(condition, func(in *expr.Expr) *expr.Expr {
+		if in.Op != expr.OpInQuery || err != nil {
+			return in
+		}
+		set := &expr.Expr{Op: expr.OpInSet, Args: in.Args, Pos: in.Pos}
+		set.Value, err = subqueryValues(ctx, e, in, resolve)
+		return set
+	})
+	return inlined, err
+}
+
+func subqueryValues(ctx context.Context, e *engine, in *expr.Expr, resolve resolver) (_ arrow.Array, err error) {
+	defer batch.Recover(&err)
+	f, err := selectFrame(ctx, e, in.Query.(*sql.Query), resolve)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := f.Distinct().stream(ctx, e, nil)
+	if err != nil {
+		return nil, err
+	}
+	if len(rows.Schema) != 1 {
+		return nil, deltaerr.SubqueryWidth.At(in.Pos, "the subquery must have one column here, not %d; to match on several, use MERGE", len(rows.Schema))
+	}
+	values, size := []arrow.Array{batch.Nulls(rows.Schema[0].Type.Arrow(), 0)}, int64(0)
+	for b, err := range rows.Batches {
+		if err != nil {
+			return nil, err
+		}
+		if size += batch.Size(b); size > e.env.Memory.Limit()/4 {
+			return nil, deltaerr.MemoryLimit.At(in.Pos, "the subquery's values take over a quarter of the memory limit; use MERGE, which spills")
+		}
+		values = append(values, b.Column(0))
+	}
+	return batch.Concat(values), nil
+}

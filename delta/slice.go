@@ -1,0 +1,109 @@
+package delta
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"reflect"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/structs"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// FromSlice returns a frame of structs, or of pointers to them; see the package
+// overview. Each action reads the slice, which must not change meanwhile.
+func FromSlice[T any](rows []T) *Frame {
+	encoder, err := structs.NewEncoder[T]()
+	return knownSource(sliceSource[T]{encoder, rows}, err)
+}
+
+// rowFrame returns the one-row result of a command.
+func rowFrame[T any](row T) *Frame { return FromSlice([]T{row}) }
+
+type sliceSource[T any] struct {
+	encoder *structs.Encoder[T]
+	rows    []T
+}
+
+func (s sliceSource[T]) String() string        { return fmt.Sprintf("%d rows of a slice", len(s.rows)) }
+func (s sliceSource[T]) Schema() schema.Schema { return s.encoder.Schema() }
+
+func (s sliceSource[T]) Size() int64 {
+	return int64(max(len(s.rows), 1)*len(s.Schema())) * bytesPerValue
+}
+
+func (s sliceSource[T]) Read(ctx context.Context, columns []int) batch.Seq {
+	// Small enough for the structs to stay in cache while each field is gathered.
+	const chunk = batch.Rows / 4
+	return batch.Parallel(ctx, batch.Indices((len(s.rows)+chunk-1)/chunk), func(_ context.Context, i int) batch.Seq {
+		b, err := s.encoder.Encode(s.rows[i*chunk : min((i+1)*chunk, len(s.rows))])
+		if err != nil {
+			return batch.Fail(err)
+		}
+		return batch.Of(batch.Project(b, columns))
+	})
+}
+
+// Rows runs a frame and yields each row as a T: a struct, a pointer to one or,
+// for a single column, a plain value. Only the columns that T names are read.
+// Strings share memory with their neighbours; clone a few that outlive many.
+func Rows[T any](ctx context.Context, f *Frame) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for chunk, err := range decodeRows[T](ctx, f) {
+			if err != nil {
+				var zero T
+				yield(zero, err)
+				return
+			}
+			for i := range chunk.rows {
+				if !yield(chunk.rows[i], nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Collect is like Rows, but returns all rows. It fails past the memory limit.
+func Collect[T any](ctx context.Context, f *Frame) ([]T, error) {
+	limit := f.environment().Memory.Limit()
+	var chunks [][]T
+	var size int64
+	for chunk, err := range decodeRows[T](ctx, f) {
+		if err != nil {
+			return nil, err
+		}
+		if size += chunk.size; size > limit {
+			return nil, deltaerr.MemoryLimit.Errorf("the rows take more than the memory limit of %d bytes; use Take for the first few, or iterate with Rows or Batches", limit)
+		}
+		chunks = append(chunks, chunk.rows)
+	}
+	return slices.Concat(chunks...), nil
+}
+
+type decoded[T any] struct {
+	rows []T
+	size int64
+}
+
+func decodeRows[T any](ctx context.Context, f *Frame) iter.Seq2[decoded[T], error] {
+	f, s, err := f.pin(ctx)
+	var decoder *structs.Decoder[T]
+	if err == nil {
+		decoder, err = structs.NewDecoder[T](s, f.environment().Zone)
+	}
+	if err != nil {
+		return batch.Once(func() (decoded[T], error) { return decoded[T]{}, err })
+	}
+	return batch.Parallel(ctx, f.project(decoder.Columns).Batches(ctx), func(_ context.Context, b arrow.RecordBatch) iter.Seq2[decoded[T], error] {
+		return batch.Once(func() (decoded[T], error) {
+			rows, err := decoder.Decode(b)
+			return decoded[T]{rows, batch.Size(b) + b.NumRows()*int64(reflect.TypeFor[T]().Size())}, err
+		})
+	})
+}

@@ -1,0 +1,119 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/exec"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// A Cache keeps the rows of a relation from the first run that needs them, until
+// it is cleared or unreachable. It is safe for concurrent use, and the zero value
+// is empty.
+type Cache struct {
+	// OnDisk keeps the rows in a temporary file even if they fit in memory.
+	OnDisk bool
+
+	// filling is held by the one run that computes the rows.
+	filling sync.Mutex
+	kept    atomic.Pointer[kept]
+}
+
+// kept is the source of a cache's rows.
+type kept struct {
+	spool *exec.Spool
+	// columns are those of the relation that was cached.
+	columns []column
+}
+
+// Kept returns the cached rows, if there are any.
+func (c *Cache) Kept() (Relation, bool) {
+	k := c.kept.Load()
+	if k == nil {
+		return Relation{}, false
+	}
+	return Relation{node: Source(k).node, columns: k.columns}, true
+}
+
+// Of returns r, read through the cache.
+func (c *Cache) Of(r Relation) Relation {
+	columns := slices.Clone(r.columns)
+	for i := range columns {
+		columns[i].index = i
+	}
+	return Relation{node: newNode(&cacheScan{c, columns}, r.Schema(), r.output()), columns: columns}
+}
+
+// Clear frees the rows. A run that was reading them may fail.
+func (c *Cache) Clear() {
+	if k := c.kept.Swap(nil); k != nil {
+		k.spool.Close()
+	}
+}
+
+func (op *cacheScan) run(r *runner, n *node, _ []hint) batch.Seq {
+	return exec.Produce(r.ctx, func(emit exec.Emit) error {
+		k, err := op.fill(r, n)
+		if err != nil {
+			return err
+		}
+		if !k.Schema().Equal(n.schema) {
+			return deltaerr.MetadataMismatch.Errorf("a table's columns changed while another action was caching it; run the action again")
+		}
+		return emit.All(k.Read(r.ctx, ascending(len(n.schema))))
+	})
+}
+
+func (op *cacheScan) fill(r *runner, n *node) (*kept, error) {
+	c := op.cache
+	c.filling.Lock()
+	defer c.filling.Unlock()
+	if k := c.kept.Load(); k != nil {
+		return k, nil
+	}
+	k := &kept{exec.NewSpool(r.env, n.schema), op.columns}
+	var err error
+	if c.OnDisk {
+		err = k.spool.Spill()
+	}
+	if err == nil {
+		err = k.spool.Fill(batch.Coalesce(r.rows(n.inputs[0], nil)))
+	}
+	if err != nil {
+		k.spool.Close()
+		return nil, err
+	}
+	runtime.AddCleanup(k, (*exec.Spool).Close, k.spool)
+	c.kept.Store(k)
+	return k, nil
+}
+
+func (k *kept) Schema() schema.Schema { return k.spool.Schema() }
+func (k *kept) Size() int64           { return k.spool.Size() + 1 }
+
+func (k *kept) String() string {
+	if k.spool.Spilled() {
+		return fmt.Sprintf("%d rows kept on disk", k.spool.Rows())
+	}
+	return fmt.Sprintf("%d rows kept in memory", k.spool.Rows())
+}
+
+func (k *kept) Read(_ context.Context, columns []int) batch.Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		defer runtime.KeepAlive(k)
+		selectColumns(k.spool.Batches(), columns)(yield)
+	}
+}
+
+func selectColumns(in batch.Seq, columns []int) batch.Seq {
+	return batch.Map(in, func(b arrow.RecordBatch) (arrow.RecordBatch, error) { return batch.Project(b, columns), nil })
+}

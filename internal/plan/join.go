@@ -1,0 +1,145 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/exec"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// Join joins two relations on a condition, on equal columns of the given names,
+// or with neither on nothing. kind is as in [sql.Join].
+func (b Builder) Join(left, right Relation, kind string, on *expr.Expr, using []string) (Relation, error) {
+	i := slices.Index([]string{exec.Inner: "inner", exec.LeftOuter: "left", exec.RightOuter: "right", exec.FullOuter: "full", exec.LeftSemi: "semi", exec.LeftAnti: "anti"}, kind)
+	if i < 0 {
+		return Relation{}, deltaerr.InvalidArgument.Errorf("%q is not a kind of join; use inner, left, right, full, semi or anti", kind)
+	}
+	j := join{kind: exec.JoinKind(i)}
+	shift := func(c column) column { c.index += len(left.node.schema); return c }
+	both := Relation{
+		node:    newJoin(join{}, left.node, right.node),
+		columns: slices.Concat(left.columns, each(right.columns, shift)),
+		hidden:  slices.Concat(left.hidden, each(right.hidden, shift)),
+	}
+	pairs, err := eachOrError(using, func(name string) (pair [2]column, err error) {
+		if pair[0], _, err = left.find(expr.Name(name)); err == nil {
+			pair[1], _, err = right.find(expr.Name(name))
+		}
+		return [2]column{pair[0], shift(pair[1])}, err
+	})
+	if err == nil {
+		j.condition, err = b.joinCondition(both, on, pairs)
+	}
+	if err == nil {
+		err = checkSize(both)
+	}
+	if err != nil {
+		return Relation{}, err
+	}
+	n := newJoin(j, left.node, right.node)
+	if j.kind == exec.LeftSemi || j.kind == exec.LeftAnti {
+		both = left
+	}
+	return b.mergeUsing(both.over(n), j.kind, pairs)
+}
+
+func (b Builder) joinCondition(both Relation, on *expr.Expr, using [][2]column) (*expr.Expr, error) {
+	for _, pair := range using {
+		on = expr.And(on, expr.Call("=", both.reference(pair[0]), both.reference(pair[1])))
+	}
+	if on == nil {
+		return nil, nil
+	}
+	if contains(on, isSubquery) {
+		return nil, deltaerr.UnsupportedFeature.At(on.Pos, "IN (SELECT ...) in a join's condition is not supported; filter that side in a subquery")
+	}
+	on, err := b.resolve(both, on, nil)
+	if err == nil {
+		err = refuseAggregates(on)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.scope().BindCondition(on)
+}
+
+// mergeUsing puts one column first for each pair of keys, and hides the others.
+func (b Builder) mergeUsing(r Relation, kind exec.JoinKind, using [][2]column) (Relation, error) {
+	var keys []column
+	r.columns = slices.Clone(r.columns)
+	for _, pair := range using {
+		if !slices.Contains(r.columns, pair[0]) {
+			return Relation{}, deltaerr.DuplicateColumns.Errorf("USING names %s twice", schema.Quote(pair[0].name))
+		}
+		r.columns = slices.DeleteFunc(r.columns, func(c column) bool { return c == pair[0] || c == pair[1] })
+		switch kind {
+		case exec.LeftSemi, exec.LeftAnti:
+			keys = append(keys, pair[0])
+		case exec.RightOuter:
+			keys, r.hidden = append(keys, pair[1]), append(r.hidden, pair[0])
+		case exec.FullOuter:
+			either, err := b.scope().Bind(expr.Call("coalesce", r.reference(pair[0]), r.reference(pair[1])))
+			if err != nil {
+				return Relation{}, err
+			}
+			keys, r.hidden = append(keys, column{index: len(r.node.schema), name: pair[0].name}), append(r.hidden, pair[:]...)
+			r.node = newProject(r.node, append(columnsOf(r.node.schema), either), append(r.node.schema.Names(), pair[0].name))
+		default:
+			keys, r.hidden = append(keys, pair[0]), append(r.hidden, pair[1])
+		}
+	}
+	r.columns = append(keys, r.columns...)
+	return r, nil
+}
+
+// joinSubquery applies "value IN (SELECT ...)" to r as a semi join, or as an
+// Existence join that adds the answer as a last column.
+func (b Builder) joinSubquery(r Relation, in *expr.Expr, kind exec.JoinKind) (Relation, error) {
+	inner := b
+	inner.outer = r
+	sub, err := inner.Query(in.Query.(*sql.Query))
+	if err != nil {
+		return Relation{}, err
+	}
+	values := in.Args
+	if tuple := values[0]; tuple.Op == expr.OpCall && tuple.Name == "struct" && len(sub.columns) > 1 {
+		values = tuple.Args
+	}
+	if len(values) != len(sub.columns) {
+		return Relation{}, deltaerr.SubqueryWidth.At(in.Pos, "the subquery has %d columns, but IN compares %d", len(sub.columns), len(values))
+	}
+	if len(values) > 1 && kind != exec.LeftSemi {
+		return Relation{}, deltaerr.UnsupportedFeature.At(in.Pos, "IN (SELECT ...) with several columns is supported only as a term of WHERE; for NOT IN, use an ANTI JOIN")
+	}
+	j := join{kind: kind}
+	for i, value := range values {
+		if value, err = b.bind(&r, value); err != nil {
+			return Relation{}, err
+		}
+		key, err := b.commonKey(value, sub.reference(sub.columns[i]))
+		if err != nil {
+			return Relation{}, err
+		}
+		j.keys = append(j.keys, key)
+	}
+	r = r.over(newJoin(j, r.node, sub.node))
+	return r, checkSize(r)
+}
+
+// commonKey converts two expressions to one type.
+func (b Builder) commonKey(left, right *expr.Expr) (key joinKey, err error) {
+	t, ok := expr.CommonType(left.Type, right.Type)
+	if !ok {
+		return key, deltaerr.IncompatibleColumnType.At(left.Pos, "cannot compare %s, which is %s, with %s, which is %s; cast one of them", left, left.Type, right, right.Type)
+	}
+	if key.sides[0], err = b.cast(left, t); err == nil {
+		key.sides[1], err = b.cast(right, t)
+	}
+	if err != nil {
+		return key, err
+	}
+	return key, checkComparable(key.sides[0], "compare")
+}

@@ -1,0 +1,220 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// isPath reports whether e is a column, or a struct field in one at any depth.
+func isPath(e *expr.Expr) bool {
+	for e.Op == expr.OpField && e.Args[0].Type.Kind == schema.Struct {
+		e = e.Args[0]
+	}
+	return isColumn(e)
+}
+
+// rootOf returns the column in which a path lies.
+func rootOf(path *expr.Expr) *expr.Expr {
+	for !isColumn(path) {
+		path = path.Args[0]
+	}
+	return path
+}
+
+func pathKey(path *expr.Expr) string {
+	if isColumn(path) {
+		return strconv.Itoa(path.Index)
+	}
+	return pathKey(path.Args[0]) + "." + strconv.Itoa(path.Index)
+}
+
+// pathsIn returns the longest paths that the expressions read, each once, in the
+// order of their columns.
+func pathsIn(exprs ...*expr.Expr) (paths []*expr.Expr) {
+	seen := map[string]bool{}
+	for _, e := range exprs {
+		replace(e, func(n *expr.Expr) *expr.Expr {
+			if !isPath(n) {
+				return nil
+			}
+			if key := pathKey(n); !seen[key] {
+				seen[key], paths = true, append(paths, n)
+			}
+			return n
+		})
+	}
+	slices.SortStableFunc(paths, func(a, b *expr.Expr) int { return cmp.Compare(rootOf(a).Index, rootOf(b).Index) })
+	return paths
+}
+
+// A pruned plan stands in for another. Each of its columns holds a path of the
+// original's columns.
+type pruned struct {
+	*node
+	holds []*expr.Expr
+}
+
+// rebaser returns the function that moves an expression from the original plan
+// to p.
+func (p pruned) rebaser() func(*expr.Expr) *expr.Expr {
+	columns := make(map[string]*expr.Expr, len(p.holds))
+	for i, path := range p.holds {
+		columns[pathKey(path)] = expr.Column(p.schema, i)
+	}
+	return func(e *expr.Expr) *expr.Expr {
+		return replace(e, func(n *expr.Expr) *expr.Expr {
+			if !isPath(n) {
+				return nil
+			}
+			return columns[pathKey(n)]
+		})
+	}
+}
+
+// prune returns a plan from which the wanted paths of n can be computed, and that
+// reads and computes little else. Fields are taken out of structs at the scan, so
+// that no type above it changes.
+func prune(n *node, want []*expr.Expr) pruned {
+	switch op := n.op.(type) {
+	case *tableScan:
+		scan := *op
+		scan.outputs = each(want, func(path *expr.Expr) *expr.Expr { return substitute(path, op.outputs) })
+		return pruned{newNode(&scan, each(scan.outputs, fieldOf)), want}
+	case *sourceScan:
+		columns := expr.Columns(want...)
+		return pruned{newNode(&sourceScan{op.source, columns}, n.schema.Select(columns)), each(columns, func(i int) *expr.Expr { return expr.Column(n.schema, i) })}
+	case *project:
+		return pruneProject(n, op, want)
+	case *filter:
+		in := prune(n.inputs[0], pathsIn(append(slices.Clip(want), op.condition)...))
+		return pruned{newFilter(in.node, in.rebaser()(op.condition)), in.holds}
+	case *limit:
+		in := prune(n.inputs[0], want)
+		return pruned{newNode(op, in.schema, in.node), in.holds}
+	case *sort:
+		in := prune(n.inputs[0], pathsIn(append(each(op.keys, func(key sortKey) *expr.Expr { return key.expr }), want...)...))
+		rebase := in.rebaser()
+		keys := each(op.keys, func(key sortKey) sortKey { key.expr = rebase(key.expr); return key })
+		return pruned{newNode(&sort{keys, op.limit}, in.schema, in.node), in.holds}
+	case *union:
+		s := schema.Schema(each(want, fieldOf))
+		return pruned{newNode(op, s, each(n.inputs, func(in *node) *node { return pruneTo(in, want, s.Names()) })...), want}
+	case *aggregate:
+		return pruneAggregate(n, op, want)
+	case *join:
+		return pruneJoin(n, *op, want)
+	}
+	return pruned{n, columnsOf(n.schema)}
+}
+
+// fieldOf returns the column that holds a path, named so that a plan shows it.
+func fieldOf(path *expr.Expr) schema.Field {
+	names, _ := expr.ColumnPath(path)
+	return schema.Column(strings.Join(names, "."), path.Type)
+}
+
+// pruneTo returns a plan that yields exactly the given expressions over n.
+func pruneTo(n *node, exprs []*expr.Expr, names []string) *node {
+	in := prune(n, pathsIn(exprs...))
+	input, exprs := in.node, each(exprs, in.rebaser())
+	if inner, ok := input.op.(*project); ok && canInline(exprs, inner.exprs) {
+		input, exprs = input.inputs[0], each(exprs, func(e *expr.Expr) *expr.Expr { return substitute(e, inner.exprs) })
+	}
+	if slices.EqualFunc(exprs, columnsOf(input.schema), expr.Equal) && slices.Equal(names, input.schema.Names()) {
+		return input
+	}
+	return newProject(input, exprs, names)
+}
+
+// canInline reports whether inner can be substituted into outer without computing
+// anything twice, or making an expression too large.
+func canInline(outer, inner []*expr.Expr) bool {
+	used := make([]bool, len(inner))
+	for _, e := range outer {
+		for n := range expr.Nodes(e) {
+			if !isColumn(n) || isPath(inner[n.Index]) {
+				continue
+			}
+			if used[n.Index] || n != e && countNodes(inner[n.Index]) > maxPushedNodes/10 {
+				return false
+			}
+			used[n.Index] = true
+		}
+	}
+	return true
+}
+
+func pruneProject(n *node, op *project, want []*expr.Expr) pruned {
+	// A field of a computed struct needs the whole of it.
+	holds := pathsIn(each(want, func(path *expr.Expr) *expr.Expr {
+		if root := rootOf(path); !isPath(op.exprs[root.Index]) {
+			return root
+		}
+		return path
+	})...)
+	own := columnsOf(n.schema)
+	exprs := each(holds, func(path *expr.Expr) *expr.Expr { return substitute(path, op.exprs) })
+	names := each(holds, func(path *expr.Expr) string { return fieldOf(substitute(path, own)).Name })
+	return pruned{pruneTo(n.inputs[0], exprs, names), holds}
+}
+
+func pruneAggregate(n *node, op *aggregate, want []*expr.Expr) pruned {
+	columns := ascending(len(op.keys))
+	var calls []call
+	for _, i := range expr.Columns(want...) {
+		if i >= len(op.keys) {
+			columns, calls = append(columns, i), append(calls, op.calls[i-len(op.keys)])
+		}
+	}
+	in := prune(n.inputs[0], pathsIn(append(each(calls, func(c call) *expr.Expr { return c.arg }), op.keys...)...))
+	rebase := in.rebaser()
+	out := newNode(&aggregate{each(op.keys, rebase), each(calls, func(c call) call { c.arg = rebase(c.arg); return c })}, n.schema.Select(columns), in.node)
+	if scan, ok := in.op.(*tableScan); ok && !scan.count && len(op.keys) == 0 && !slices.ContainsFunc(calls, func(c call) bool { return c.arg != nil }) {
+		counting := *scan
+		counting.count = true
+		out = newNode(&counting, out.schema)
+	}
+	return pruned{out, each(columns, func(i int) *expr.Expr { return expr.Column(n.schema, i) })}
+}
+
+func pruneJoin(n *node, j join, want []*expr.Expr) pruned {
+	all, s := joinedSchema(n.inputs[0], n.inputs[1]), sides(len(n.inputs[0].schema))
+	exists := expr.Column(all, len(all)-1)
+	joined := each(want, func(path *expr.Expr) *expr.Expr { return expr.Remap(path, func(i int) int { return j.columns[i] }) })
+
+	var needs [2][]*expr.Expr
+	for _, path := range pathsIn(append(slices.Clip(joined), j.condition)...) {
+		if s.left(path) {
+			needs[0] = append(needs[0], path)
+		} else if !expr.Equal(path, exists) {
+			needs[1] = append(needs[1], s.toRight(path))
+		}
+	}
+	var in [2]pruned
+	j.keys = slices.Clone(j.keys)
+	for side := range in {
+		in[side] = prune(n.inputs[side], pathsIn(append(needs[side], j.sideKeys(side)...)...))
+		rebase := in[side].rebaser()
+		for k := range j.keys {
+			j.keys[k].sides[side] = rebase(j.keys[k].sides[side])
+		}
+	}
+	fromRight := func(path *expr.Expr) *expr.Expr { return expr.Remap(path, func(i int) int { return i + int(s) }) }
+	both := pruned{&node{schema: joinedSchema(in[0].node, in[1].node)}, slices.Concat(in[0].holds, each(in[1].holds, fromRight), []*expr.Expr{exists})}
+	rebase, original := both.rebaser(), j.columns
+	j.condition, j.columns = rebase(j.condition), expr.Columns(each(joined, rebase)...)
+	holds := each(j.columns, func(c int) *expr.Expr {
+		return expr.Remap(both.holds[c], func(i int) int { position, _ := slices.BinarySearch(original, i); return position })
+	})
+	return pruned{newNode(&j, both.schema.Select(j.columns), in[0].node, in[1].node), holds}
+}
+
+// sideKeys returns the keys of the left side, 0, or the right, 1.
+func (j *join) sideKeys(side int) []*expr.Expr {
+	return each(j.keys, func(key joinKey) *expr.Expr { return key.sides[side] })
+}

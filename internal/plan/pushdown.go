@@ -1,0 +1,254 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/deltastore/deltastore/internal/exec"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// maxPushedNodes stops a term from doubling at each of many projections.
+const maxPushedNodes = 1000
+
+// pushFilters returns the rows of n that meet the terms, applied in order, with
+// every filter as near to the scans as it can safely be.
+func pushFilters(n *node, terms []*expr.Expr) *node {
+	switch op := n.op.(type) {
+	case *filter:
+		own := slices.DeleteFunc(expr.Conjuncts(op.condition), (*expr.Expr).IsTrue)
+		return pushFilters(n.inputs[0], append(own, terms...))
+	case *tableScan:
+		moved, stay := split(terms, true, func(*expr.Expr) bool { return true })
+		scan := *op
+		scan.filter = substitute(expr.And(moved...), op.outputs)
+		return newFilter(newNode(&scan, n.schema), stay...)
+	case *project:
+		return pushThrough(n, terms, op.exprs)
+	case *aggregate:
+		// Equal keys that hold floats can still differ, as 0.0 and -0.0 do.
+		keys := each(op.keys, func(key *expr.Expr) *expr.Expr {
+			if key.Type.Contains(schema.Float) || key.Type.Contains(schema.Double) {
+				return nil
+			}
+			return key
+		})
+		if len(keys) > 0 {
+			return pushThrough(n, terms, append(keys, make([]*expr.Expr, len(op.calls))...))
+		}
+	case *sort, *union:
+		moved, stay := split(terms, true, func(*expr.Expr) bool { return true })
+		return newFilter(n.mapInputs(func(in *node) *node { return pushFilters(in, moved) }), stay...)
+	case *join:
+		if reordered := avoidCrossJoins(n, terms); reordered != nil {
+			return pushFilters(reordered, terms)
+		}
+		return pushIntoJoin(*op, n.inputs[0], n.inputs[1], terms)
+	case *cacheScan:
+		return newFilter(n, terms...)
+	}
+	return newFilter(n.mapInputs(func(in *node) *node { return pushFilters(in, nil) }), terms...)
+}
+
+// split separates the terms that can move below an operator from those that
+// stay. One that can fail moves only if it would see no new row: the operator
+// must pass on the sameRows that it is given, and no earlier term may stay.
+func split(terms []*expr.Expr, sameRows bool, fits func(*expr.Expr) bool) (moved, stay []*expr.Expr) {
+	for _, term := range terms {
+		if expr.Deterministic(term) && (sameRows && len(stay) == 0 || !expr.CanFail(term)) && fits(term) {
+			moved = append(moved, term)
+		} else {
+			stay = append(stay, term)
+		}
+	}
+	return moved, stay
+}
+
+// pushThrough moves terms below n, whose columns are computed by sources, or
+// are not computed from one row where that is nil.
+func pushThrough(n *node, terms, sources []*expr.Expr) *node {
+	moved, stay := split(terms, true, func(term *expr.Expr) bool {
+		growth := 0
+		for e := range expr.Nodes(term) {
+			if isColumn(e) {
+				if sources[e.Index] == nil || !expr.Deterministic(sources[e.Index]) {
+					return false
+				}
+				if size := countNodes(sources[e.Index]); size > 1 {
+					growth += size + countNodes(term)
+				}
+			}
+		}
+		return growth <= maxPushedNodes
+	})
+	moved = each(moved, func(term *expr.Expr) *expr.Expr { return substitute(term, sources) })
+	return newFilter(n.over(pushFilters(n.inputs[0], moved)), stay...)
+}
+
+func countNodes(e *expr.Expr) (n int) {
+	for range expr.Nodes(e) {
+		n++
+	}
+	return n
+}
+
+// sides tells apart the columns of a join's two inputs. It is the left's width.
+type sides int
+
+func (s sides) left(e *expr.Expr) bool {
+	return !contains(e, func(n *expr.Expr) bool { return isColumn(n) && n.Index >= int(s) })
+}
+
+func (s sides) right(e *expr.Expr) bool {
+	return !contains(e, func(n *expr.Expr) bool { return isColumn(n) && n.Index < int(s) })
+}
+
+// toRight binds an expression of right columns to the right input alone.
+func (s sides) toRight(e *expr.Expr) *expr.Expr {
+	return expr.Remap(e, func(i int) int { return i - int(s) })
+}
+
+func pushIntoJoin(j join, left, right *node, terms []*expr.Expr) *node {
+	s := sides(len(left.schema))
+	j.kind = narrowKind(j.kind, terms, s)
+	on := expr.Conjuncts(j.condition)
+	var toLeft, toRight []*expr.Expr
+	switch j.kind {
+	case exec.Inner:
+		var joined []*expr.Expr
+		joined, terms = split(terms, true, func(*expr.Expr) bool { return true })
+		toLeft, on = split(append(on, joined...), false, s.left)
+		toRight, on = split(on, false, s.right)
+	case exec.LeftSemi:
+		toLeft, terms = split(terms, false, s.left)
+		toRight, on = split(on, false, s.right)
+	case exec.LeftOuter, exec.LeftAnti, exec.Existence:
+		toLeft, terms = split(terms, j.kind != exec.LeftAnti, s.left)
+		toRight, on = split(on, false, s.right)
+	case exec.RightOuter:
+		toRight, terms = split(terms, true, s.right)
+		toLeft, on = split(on, false, s.left)
+	}
+	j.condition = expr.And(on...)
+	return newFilter(newJoin(j, pushFilters(left, toLeft), pushFilters(right, each(toRight, s.toRight))), terms...)
+}
+
+// narrowKind returns the kind of join that leaves out the unmatched rows that the
+// terms would remove.
+func narrowKind(kind exec.JoinKind, terms []*expr.Expr, s sides) exec.JoinKind {
+	if kind > exec.FullOuter {
+		return kind
+	}
+	keepsLeft, keepsRight := kind == exec.LeftOuter || kind == exec.FullOuter, kind == exec.RightOuter || kind == exec.FullOuter
+	for _, term := range terms {
+		for _, operand := range mustNotBeNull(term) {
+			keepsLeft, keepsRight = keepsLeft && s.left(operand), keepsRight && s.right(operand)
+		}
+	}
+	switch {
+	case keepsLeft && keepsRight:
+		return exec.FullOuter
+	case keepsLeft:
+		return exec.LeftOuter
+	case keepsRight:
+		return exec.RightOuter
+	}
+	return exec.Inner
+}
+
+// mustNotBeNull returns columns and fields that are not NULL where term is true.
+func mustNotBeNull(term *expr.Expr) []*expr.Expr {
+	strict := []string{"=", "!=", "<", "<=", ">", ">=", "like", "isnotnull"}
+	if term.Op != expr.OpInSet && (term.Op != expr.OpCall || !slices.Contains(strict, term.Name)) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(term.Args), func(e *expr.Expr) bool { return !isPath(e) })
+}
+
+// avoidCrossJoins reorders the tables of "FROM a, b, c" so that a term links each
+// to those before it. It returns nil if they already are in such an order.
+func avoidCrossJoins(n *node, terms []*expr.Expr) *node {
+	var tables []*node
+	rest := n
+	for ; isCrossJoin(rest); rest = rest.inputs[0] {
+		tables = append(tables, rest.inputs[1])
+	}
+	if len(tables) < 2 {
+		return nil
+	}
+	tables = append(tables, rest)
+	slices.Reverse(tables)
+	var owners []int
+	for t, table := range tables {
+		owners = append(owners, slices.Repeat([]int{t}, len(table.schema))...)
+	}
+	order := linkedOrder(len(tables), each(terms, func(term *expr.Expr) []int {
+		if !isEquality(term) {
+			return nil
+		}
+		return slices.Compact(each(expr.Columns(term), func(c int) int { return owners[c] }))
+	}))
+	if slices.IsSorted(order) {
+		return nil
+	}
+	joined, starts := tables[0], make([]int, len(tables))
+	for _, t := range order[1:] {
+		starts[t], joined = len(joined.schema), newJoin(join{}, joined, tables[t])
+	}
+	return newProject(joined, each(owners, func(t int) *expr.Expr {
+		starts[t]++
+		return expr.Column(joined.schema, starts[t]-1)
+	}), n.schema.Names())
+}
+
+func isCrossJoin(n *node) bool {
+	j, ok := n.op.(*join)
+	return ok && j.kind == exec.Inner && j.condition == nil
+}
+
+// linkedOrder starts with table 0 and each time takes the first table that a link
+// joins to one already taken, or else the first that is left.
+func linkedOrder(n int, links [][]int) []int {
+	neighbours := make([][]int, n)
+	for _, link := range links {
+		if len(link) == 2 {
+			neighbours[link[0]], neighbours[link[1]] = append(neighbours[link[0]], link[1]), append(neighbours[link[1]], link[0])
+		}
+	}
+	var order []int
+	left, linked := ascending(n), make([]bool, n)
+	for len(left) > 0 {
+		i := max(slices.IndexFunc(left, func(t int) bool { return linked[t] }), 0)
+		for _, t := range neighbours[left[i]] {
+			linked[t] = true
+		}
+		order = append(order, left[i])
+		left = slices.Delete(left, i, i+1)
+	}
+	return order
+}
+
+func isEquality(e *expr.Expr) bool { return e.Op == expr.OpCall && (e.Name == "=" || e.Name == "<=>") }
+
+// pushLimits returns a plan whose first count rows are those of n.
+func pushLimits(n *node, count int64) *node {
+	switch op := n.op.(type) {
+	case *limit:
+		needed := min(op.count, count)
+		if needed += op.offset; needed < 0 {
+			needed = noLimit
+		}
+		return n.over(pushLimits(n.inputs[0], needed))
+	case *project, *union:
+		return n.mapInputs(func(in *node) *node { return pushLimits(in, count) })
+	case *sort:
+		return newNode(&sort{op.keys, count}, n.schema, pushLimits(n.inputs[0], noLimit))
+	case *tableScan:
+		scan := *op
+		scan.limit = count
+		return newNode(&scan, n.schema)
+	case *cacheScan:
+		return n
+	}
+	return n.mapInputs(func(in *node) *node { return pushLimits(in, noLimit) })
+}

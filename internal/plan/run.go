@@ -1,0 +1,255 @@
+package plan
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/exec"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/scan"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// Batches runs the plan.
+func (p *Plan) Batches(ctx context.Context) batch.Seq { return p.batches(ctx, nil) }
+
+func (p *Plan) batches(ctx context.Context, measures map[*node]*measure) batch.Seq {
+	return exec.Produce(ctx, func(emit exec.Emit) error {
+		r := &runner{Plan: p, ctx: ctx, measures: measures}
+		return emit.All(batch.Map(r.rows(p.root, nil), relabel(p.schema)))
+	})
+}
+
+// relabel returns the function that gives a batch the names of s.
+func relabel(s schema.Schema) func(arrow.RecordBatch) (arrow.RecordBatch, error) {
+	labels := s.Arrow()
+	return func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+		return array.NewRecordBatch(labels, b.Columns(), b.NumRows()), nil
+	}
+}
+
+// A runner is one run of a plan.
+type runner struct {
+	*Plan
+	ctx context.Context
+	// measures, if not nil, has an entry for every node.
+	measures map[*node]*measure
+}
+
+// A measure is what one node did. Its time includes waiting for its inputs.
+type measure struct {
+	rows, bytes int64
+	time        time.Duration
+	// files is what a scan read, once hints had been applied.
+	files *scan.Plan
+}
+
+func (r *runner) rows(n *node, hints []hint) batch.Seq {
+	m := r.measures[n]
+	if m == nil {
+		return n.op.run(r, n, hints)
+	}
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		start := time.Now()
+		for b, err := range n.op.run(r, n, hints) {
+			if m.time += time.Since(start); err == nil {
+				m.rows, m.bytes = m.rows+b.NumRows(), m.bytes+batch.Size(b)
+			}
+			if !yield(b, err) {
+				return
+			}
+			start = time.Now()
+		}
+		m.time += time.Since(start)
+	}
+}
+
+// transform yields change of each batch of in, computed on all cores.
+func (r *runner) transform(in batch.Seq, change func(arrow.RecordBatch) (arrow.RecordBatch, error)) batch.Seq {
+	return batch.Parallel(r.ctx, in, func(_ context.Context, b arrow.RecordBatch) batch.Seq { return batch.Map(batch.Of(b), change) })
+}
+
+// evaluator returns the function that computes exprs for a batch.
+func evaluator(exprs []*expr.Expr) (schema.Schema, func(arrow.RecordBatch) (arrow.RecordBatch, error)) {
+	s := schema.Schema(each(exprs, func(e *expr.Expr) schema.Field { return schema.Column(e.Name, e.Type) }))
+	labels := s.Arrow()
+	return s, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+		columns, err := eachOrError(exprs, func(e *expr.Expr) (arrow.Array, error) { return expr.Eval(e, b) })
+		if err != nil {
+			return nil, err
+		}
+		return array.NewRecordBatch(labels, columns, b.NumRows()), nil
+	}
+}
+
+// compute yields exprs for each row of in.
+func (r *runner) compute(in batch.Seq, exprs []*expr.Expr) batch.Stream {
+	s, evaluate := evaluator(exprs)
+	if slices.ContainsFunc(exprs, func(e *expr.Expr) bool { return !isPath(e) }) {
+		return batch.Stream{Schema: s, Batches: r.transform(in, evaluate)}
+	}
+	return batch.Stream{Schema: s, Batches: batch.Map(in, evaluate)}
+}
+
+// withKeys yields the rows of n, with more columns for the keys that are not
+// already columns. It returns the position of each key.
+func (r *runner) withKeys(n *node, keys []*expr.Expr, hints []hint) (batch.Stream, []int) {
+	exprs := columnsOf(n.schema)
+	positions := each(keys, func(key *expr.Expr) int { return intern(&exprs, key) })
+	return r.compute(r.rows(n, hints), exprs), positions
+}
+
+func (op *tableScan) run(r *runner, n *node, hints []hint) batch.Seq {
+	return exec.Produce(r.ctx, func(emit exec.Emit) error {
+		files, err := op.hintedFiles(r, hints)
+		if err != nil {
+			return err
+		}
+		if m := r.measures[n]; m != nil {
+			m.files = files
+		}
+		if !op.count {
+			return emit.All(batch.Map(files.Batches(r.ctx), op.extractor(files.Schema(), n.schema)))
+		}
+		count, err := files.Count(r.ctx)
+		if err != nil {
+			return err
+		}
+		column := batch.FromValues(arrow.PrimitiveTypes.Int64, []int64{count}, nil)
+		return emit(batch.New(n.schema, slices.Repeat([]arrow.Array{column}, len(n.schema)), 1))
+	})
+}
+
+// extractor returns the function that takes the scan's outputs from a batch as read.
+func (op *tableScan) extractor(read, out schema.Schema) func(arrow.RecordBatch) (arrow.RecordBatch, error) {
+	labels := out.Arrow()
+	routes := each(op.outputs, func(output *expr.Expr) (route []int) {
+		path, _ := expr.ColumnPath(output)
+		for fields := read; len(route) < len(path); fields = fields[route[len(route)-1]].Type.Fields {
+			route = append(route, fields.Index(path[len(route)]))
+		}
+		return route
+	})
+	return func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+		return array.NewRecordBatch(labels, each(routes, func(route []int) arrow.Array {
+			a := b.Column(route[0])
+			for _, i := range route[1:] {
+				a = a.(*array.Struct).Field(i)
+			}
+			return a
+		}), b.NumRows()), nil
+	}
+}
+
+func (op *sourceScan) run(r *runner, _ *node, _ []hint) batch.Seq {
+	return exec.Produce(r.ctx, func(emit exec.Emit) error {
+		return emit.All(op.source.Read(r.ctx, append([]int{}, op.columns...)))
+	})
+}
+
+func (op *project) run(r *runner, n *node, hints []hint) batch.Seq {
+	return r.compute(r.rows(n.inputs[0], traceHints(hints, op.exprs)), op.exprs).Batches
+}
+
+func (op *filter) run(r *runner, n *node, hints []hint) batch.Seq {
+	return r.transform(r.rows(n.inputs[0], hints), func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+		rows, err := expr.Filter(op.condition, b)
+		if err != nil || len(rows) == int(b.NumRows()) {
+			return b, err
+		}
+		return batch.TakeRows(b, rows), nil
+	})
+}
+
+func (op *limit) run(r *runner, n *node, _ []hint) batch.Seq {
+	return exec.Limit(r.ctx, r.rows(n.inputs[0], nil), op.offset, op.count)
+}
+
+func (*union) run(r *runner, n *node, hints []hint) batch.Seq {
+	return batch.Map(exec.Produce(r.ctx, func(emit exec.Emit) error {
+		for _, in := range n.inputs {
+			if err := emit.All(r.rows(in, hints)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}), relabel(n.schema))
+}
+
+func (op *sort) run(r *runner, n *node, _ []hint) batch.Seq {
+	in, positions := r.withKeys(n.inputs[0], each(op.keys, func(key sortKey) *expr.Expr { return key.expr }), nil)
+	keys := make([]exec.SortKey, len(op.keys))
+	for i, key := range op.keys {
+		keys[i] = exec.SortKey{Column: positions[i], Descending: key.descending, NullsLast: key.nullsLast}
+	}
+	in.Batches = batch.Coalesce(in.Batches)
+	return r.compute(exec.Top(r.ctx, r.env, in, keys, op.limit), columnsOf(n.schema)).Batches
+}
+
+func (op *aggregate) run(r *runner, n *node, hints []hint) batch.Seq {
+	var exprs []*expr.Expr
+	spec := exec.AggregateSpec{Keys: each(op.keys, func(key *expr.Expr) int { return intern(&exprs, key) })}
+	for _, c := range op.calls {
+		a := exec.Aggregator{Function: c.function, Column: exec.AllRows, Distinct: c.distinct, Name: c.name}
+		if c.arg != nil {
+			a.Column = intern(&exprs, c.arg)
+		}
+		spec.Aggregators = append(spec.Aggregators, a)
+	}
+	return exec.Aggregate(r.ctx, r.env, r.compute(r.rows(n.inputs[0], traceHints(hints, op.keys)), exprs), spec)
+}
+
+func (op *join) run(r *runner, n *node, hints []hint) batch.Seq {
+	return exec.Produce(r.ctx, func(emit exec.Emit) error {
+		buildSide, probeSide := 1, 0
+		if op.buildLeft {
+			buildSide, probeSide = 0, 1
+		}
+		build, buildKeys := r.withKeys(n.inputs[buildSide], op.sideKeys(buildSide), op.passHints(n, hints, buildSide))
+		spool := exec.NewSpool(r.env, build.Schema)
+		defer spool.Close()
+		if err := spool.Fill(batch.Coalesce(build.Batches)); err != nil {
+			return err
+		}
+		hints := op.passHints(n, hints, probeSide)
+		if r.optimised {
+			hints = append(hints, op.keyHints(spool, buildKeys, probeSide)...)
+		}
+		probe, probeKeys := r.withKeys(n.inputs[probeSide], op.sideKeys(probeSide), hints)
+		spec := exec.JoinSpec{
+			Kind: op.kind, Build: spool, Probe: probe, BuildLeft: op.buildLeft, BuildKeys: buildKeys, ProbeKeys: probeKeys,
+			NullSafe: each(op.keys, func(key joinKey) bool { return key.nullSafe }),
+		}
+		var widths [2]int
+		widths[buildSide], widths[probeSide] = len(build.Schema), len(probe.Schema)
+		op.setColumns(&spec, n, widths)
+		return emit.All(exec.Join(r.ctx, r.env, spec))
+	})
+}
+
+// setColumns gives spec its output and residual, for sides that computed keys have
+// made as wide as given.
+func (op *join) setColumns(spec *exec.JoinSpec, n *node, widths [2]int) {
+	left, right := len(n.inputs[0].schema), len(n.inputs[1].schema)
+	position := func(c int) int {
+		switch {
+		case c < left:
+			return c
+		case c < left+right:
+			return c - left + widths[0]
+		}
+		return widths[0] + widths[1]
+	}
+	spec.Columns = each(op.columns, position)
+	if op.condition != nil {
+		used := expr.Columns(op.condition)
+		residual := expr.Remap(op.condition, func(c int) int { return slices.Index(used, c) })
+		spec.ResidualColumns = each(used, position)
+		spec.Residual = func(b arrow.RecordBatch) ([]int32, error) { return expr.Filter(residual, b) }
+	}
+}

@@ -1,0 +1,202 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// An item is an output column. Its expression is resolved but not yet bound.
+type item struct {
+	expr *expr.Expr
+	// column has the name, and the qualifier that a column selected as it is keeps.
+	column
+}
+
+func itemNamed(items []item, name string) int {
+	return slices.IndexFunc(items, func(it item) bool { return strings.EqualFold(it.name, name) })
+}
+
+// Select applies the parts of s that follow WHERE to r, and then order.
+func (b Builder) Select(r Relation, s *sql.Select, order []sql.SortItem) (Relation, error) {
+	items, err := b.selectList(r, s.Items)
+	if err != nil {
+		return Relation{}, err
+	}
+	exprs := each(items, func(it item) *expr.Expr { return it.expr })
+	if isAll(r, order) {
+		order = orderByAll(order[0], len(items))
+	}
+	// Keys that cannot be computed from the output are computed beside it.
+	keys, err := eachOrError(order, func(key sql.SortItem) (orderKey, error) { return b.orderKey(r, key.Expr, items, &exprs) })
+	if err != nil {
+		return Relation{}, err
+	}
+	if s.Distinct && len(exprs) > len(items) {
+		extra := exprs[len(items)]
+		return Relation{}, deltaerr.UnresolvedColumn.At(extra.Pos, "with DISTINCT, ORDER BY can use only the selected columns, and %s is not one", extra)
+	}
+	if len(s.GroupBy) > 0 || s.GroupByAll || s.Having != nil || slices.ContainsFunc(exprs, hasAggregate) {
+		if r, exprs, err = b.group(r, s, items, exprs); err != nil {
+			return Relation{}, err
+		}
+	}
+	if exprs, err = eachOrError(exprs, func(e *expr.Expr) (*expr.Expr, error) { return b.bind(&r, e) }); err != nil {
+		return Relation{}, err
+	}
+	names, columns := each(exprs, nameOf), make([]column, len(items))
+	for i, it := range items {
+		names[i], columns[i] = it.name, column{i, it.name, it.qualifier, it.database}
+	}
+	r = Relation{node: newProject(r.node, exprs, names), columns: columns}
+	if s.Distinct {
+		if r, err = b.Distinct(r); err != nil {
+			return Relation{}, err
+		}
+	}
+	return b.orderOutput(r, keys, order)
+}
+
+func (b Builder) selectList(r Relation, list []sql.SelectItem) (items []item, err error) {
+	if len(list) == 0 {
+		return nil, deltaerr.InvalidArgument.Errorf("select at least one column")
+	}
+	for _, selected := range list {
+		if selected.Expr.Op == expr.OpStar {
+			expanded, err := b.expandStar(r, selected)
+			if err != nil {
+				return nil, err
+			}
+			items = append(items, expanded...)
+			continue
+		}
+		it := item{column: column{name: cmp.Or(selected.Alias, nameOf(selected.Expr))}}
+		if it.expr, err = b.resolve(r, selected.Expr, nil); err != nil {
+			return nil, err
+		}
+		if it.expr.Op == expr.OpColumn && selected.Alias == "" {
+			it.column, _, _ = r.find(selected.Expr)
+		}
+		items = append(items, it)
+	}
+	return items, nil
+}
+
+func (b Builder) expandStar(r Relation, selected sql.SelectItem) ([]item, error) {
+	star := selected.Expr
+	if len(star.Path) > 0 {
+		columns := slices.DeleteFunc(slices.Concat(r.columns, r.hidden), func(c column) bool { return !c.under(star.Path) })
+		if len(columns) == 0 {
+			return b.expandStruct(r, selected)
+		}
+		if len(r.hidden) > 0 {
+			slices.SortFunc(columns, func(a, b column) int { return a.index - b.index })
+		}
+		r.columns = columns
+	}
+	if len(r.columns) == 0 {
+		return nil, deltaerr.CannotExpandStar.At(star.Pos, "* has no columns to stand for; add FROM")
+	}
+	r, err := r.Drop(selected.Except)
+	return each(r.columns, func(c column) item { return item{r.reference(c), c} }), err
+}
+
+func (b Builder) expandStruct(r Relation, selected sql.SelectItem) ([]item, error) {
+	star := selected.Expr
+	parent, err := b.lookUp(r, &expr.Expr{Op: expr.OpName, Path: star.Path, Pos: star.Pos}, nil)
+	if err != nil || parent.Type.Kind != schema.Struct {
+		return nil, deltaerr.CannotExpandStar.At(star.Pos, "%s is neither a table's alias nor a struct; the columns are %s",
+			star.Path, strings.Join(each(r.columns, column.fullName), ", "))
+	}
+	fields, err := relationOf(&node{schema: parent.Type.Fields}).Drop(selected.Except)
+	if err != nil {
+		return nil, err
+	}
+	return eachOrError(fields.columns, func(c column) (item, error) {
+		e, err := b.scope().Bind(withFields(parent, schema.Path{c.name}, star.Pos))
+		return item{e, c}, err
+	})
+}
+
+// An orderKey is a position among the computed columns or, if overOutput is
+// set, an expression over the selected ones.
+type orderKey struct {
+	position   int
+	overOutput *expr.Expr
+}
+
+// orderKey resolves a key of ORDER BY, in which a selected column wins over one
+// of the input. It may append to computed.
+func (b Builder) orderKey(r Relation, e *expr.Expr, items []item, computed *[]*expr.Expr) (orderKey, error) {
+	if position, ok, err := ordinal(e, len(items), deltaerr.OrderByPosition); ok {
+		return orderKey{position: position}, err
+	}
+	selected := func(name *expr.Expr) bool { return len(name.Path) == 1 && itemNamed(items, name.Path[0]) >= 0 }
+	if !hasAggregate(e) && !contains(e, func(n *expr.Expr) bool { return n.Op == expr.OpName && !selected(n) }) {
+		return orderKey{overOutput: e}, nil
+	}
+	e = replace(e, func(n *expr.Expr) *expr.Expr {
+		if isAggregate(n) {
+			return n
+		} else if n.Op == expr.OpName && selected(n) {
+			return items[itemNamed(items, n.Path[0])].expr
+		}
+		return nil
+	})
+	e, err := b.resolve(r, e, items)
+	if err != nil {
+		return orderKey{}, err
+	}
+	return orderKey{position: intern(computed, e)}, nil
+}
+
+func (b Builder) orderOutput(r Relation, keys []orderKey, order []sql.SortItem) (Relation, error) {
+	exprs, err := eachOrError(keys, func(key orderKey) (*expr.Expr, error) {
+		if key.overOutput == nil {
+			return expr.Column(r.node.schema, key.position), nil
+		}
+		e, err := b.resolve(r, key.overOutput, nil)
+		if err != nil {
+			return nil, err
+		}
+		return b.bind(&r, e)
+	})
+	if err != nil {
+		return Relation{}, err
+	}
+	return r.sorted(exprs, order)
+}
+
+// ordinal reports whether e is an integer, which then counts one of n items
+// from 1, and returns that item's position.
+func ordinal(e *expr.Expr, n int, outOfRange deltaerr.Class) (position int, ok bool, err error) {
+	if e.Op != expr.OpLiteral || e.Type.Kind != schema.Integer || e.Value.IsNull(0) {
+		return 0, false, nil
+	}
+	number := int(batch.Values[int32](e.Value)[0])
+	if number < 1 || number > n {
+		return 0, true, outOfRange.At(e.Pos, "position %d is not in the select list, which has positions 1 to %d", number, n)
+	}
+	return number - 1, true, nil
+}
+
+// isAll reports whether order is ORDER BY ALL.
+func isAll(r Relation, order []sql.SortItem) bool {
+	if len(order) != 1 || len(order[0].Expr.Path) != 1 || !strings.EqualFold(order[0].Expr.Path[0], "all") {
+		return false
+	}
+	return r.Schema().Index("all") < 0
+}
+
+func orderByAll(all sql.SortItem, n int) []sql.SortItem {
+	return each(ascending(n), func(i int) sql.SortItem {
+		all.Expr, _ = expr.Lit(i + 1)
+		return all
+	})
+}
