@@ -2,6 +2,26 @@
 // change feed, by comparing two versions, or as the batches of a stream.
 package changes
 
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/exec"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/scan"
+	"github.com/deltastore/deltastore/internal/write"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
 // The values of the column _change_type.
 const (
 	Insert          = "insert"
@@ -9,3 +29,199 @@ const (
 	UpdatePreimage  = "update_preimage"
 	UpdatePostimage = "update_postimage"
 )
+
+// changeColumns follow the table's own in the change feed.
+func changeColumns() schema.Schema {
+	return schema.Schema{
+		schema.Column(write.ChangeTypeColumn, schema.Of(schema.String)),
+		schema.Column("_commit_version", schema.Of(schema.Long)),
+		schema.Column("_commit_timestamp", schema.Of(schema.Timestamp)),
+	}
+}
+
+// A part is files whose rows changed in one way.
+type part struct {
+	// snap is a version whose metadata describes the files.
+	snap  *txlog.Snapshot
+	files []txlog.Add
+	// kind is the rows' change type, or "" if the files have a column for it.
+	kind string
+	// twins, if set, are the same files with other deletion vectors. Only the
+	// rows that those hide count.
+	twins   []txlog.Add
+	version int64
+	time    time.Time
+}
+
+// between returns the parts for going from some files to others.
+func between(before, after *txlog.Snapshot, removed, added []txlog.Add) []part {
+	side := func(snap *txlog.Snapshot, kind string, files, others []txlog.Add) []part {
+		byPath := map[string]txlog.Add{}
+		for _, f := range others {
+			byPath[f.Path] = f
+		}
+		whole, partial := part{snap: snap, kind: kind}, part{snap: snap, kind: kind}
+		for _, f := range files {
+			if twin, ok := byPath[f.Path]; !ok {
+				whole.files = append(whole.files, f)
+			} else if twin.DeletionVector != nil {
+				partial.files, partial.twins = append(partial.files, f), append(partial.twins, twin)
+			}
+		}
+		return slices.DeleteFunc([]part{whole, partial}, func(p part) bool { return len(p.files) == 0 })
+	}
+	return append(side(before, Delete, removed, added), side(after, Insert, added, removed)...)
+}
+
+// read yields columns of the part's rows, named as in its own version.
+func (p part) read(ctx context.Context, e *env.Env, columns schema.Schema) batch.Seq {
+	files := p.snap.FilesOf(p.files)
+	if p.twins == nil {
+		return scan.All(e, p.snap.Log(), p.snap.Layout(), scan.Options{Schema: columns, Files: files}).Batches(ctx)
+	}
+	return batch.Parallel(ctx, batch.Indices(files.Len()), func(ctx context.Context, i int) batch.Seq {
+		return exec.Produce(ctx, func(emit exec.Emit) error {
+			hidden, err := p.snap.Log().DeletedRows(ctx, p.twins[i])
+			if err != nil {
+				return err
+			}
+			f, err := scan.OpenFile(ctx, e, p.snap, files, i)
+			if err != nil {
+				return err
+			}
+			defer f.Close()
+			if f.Deleted() != nil {
+				hidden.AndNot(f.Deleted())
+			}
+			return readRows(ctx, f, columns, hidden, emit)
+		})
+	})
+}
+
+func readRows(ctx context.Context, f *scan.File, columns schema.Schema, positions *roaring64.Bitmap, emit exec.Emit) error {
+	const stretch = 1 << 20
+	for next := positions.Iterator(); next.HasNext(); {
+		var rows []int64
+		for next.HasNext() && len(rows) < stretch {
+			rows = append(rows, int64(next.Next()))
+		}
+		if err := emit.All(f.Read(ctx, scan.FileOptions{Schema: columns, Rows: rows})); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rows is a [batch.Source] of parts, under the schema of one version.
+type rows struct {
+	env    *env.Env
+	name   string
+	layout *txlog.Layout
+	// schema is the layout's, then none, the first or all of changeColumns.
+	schema schema.Schema
+	parts  []part
+}
+
+func newRows(e *env.Env, name string, layout *txlog.Layout, extra schema.Schema, parts []part) (*rows, error) {
+	for _, f := range extra {
+		if layout.Schema.Index(f.Name) >= 0 {
+			return nil, deltaerr.DuplicateColumns.Errorf("the table has a column named %s, which is the name of a column of its changes; rename it", f.Name)
+		}
+	}
+	return &rows{e, name, layout, slices.Concat(layout.Schema, extra), parts}, nil
+}
+
+func (r *rows) String() string        { return r.name }
+func (r *rows) Schema() schema.Schema { return r.schema }
+
+func (r *rows) Size() (size int64) {
+	for _, p := range r.parts {
+		for _, f := range p.files {
+			size += f.Size
+		}
+	}
+	return size
+}
+
+func (r *rows) Read(ctx context.Context, columns []int) batch.Seq {
+	return batch.Coalesce(batch.Parallel(ctx, batch.Indices(len(r.parts)), func(ctx context.Context, i int) batch.Seq {
+		return r.readPart(ctx, r.parts[i], columns)
+	}))
+}
+
+// A maker returns one column for a batch that was read from a part.
+type maker func(read arrow.RecordBatch) (arrow.Array, error)
+
+func (r *rows) readPart(ctx context.Context, p part, columns []int) batch.Seq {
+	wanted, makers := schema.Schema{}, make([]maker, len(columns))
+	for i, column := range columns {
+		if extra := column - len(r.layout.Schema); extra < 0 {
+			makers[i] = r.adapter(p, r.schema[column], &wanted)
+		} else if extra == 0 && p.kind == "" {
+			at := len(wanted)
+			wanted = append(wanted, r.schema[column])
+			makers[i] = func(b arrow.RecordBatch) (arrow.Array, error) { return b.Column(at), nil }
+		} else {
+			value, err := expr.Lit([]any{p.kind, p.version, p.time}[extra])
+			makers[i] = func(b arrow.RecordBatch) (arrow.Array, error) {
+				if err != nil {
+					return nil, err
+				}
+				return batch.Repeat(value.Value, 0, int(b.NumRows())), nil
+			}
+		}
+	}
+	out := r.schema.Select(columns)
+	return batch.Map(p.read(ctx, r.env, wanted), func(b arrow.RecordBatch) (_ arrow.RecordBatch, err error) {
+		arrays := make([]arrow.Array, len(makers))
+		for i, column := range makers {
+			if arrays[i], err = column(b); err != nil {
+				return nil, err
+			}
+		}
+		return batch.New(out, arrays, int(b.NumRows())), nil
+	})
+}
+
+// adapter adds to wanted what a part has of a column, and returns how to make the
+// column from that. Physical names tell which is which across renames.
+func (r *rows) adapter(p part, column schema.Field, wanted *schema.Schema) maker {
+	old := p.snap.Layout()
+	to := r.layout.Physical(schema.Schema{column})
+	logical := shared(old.Schema, old.Physical(old.Schema), to)
+	if len(logical) == 0 {
+		return func(b arrow.RecordBatch) (arrow.Array, error) {
+			return batch.Nulls(column.Type.Arrow(), int(b.NumRows())), nil
+		}
+	}
+	at, from := len(*wanted), old.Physical(logical)[0].Type
+	*wanted = append(*wanted, logical[0])
+	return func(b arrow.RecordBatch) (arrow.Array, error) {
+		a, err := expr.Convert(batch.Relabel(b.Column(at), from.Arrow()), from, to[0].Type, expr.Exact, r.env.Zone)
+		if err != nil {
+			return nil, deltaerr.IncompatibleChanges.Errorf("column %s was %s at version %d and is now %s; ask for versions on one side of that change: %w",
+				schema.Quote(column.Name), logical[0].Type, p.snap.Version(), column.Type, err)
+		}
+		return batch.Relabel(a, column.Type.Arrow()), nil
+	}
+}
+
+// shared returns the fields of logical, which files know as physical, that
+// another physical schema has too.
+func shared(logical, physical, other schema.Schema) (kept schema.Schema) {
+	for i, f := range logical {
+		j := slices.IndexFunc(other, func(o schema.Field) bool { return strings.EqualFold(o.Name, physical[i].Name) })
+		if j < 0 {
+			continue
+		}
+		if f.Type.Kind.IsNested() && f.Type.Kind == other[j].Type.Kind {
+			children := shared(f.Type.Fields, physical[i].Type.Fields, other[j].Type.Fields)
+			if len(children) == 0 || f.Type.Kind != schema.Struct && len(children) < len(f.Type.Fields) {
+				continue
+			}
+			f.Type.Fields = children
+		}
+		kept = append(kept, f)
+	}
+	return kept
+}

@@ -1,0 +1,219 @@
+package changes
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/exec"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// Diff returns the rows that one of two versions has more often than the other,
+// under the schema of after. With a key, they are in its order, and a key with
+// one row on each side is an update.
+func Diff(ctx context.Context, e *env.Env, before, after *txlog.Snapshot, key []schema.Path) (batch.Source, error) {
+	old, err := before.Files(ctx)
+	if err != nil {
+		return nil, err
+	}
+	current, err := after.Files(ctx)
+	if err != nil {
+		return nil, err
+	}
+	removed, added := old.Diff(current)
+	name := fmt.Sprintf("diff of %s, versions %d and %d", after.Log().Store().Location(), before.Version(), after.Version())
+	d := &diff{}
+	if d.rows, err = newRows(e, name, after.Layout(), changeColumns()[:1], between(before, after, adds(old, removed), adds(current, added))); err != nil {
+		return nil, err
+	}
+	for _, path := range key {
+		f, path, err := after.Schema().Resolve(path)
+		if err != nil {
+			return nil, err
+		}
+		if f.Type.Contains(schema.Map) || f.Type.Contains(schema.Variant) {
+			return nil, deltaerr.InvalidArgument.Errorf("%s is %s, whose values have no order; choose another key", path, f.Type)
+		}
+		d.key, d.keyFields = append(d.key, path), append(d.keyFields, f)
+	}
+	return d, nil
+}
+
+func adds(files *txlog.Files, positions []int) []txlog.Add {
+	out := make([]txlog.Add, len(positions))
+	for i, position := range positions {
+		out[i] = files.Add(position)
+	}
+	return out
+}
+
+// A diff is the rows of the files that differ, less those that were only copied.
+type diff struct {
+	*rows
+	key       []schema.Path
+	keyFields schema.Schema
+}
+
+// The change types of a diff, in the order of labels.
+const (
+	deleted int32 = iota
+	inserted
+	preimage
+	postimage
+)
+
+func labels() arrow.Array {
+	var offsets []int32
+	var text []byte
+	for _, label := range []string{Delete, Insert, UpdatePreimage, UpdatePostimage, ""} {
+		offsets, text = append(offsets, int32(len(text))), append(text, label...)
+	}
+	return batch.FromBytes(arrow.BinaryTypes.String, offsets, text, nil)
+}
+
+// Read works on the table's columns followed by a code for the change type.
+func (d *diff) Read(ctx context.Context, columns []int) batch.Seq {
+	width := len(d.layout.Schema)
+	coded := d.unmatched(ctx)
+	if d.key != nil {
+		coded = d.paired(ctx, coded)
+	}
+	return batch.Map(coded, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+		named := append(slices.Clone(b.Columns()[:width]), batch.Take(labels(), batch.Values[int32](b.Column(width))))
+		return batch.Project(batch.New(d.schema, named, int(b.NumRows())), columns), nil
+	})
+}
+
+func (d *diff) codedSchema() schema.Schema {
+	return append(slices.Clip(d.layout.Schema), schema.Column("code", schema.Of(schema.Integer)))
+}
+
+func (d *diff) withCodes(b arrow.RecordBatch, codes []int32) arrow.RecordBatch {
+	columns := slices.Clone(b.Columns()[:len(d.layout.Schema)])
+	return batch.New(d.codedSchema(), append(columns, batch.FromValues(arrow.PrimitiveTypes.Int32, codes, nil)), len(codes))
+}
+
+// unmatched counts each distinct row, as 1 if added and -1 if removed, and yields
+// it as many times as its total says.
+func (d *diff) unmatched(ctx context.Context) batch.Seq {
+	width := len(d.layout.Schema)
+	all := make([]int, width)
+	for i := range all {
+		all[i] = i
+	}
+	signed := exec.Produce(ctx, func(emit exec.Emit) error {
+		for _, p := range d.parts {
+			sign := []int32{1}
+			if p.kind == Delete {
+				sign[0] = -1
+			}
+			err := emit.All(batch.Map(d.readPart(ctx, p, all), func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+				return d.withCodes(b, slices.Repeat(sign, int(b.NumRows()))), nil
+			}))
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	totals := exec.Aggregate(ctx, d.env, batch.Stream{Schema: d.codedSchema(), Batches: signed},
+		exec.AggregateSpec{Keys: all, Aggregators: []exec.Aggregator{{Function: exec.Sum, Column: width, Name: "total"}}})
+	return exec.Produce(ctx, func(emit exec.Emit) error {
+		return exec.Emit(func(b arrow.RecordBatch) error { return d.repeat(b, emit) }).All(totals)
+	})
+}
+
+func (d *diff) repeat(b arrow.RecordBatch, emit exec.Emit) error {
+	var positions, codes []int32
+	flush := func() error {
+		out := d.withCodes(batch.TakeRows(b, positions), codes)
+		positions, codes = nil, nil
+		return emit(out)
+	}
+	for row, total := range batch.Values[int64](b.Column(len(d.layout.Schema))) {
+		code := inserted
+		if total < 0 {
+			code, total = deleted, -total
+		}
+		for range total {
+			if positions, codes = append(positions, int32(row)), append(codes, code); len(codes) == batch.Rows {
+				if err := flush(); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return flush()
+}
+
+// paired sorts by key, deletes first, and turns the pairs into updates.
+func (d *diff) paired(ctx context.Context, coded batch.Seq) batch.Seq {
+	width := len(d.layout.Schema)
+	keyed := slices.Concat(d.codedSchema(), d.keyFields)
+	var order []exec.SortKey
+	for i := range d.key {
+		order = append(order, exec.SortKey{Column: width + 1 + i})
+	}
+	in := batch.Map(coded, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+		columns := slices.Clone(b.Columns())
+		for _, path := range d.key {
+			columns = append(columns, batch.Leaf(b, d.layout.Schema, path))
+		}
+		return batch.New(keyed, columns, int(b.NumRows())), nil
+	})
+	sorted := exec.Sort(ctx, d.env, batch.Stream{Schema: keyed, Batches: in}, append(order, exec.SortKey{Column: width}))
+	return exec.Produce(ctx, func(emit exec.Emit) error {
+		// The last key of a batch may go on in the next. Three of its rows are
+		// enough to show that it is no pair.
+		var held arrow.RecordBatch
+		for b, err := range sorted {
+			if err != nil {
+				return err
+			}
+			if held != nil {
+				b = batch.ConcatRows([]arrow.RecordBatch{held, b})
+			}
+			codes, lastKey := d.pair(b)
+			cut := max(lastKey, len(codes)-3)
+			held = batch.SliceRows(b, cut, len(codes))
+			if err := emit(d.withCodes(batch.SliceRows(b, 0, cut), codes[:cut])); err != nil {
+				return err
+			}
+		}
+		if held == nil {
+			return nil
+		}
+		codes, _ := d.pair(held)
+		return emit(d.withCodes(held, codes))
+	})
+}
+
+// pair returns the codes of sorted rows, and where their last key starts.
+func (d *diff) pair(b arrow.RecordBatch) (codes []int32, start int) {
+	width := len(d.layout.Schema)
+	codes = slices.Clone(batch.Values[int32](b.Column(width)))
+	var comparators []func(i, j int) int
+	for _, column := range b.Columns()[width+1:] {
+		comparators = append(comparators, expr.Comparator(column, column))
+	}
+	for end := 1; ; end++ {
+		if end < len(codes) && !slices.ContainsFunc(comparators, func(compare func(i, j int) int) bool { return compare(start, end) != 0 }) {
+			continue
+		}
+		if end-start == 2 && codes[start] != codes[start+1] {
+			codes[start], codes[start+1] = preimage, postimage
+		}
+		if end == len(codes) {
+			return codes, start
+		}
+		start = end
+	}
+}

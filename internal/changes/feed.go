@@ -1,0 +1,139 @@
+package changes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// Feed returns the change feed of the versions first to last, under the schema
+// of the last.
+func Feed(ctx context.Context, e *env.Env, log *txlog.Log, first, last int64) (batch.Source, error) {
+	if last < first {
+		return nil, deltaerr.InvalidChangeRange.Errorf("the change feed cannot end at version %d, before its start at %d", last, first)
+	}
+	var parts []part
+	var layout *txlog.Layout
+	for s, err := range steps(ctx, log, first, last) {
+		if err != nil {
+			return nil, err
+		}
+		more, err := s.feed()
+		if err != nil {
+			return nil, err
+		}
+		parts, layout = append(parts, more...), s.after.Layout()
+	}
+	return newRows(e, fmt.Sprintf("changes of %s, versions %d to %d", log.Store().Location(), first, last), layout, changeColumns(), parts)
+}
+
+// FirstAt returns the first version committed at or after a time, which may be
+// one that is yet to come.
+func FirstAt(ctx context.Context, log *txlog.Log, when time.Time) (int64, error) {
+	latest, err := log.Latest(ctx)
+	if err != nil {
+		return 0, err
+	}
+	before, err := log.VersionAt(ctx, when.Add(-time.Nanosecond))
+	switch {
+	case errors.Is(err, deltaerr.TimestampTooLate):
+		return latest.Version() + 1, nil
+	case errors.Is(err, deltaerr.TimestampTooEarly):
+		// If the log no longer starts at 0, changes may be missing: reading says so.
+		return 0, nil
+	}
+	return before + 1, err
+}
+
+// A step is one commit, and the table on either side of it.
+type step struct {
+	*txlog.Commit
+	// before may be after itself, if the commit leaves the metadata alone or is
+	// the oldest that can be read.
+	before, after *txlog.Snapshot
+}
+
+func steps(ctx context.Context, log *txlog.Log, first, last int64) iter.Seq2[step, error] {
+	return func(yield func(step, error) bool) {
+		s, err := firstStep(ctx, log, first)
+		for yield(s, err) && err == nil && s.Version < last {
+			previous := s.Timestamp
+			s.before = s.after
+			// As in the history, each commit is later than the one before.
+			if s.after, s.Commit, err = s.before.Next(ctx); err == nil && !s.Timestamp.After(previous) {
+				s.Timestamp = previous.Add(time.Millisecond)
+			}
+		}
+	}
+}
+
+func firstStep(ctx context.Context, log *txlog.Log, version int64) (s step, err error) {
+	if s.after, err = log.At(ctx, version); err != nil {
+		return s, err
+	}
+	if s.Commit, err = log.ReadCommit(ctx, version); err != nil {
+		return s, err
+	}
+	if s.before = s.after; s.Metadata != nil && version > 0 {
+		before, err := log.At(ctx, version-1)
+		if err == nil {
+			s.before = before
+		} else if !errors.Is(err, deltaerr.ErrNotFound) {
+			return s, err
+		}
+	}
+	return s, nil
+}
+
+// changed returns the files that the commit removes and adds, but for those
+// whose rows only move.
+func (s step) changed() (removed, added []txlog.Add) {
+	for _, r := range s.Removes {
+		if r.DataChange {
+			removed = append(removed, r.Add())
+		}
+	}
+	for _, a := range s.Adds {
+		if a.DataChange {
+			added = append(added, a)
+		}
+	}
+	return removed, added
+}
+
+// feed returns the commit's changes: its change files, or else what its other
+// actions imply.
+func (s step) feed() (parts []part, err error) {
+	if !s.after.Config().ChangeDataFeed {
+		return nil, deltaerr.MissingChangeData.Errorf("version %d recorded no changes, as delta.enableChangeDataFeed was not true; start after it was set, or compare versions with diff", s.Version)
+	}
+	m := s.Info.Metrics
+	switch {
+	case len(s.CDCs) > 0:
+		parts = []part{{snap: s.after}}
+		for _, c := range s.CDCs {
+			parts[0].files = append(parts[0].files, c.Add())
+		}
+	case s.Info.Operation == "MERGE" && m["numTargetRowsInserted"] == "0" && m["numTargetRowsUpdated"] == "0" && m["numTargetRowsDeleted"] == "0":
+		// Spark may rewrite files in a MERGE that changes no row.
+	default:
+		removed, added := s.changed()
+		for _, f := range removed {
+			if f.Size == 0 {
+				return nil, deltaerr.MissingChangeData.Errorf("version %d removes %s without describing it, so its rows cannot be read; compare versions with diff", s.Version, f.Path)
+			}
+		}
+		parts = between(s.before, s.after, removed, added)
+	}
+	for i := range parts {
+		parts[i].version, parts[i].time = s.Version, s.Timestamp
+	}
+	return parts, nil
+}
