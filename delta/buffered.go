@@ -1,0 +1,189 @@
+package delta
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/structs"
+	"github.com/deltastore/deltastore/internal/write"
+)
+
+// BufferOptions say when a [BufferedWriter] commits: as soon as one is reached.
+type BufferOptions struct {
+	// MaxRows is 100,000 by default.
+	MaxRows int64
+	// MaxBytes is of memory, 32 MiB by default.
+	MaxBytes int64
+	// MaxDelay is how long a row may wait for others, 200 ms by default.
+	MaxDelay time.Duration
+	// MergeSchema is as in [WriteOptions].
+	MergeSchema bool
+}
+
+// A BufferedWriter appends rows from any number of goroutines, many to a commit.
+// One buffer fills while another is committed; when both are busy, callers wait.
+type BufferedWriter[T any] struct {
+	table   *Table
+	options BufferOptions
+	encoder *structs.Encoder[T]
+	// requests is closed by Close, which mu keeps apart from senders.
+	requests chan *Receipt
+	mu       sync.RWMutex
+	closed   bool
+	stopped  chan struct{}
+	// failure is the first of any commit. It is read once stopped is closed.
+	failure error
+}
+
+// A Receipt tells when rows that were queued are durable.
+type Receipt struct {
+	rows   arrow.RecordBatch
+	done   chan struct{}
+	commit Commit
+	err    error
+}
+
+// Wait returns once the rows are durable or have failed. If ctx ends first, they
+// may still be committed.
+func (r *Receipt) Wait(ctx context.Context) (Commit, error) {
+	select {
+	case <-r.done:
+		return r.commit, r.err
+	case <-ctx.Done():
+		return Commit{}, ctx.Err()
+	}
+}
+
+// NewBufferedWriter starts a writer of structs, which [FromSlice] would take. It
+// commits under ctx, creates a missing table, and must be closed.
+func NewBufferedWriter[T any](ctx context.Context, table *Table, opts BufferOptions) (*BufferedWriter[T], error) {
+	if opts.MaxRows < 0 || opts.MaxBytes < 0 || opts.MaxDelay < 0 {
+		return nil, deltaerr.InvalidArgument.Errorf("the limits of a buffered writer cannot be negative")
+	}
+	opts.MaxRows, opts.MaxBytes, opts.MaxDelay = cmp.Or(opts.MaxRows, 100_000), cmp.Or(opts.MaxBytes, 32<<20), cmp.Or(opts.MaxDelay, 200*time.Millisecond)
+	encoder, err := structs.NewEncoder[T]()
+	if err != nil {
+		return nil, err
+	}
+	w := &BufferedWriter[T]{table: table, options: opts, encoder: encoder, requests: make(chan *Receipt), stopped: make(chan struct{})}
+	if _, err := write.Preview(ctx, table.env, table.log, encoder.Schema(), w.saveOptions()); err != nil {
+		return nil, err
+	}
+	buffers := make(chan []*Receipt)
+	go w.gather(buffers)
+	go func() {
+		defer close(w.stopped)
+		for buffer := range buffers {
+			w.commit(ctx, buffer)
+		}
+	}()
+	return w, nil
+}
+
+// Add returns once rows are durable. They are committed together or not at all.
+func (w *BufferedWriter[T]) Add(ctx context.Context, rows ...T) (Commit, error) {
+	receipt, err := w.Queue(ctx, rows...)
+	if err != nil {
+		return Commit{}, err
+	}
+	return receipt.Wait(ctx)
+}
+
+// Queue is like Add, but returns as soon as the buffer holds a copy of rows.
+func (w *BufferedWriter[T]) Queue(ctx context.Context, rows ...T) (*Receipt, error) {
+	b, err := w.encoder.Encode(rows)
+	if err != nil {
+		return nil, err
+	}
+	r := &Receipt{rows: b, done: make(chan struct{})}
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if w.closed {
+		return nil, deltaerr.InvalidArgument.Errorf("the buffered writer is closed")
+	}
+	select {
+	case w.requests <- r:
+		return r, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Close commits what is buffered. It returns the first error that any rows met,
+// so that none is lost unnoticed behind a receipt that nobody waited for.
+func (w *BufferedWriter[T]) Close() error {
+	w.mu.Lock()
+	if !w.closed {
+		w.closed = true
+		close(w.requests)
+	}
+	w.mu.Unlock()
+	<-w.stopped
+	return w.failure
+}
+
+// gather cuts requests into buffers. One that is due keeps filling for as long
+// as the commit before it takes.
+func (w *BufferedWriter[T]) gather(buffers chan<- []*Receipt) {
+	// Each request's arrays take about this much beyond their values.
+	const columnOverhead = 256
+	defer close(buffers)
+	var buffer []*Receipt
+	var rows, size int64
+	var timer <-chan time.Time
+	var due chan<- []*Receipt
+	for requests := w.requests; ; {
+		select {
+		case r, ok := <-requests:
+			if !ok {
+				if len(buffer) > 0 {
+					buffers <- buffer
+				}
+				return
+			}
+			if buffer = append(buffer, r); len(buffer) == 1 {
+				timer = time.After(w.options.MaxDelay)
+			}
+			rows, size = rows+r.rows.NumRows(), size+batch.Size(r.rows)+columnOverhead*r.rows.NumCols()
+			if rows >= w.options.MaxRows || size >= w.options.MaxBytes {
+				requests, due = nil, buffers
+			}
+		case <-timer:
+			due = buffers
+		case due <- buffer:
+			buffer, rows, size, timer, due, requests = nil, 0, 0, nil, nil, w.requests
+		}
+	}
+}
+
+func (w *BufferedWriter[T]) saveOptions() write.SaveOptions {
+	return write.SaveOptions{Mode: write.Append, MergeSchema: w.options.MergeSchema, ByName: w.table.name != "", Managed: w.table.managed}
+}
+
+// commit appends a buffer. If the table refuses some row, it tries each half
+// apart, so that only that row's caller fails.
+func (w *BufferedWriter[T]) commit(ctx context.Context, buffer []*Receipt) {
+	batches := make([]arrow.RecordBatch, len(buffer))
+	for i, r := range buffer {
+		batches[i] = r.rows
+	}
+	rows := batch.Stream{Schema: w.encoder.Schema(), Batches: batch.Coalesce(batch.Of(batches...))}
+	result, err := write.Save(ctx, w.table.env, w.table.log, rows, w.saveOptions())
+	if half := len(buffer) / 2; half > 0 && (errors.Is(err, deltaerr.ErrConstraint) || errors.Is(err, deltaerr.ErrInvalid)) {
+		w.commit(ctx, buffer[:half])
+		w.commit(ctx, buffer[half:])
+		return
+	}
+	w.failure = cmp.Or(w.failure, err)
+	for _, r := range buffer {
+		r.rows, r.commit, r.err = nil, commitOf(result.Result), err
+		close(r.done)
+	}
+}

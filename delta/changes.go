@@ -1,0 +1,82 @@
+package delta
+
+import (
+	"context"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/changes"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// Changes returns the change feed of the versions from and to and all between.
+// From a time means from the first commit at or after it, and the zero Travel as
+// to means up to the newest. The table must have had
+// delta.enableChangeDataFeed=true throughout.
+//
+// The columns are the table's at the last version, then _change_type (insert,
+// delete, update_preimage or update_postimage), _commit_version and
+// _commit_timestamp. Rows come in the order of their versions.
+func (t *Table) Changes(from, to Travel) *Frame {
+	return t.changeFrame(func(ctx context.Context) (batch.Source, error) {
+		if from == (Travel{}) {
+			return nil, deltaerr.NoChangeFeedStart.Errorf("the change feed needs a version or a time to start from")
+		}
+		first, err := t.firstVersion(ctx, from)
+		if err != nil {
+			return nil, err
+		}
+		last, err := t.Version(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if first > last {
+			return nil, deltaerr.ChangeFeedStartAfterLatest.Errorf("the change feed cannot start at version %d: the newest is %d", first, last)
+		}
+		if to.version != nil {
+			last = min(last, *to.version)
+		} else if to.time != nil {
+			if last, err = t.log.VersionAt(ctx, *to.time); err != nil {
+				return nil, err
+			}
+		}
+		return changes.Feed(ctx, t.env, t.log, first, last)
+	})
+}
+
+// firstVersion returns the version at which a range starts.
+func (t *Table) firstVersion(ctx context.Context, from Travel) (int64, error) {
+	if from.version != nil {
+		return *from.version, nil
+	}
+	return changes.FirstAt(ctx, t.log, *from.time)
+}
+
+// Diff returns the rows that differ between two versions, reading only the files
+// that do. It needs no change feed. The columns are the table's at to, then
+// _change_type: delete for a row that only from has, and insert for one that only
+// to has.
+//
+// If on names key columns, a key that has one row of each comes as
+// update_preimage and update_postimage, and rows are in the order of the key.
+func (t *Table) Diff(from, to Travel, on ...string) *Frame {
+	return t.changeFrame(func(ctx context.Context) (batch.Source, error) {
+		key, err := parsePaths(on)
+		if err != nil {
+			return nil, err
+		}
+		before, err := t.snapshot(ctx, from)
+		if err != nil {
+			return nil, err
+		}
+		after, err := t.snapshot(ctx, to)
+		if err != nil {
+			return nil, err
+		}
+		return changes.Diff(ctx, t.env, before, after, key)
+	})
+}
+
+func (t *Table) changeFrame(open func(context.Context) (batch.Source, error)) *Frame {
+	return sourceFrame(func(ctx context.Context, _ *engine, _ schema.Schema) (batch.Source, error) { return open(ctx) })
+}

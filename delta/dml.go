@@ -1,0 +1,82 @@
+package delta
+
+import (
+	"context"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/merge"
+	"github.com/deltastore/deltastore/internal/write"
+)
+
+// UpdateOptions configure [Table.Update].
+type UpdateOptions struct {
+	// Set are the assignments, which all read the row as it was.
+	Set []Assignment
+	// Where is a SQL condition, or "" for every row. Args fill its ? parameters.
+	Where string
+	Args  []any
+	CommitOptions
+}
+
+// Update assigns to the rows for which a condition is true.
+func (t *Table) Update(ctx context.Context, opts UpdateOptions) (EditResult, error) {
+	where, err := parseCondition(opts.Where, opts.Args)
+	if err != nil {
+		return EditResult{}, err
+	}
+	set, err := assignmentsOf(opts.Set)
+	if err != nil {
+		return EditResult{}, err
+	}
+	result, err := merge.Update(ctx, t.env, t.log, merge.Selection{Alias: t.name, Where: where}, set, opts.internal())
+	return editResultOf(result), err
+}
+
+// DeleteOptions configure [Table.Delete].
+type DeleteOptions struct {
+	// Where is a SQL condition, and is required. Args fill its ? parameters.
+	Where string
+	Args  []any
+	CommitOptions
+}
+
+// Delete removes the rows for which a condition is true. It drops a file unread
+// if its partition values or statistics show that all its rows go.
+func (t *Table) Delete(ctx context.Context, opts DeleteOptions) (EditResult, error) {
+	where, err := parseCondition(opts.Where, opts.Args)
+	if err != nil {
+		return EditResult{}, err
+	}
+	if where == nil {
+		return EditResult{}, deltaerr.InvalidArgument.Errorf("Delete needs a Where condition; to remove every row, use Truncate")
+	}
+	result, err := merge.Delete(ctx, t.env, t.log, merge.Selection{Alias: t.name, Where: where}, opts.internal())
+	return editResultOf(result), err
+}
+
+// Truncate removes every row. Earlier versions keep them.
+func (t *Table) Truncate(ctx context.Context, opts CommitOptions) (EditResult, error) {
+	result, err := merge.Truncate(ctx, t.env, t.log, opts.internal())
+	return editResultOf(result), err
+}
+
+// An EditResult is the outcome of an update, a delete or a truncation.
+type EditResult struct {
+	Commit
+	// Rows were updated or deleted.
+	Rows int64
+	// Metrics are those of the table's history, such as numCopiedRows.
+	Metrics map[string]int64
+}
+
+func editResultOf(r write.Result) EditResult {
+	return EditResult{commitOf(r), r.Metrics["numUpdatedRows"] + r.Metrics["numDeletedRows"], r.Metrics}
+}
+
+// Frame returns the result as one row, with Spark's column and the version.
+func (r EditResult) Frame() *Frame {
+	return rowFrame(struct {
+		Affected int64 `delta:"num_affected_rows"`
+		Version  int64 `delta:"version"`
+	}{r.Rows, r.Version})
+}

@@ -1,0 +1,253 @@
+package delta
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/merge"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/internal/write"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// UpsertOptions configure [Table.Upsert].
+type UpsertOptions struct {
+	// On names the columns, or dotted fields, of the key. NULL matches NULL.
+	On []string
+	// LatestBy names a column whose greatest value picks among source rows that
+	// share a key. Without it, a repeated key fails the upsert.
+	LatestBy string
+	// DeleteMissing deletes the rows whose key is not in the source.
+	DeleteMissing bool
+	// MergeSchema adds the columns and fields that the table lacks, and lets the
+	// source lack some: updated rows keep those, and new rows get NULL.
+	MergeSchema bool
+	// Create makes the table if it is missing; see [Warehouse.Destination].
+	// PartitionBy and Properties describe it, and must agree with one that exists.
+	Create      bool
+	PartitionBy []string
+	Properties  map[string]string
+	CommitOptions
+}
+
+// Upsert replaces the table's rows whose key is in the source, and inserts the
+// source's other rows, in one commit. Columns match by name, and values must
+// convert exactly, as in [Table.Write].
+func (t *Table) Upsert(ctx context.Context, source *Frame, opts UpsertOptions) (MergeResult, error) {
+	spec := merge.UpsertSpec{
+		DeleteMissing: opts.DeleteMissing, MergeSchema: opts.MergeSchema, Create: opts.Create,
+		PartitionBy: opts.PartitionBy, Properties: opts.Properties, CommitOptions: opts.internal(),
+	}
+	var err error
+	if spec.On, err = parsePaths(opts.On); err != nil {
+		return MergeResult{}, err
+	}
+	if opts.LatestBy != "" {
+		if spec.LatestBy, err = parsePath(opts.LatestBy); err != nil {
+			return MergeResult{}, err
+		}
+	}
+	like, err := t.Schema(ctx)
+	if err != nil && (!opts.Create || !errors.Is(err, deltaerr.TableNotFound)) {
+		return MergeResult{}, err
+	}
+	rows, err := source.stream(ctx, t.engine, like)
+	if err != nil {
+		return MergeResult{}, err
+	}
+	result, err := merge.Upsert(ctx, t.env, t.log, rows, spec)
+	return mergeResultOf(result), err
+}
+
+func parsePath(text string) (schema.Path, error) {
+	paths, err := parsePaths([]string{text})
+	if err != nil {
+		return nil, err
+	}
+	return paths[0], nil
+}
+
+// MergeOptions configure [Table.Merge].
+type MergeOptions struct {
+	// On is the SQL condition under which a source row matches a row of the
+	// table. Args fill its ? parameters.
+	On   string
+	Args []any
+	// Clauses say what to do. Of each kind, the first whose condition is true
+	// applies, and only the last may have none.
+	Clauses []Clause
+	// TargetAlias and SourceAlias name the two sides in expressions. They are
+	// "target" and "source" by default.
+	TargetAlias, SourceAlias string
+	// MergeSchema adds the columns and fields of the source that the clauses
+	// assign, as MERGE WITH SCHEMA EVOLUTION does.
+	MergeSchema bool
+	CommitOptions
+}
+
+// Merge is SQL's MERGE, with Spark's rules. It reads the source once. If another
+// writer changes rows that it depends on, it starts again by itself.
+func (t *Table) Merge(ctx context.Context, source *Frame, opts MergeOptions) (MergeResult, error) {
+	spec := merge.Spec{
+		TargetAlias: cmp.Or(opts.TargetAlias, "target"), SourceAlias: cmp.Or(opts.SourceAlias, "source"),
+		Evolve: opts.MergeSchema, CommitOptions: opts.internal(),
+	}
+	var err error
+	if spec.On, err = parseCondition(opts.On, opts.Args); err != nil {
+		return MergeResult{}, err
+	}
+	for _, c := range opts.Clauses {
+		if c.err != nil {
+			return MergeResult{}, c.err
+		}
+		spec.Clauses = append(spec.Clauses, c.clause)
+	}
+	like, err := t.Schema(ctx)
+	if err != nil {
+		return MergeResult{}, err
+	}
+	rows, err := source.stream(ctx, t.engine, like)
+	if err != nil {
+		return MergeResult{}, err
+	}
+	result, err := merge.Run(ctx, t.env, t.log, rows, spec)
+	return mergeResultOf(result), err
+}
+
+// parseCondition returns nil for no text.
+func parseCondition(text string, args []any) (*expr.Expr, error) {
+	if strings.TrimSpace(text) == "" && len(args) == 0 {
+		return nil, nil
+	}
+	return sql.ParseExpr(text, args...)
+}
+
+// A Clause is one WHEN ... THEN of a merge. [WhenMatched], [WhenNotMatched] and
+// [WhenNotMatchedBySource] start one.
+type Clause struct {
+	clause merge.Clause
+	err    error
+}
+
+func when(kind sql.When, condition string, args []any) Clause {
+	parsed, err := parseCondition(condition, args)
+	return Clause{merge.Clause{When: kind, Condition: parsed}, err}
+}
+
+func (c Clause) setting(set []Assignment) Clause {
+	var err error
+	c.clause.Set, err = assignmentsOf(set)
+	c.err = cmp.Or(c.err, err)
+	return c
+}
+
+func (c Clause) all() Clause {
+	c.clause.Star = true
+	return c
+}
+
+func (c Clause) deleting() Clause {
+	c.clause.Delete = true
+	return c
+}
+
+// Matched is a clause for rows of the table with a match, awaiting its action.
+type Matched struct{ c Clause }
+
+// WhenMatched starts a clause whose expressions may read both sides. The
+// condition may be "", and args fill its ? parameters.
+func WhenMatched(condition string, args ...any) Matched {
+	return Matched{when(sql.Matched, condition, args)}
+}
+
+// Update assigns to the row.
+func (m Matched) Update(set ...Assignment) Clause { return m.c.setting(set) }
+
+// UpdateAll gives each column the value of its namesake in the source.
+func (m Matched) UpdateAll() Clause { return m.c.all() }
+
+// Delete removes the row.
+func (m Matched) Delete() Clause { return m.c.deleting() }
+
+// NotMatched is a clause for source rows with no match, awaiting its action.
+type NotMatched struct{ c Clause }
+
+// WhenNotMatched is like [WhenMatched], for a clause that reads only the source.
+func WhenNotMatched(condition string, args ...any) NotMatched {
+	return NotMatched{when(sql.NotMatched, condition, args)}
+}
+
+// Insert adds a row, whose other columns take their default or NULL.
+func (m NotMatched) Insert(values ...Assignment) Clause { return m.c.setting(values) }
+
+// InsertAll adds the source row.
+func (m NotMatched) InsertAll() Clause { return m.c.all() }
+
+// NotMatchedBySource is a clause for rows of the table with no match, awaiting
+// its action.
+type NotMatchedBySource struct{ c Clause }
+
+// WhenNotMatchedBySource is like [WhenMatched], for a clause that reads only the table.
+func WhenNotMatchedBySource(condition string, args ...any) NotMatchedBySource {
+	return NotMatchedBySource{when(sql.NotMatchedBySource, condition, args)}
+}
+
+// Update assigns to the row.
+func (m NotMatchedBySource) Update(set ...Assignment) Clause { return m.c.setting(set) }
+
+// Delete removes the row.
+func (m NotMatchedBySource) Delete() Clause { return m.c.deleting() }
+
+// An Assignment gives a column a value; see [Set].
+type Assignment struct {
+	assignment merge.Assignment
+	err        error
+}
+
+// Set assigns a SQL expression, or DEFAULT, to a column or a dotted field. args
+// fill its ? parameters: Set("name", "?", name) stores a Go value.
+func Set(column, value string, args ...any) Assignment {
+	path, pathErr := parsePath(column)
+	parsed, err := sql.ParseExpr(value, args...)
+	return Assignment{merge.Assignment{Path: path, Value: parsed}, cmp.Or(pathErr, err)}
+}
+
+func assignmentsOf(set []Assignment) ([]merge.Assignment, error) {
+	var out []merge.Assignment
+	for _, a := range set {
+		if a.assignment.Value == nil || a.err != nil {
+			return nil, cmp.Or(a.err, deltaerr.InvalidArgument.Errorf("an assignment is empty; make it with Set"))
+		}
+		out = append(out, a.assignment)
+	}
+	return out, nil
+}
+
+// A MergeResult is the outcome of a merge or an upsert.
+type MergeResult struct {
+	Commit
+	// These count rows.
+	Updated, Deleted, Inserted int64
+	// Metrics are those of the table's history, such as numTargetFilesAdded.
+	Metrics map[string]int64
+}
+
+func mergeResultOf(r write.Result) MergeResult {
+	m := r.Metrics
+	return MergeResult{commitOf(r), m["numTargetRowsUpdated"], m["numTargetRowsDeleted"], m["numTargetRowsInserted"], m}
+}
+
+// Frame returns the result as one row, with Spark's columns and the version.
+func (r MergeResult) Frame() *Frame {
+	return rowFrame(struct {
+		Affected int64 `delta:"num_affected_rows"`
+		Updated  int64 `delta:"num_updated_rows"`
+		Deleted  int64 `delta:"num_deleted_rows"`
+		Inserted int64 `delta:"num_inserted_rows"`
+		Version  int64 `delta:"version"`
+	}{r.Updated + r.Deleted + r.Inserted, r.Updated, r.Deleted, r.Inserted, r.Version})
+}
