@@ -79,7 +79,7 @@ const (
 // Latest returns the newest version. If there is no table, the error matches
 // [deltaerr.TableNotFound]. Once a version is known, only the commits since are read.
 func (l *Log) Latest(ctx context.Context) (*Snapshot, error) {
-	known := l.cached()
+	known := l.Cached()
 	s, err := l.refresh(ctx, known)
 	if s == nil && err == nil {
 		l.forget(known)
@@ -97,7 +97,7 @@ func (l *Log) At(ctx context.Context, version int64) (*Snapshot, error) {
 	if version < 0 {
 		return nil, deltaerr.VersionNotFound.Errorf("there is no version %d; versions count from 0", version)
 	}
-	if s := l.cached(); s != nil && s.version <= version && version-s.version <= maxCatchUp {
+	if s := l.Cached(); s != nil && s.version <= version && version-s.version <= maxCatchUp {
 		if next, err := l.advanceTo(ctx, s, version); next != nil || err != nil {
 			return next, err
 		}
@@ -105,7 +105,8 @@ func (l *Log) At(ctx context.Context, version int64) (*Snapshot, error) {
 	return l.load(ctx, version, nil)
 }
 
-func (l *Log) cached() *Snapshot {
+// Cached returns the newest version seen so far, or nil. It does no I/O.
+func (l *Log) Cached() *Snapshot {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.newest
