@@ -1,0 +1,173 @@
+package fileformat
+
+import (
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/deltastore/deltastore/schema"
+)
+
+// blockCells is how many cells are cut before they are surveyed or parsed, so
+// that they and their text are still in cache.
+const blockCells = 8192
+
+// A column is a node of the tree that records are cut into. The root is a
+// struct whose fields are the file's columns.
+type column struct {
+	name   string
+	parent *column
+	// typ is the type that values are read as. Void means not yet known: then
+	// the survey adds children as it meets them.
+	typ schema.Type
+	// fields are an object's children, and elements an array's or a map's.
+	fields, elements []*column
+	byName           map[string]*column
+	// width counts the columns that take a cell whenever this one does.
+	width int
+	// ignored columns are cut, but neither surveyed nor parsed.
+	ignored bool
+
+	// key is how JSON last spelled the name, with its quotes and colon, and
+	// first and next are the fields that came first and after this one then.
+	key         string
+	first, next *column
+
+	cells   []cell
+	profile profile
+	style   style
+	// ambiguity, if set, says why style could not be settled.
+	ambiguity string
+	// noted tells that the user has been told why the column is text.
+	noted   bool
+	builder builder
+}
+
+// fold returns the form in which names are compared.
+func fold(name string) string { return strings.ToLower(norm.NFC.String(name)) }
+
+func foldedPositions(s schema.Schema) map[string]int {
+	positions := make(map[string]int, len(s))
+	for i, f := range s {
+		positions[fold(f.Name)] = i
+	}
+	return positions
+}
+
+// newRoot returns a tree whose columns, once added, take their types from s.
+func newRoot(s schema.Schema) *column { return &column{typ: schema.StructOf(s...), width: 1} }
+
+// field returns the field with this name, or nil.
+func (c *column) field(name string) *column {
+	if c == nil {
+		return nil
+	}
+	if f, ok := c.byName[name]; ok {
+		return f
+	}
+	return c.byName[fold(name)]
+}
+
+// addField adds a field, with the type and spelling that c's type gives it.
+func (c *column) addField(name string) *column {
+	f := &column{name: name, parent: c, width: 1}
+	folded := fold(name)
+	if i := c.declaredField(name, folded); i >= 0 {
+		f.name, f.typ = c.typ.Fields[i].Name, c.typ.Fields[i].Type
+	}
+	if c.byName == nil {
+		c.byName = map[string]*column{}
+	}
+	c.fields, c.byName[name], c.byName[folded] = append(c.fields, f), f, f
+	for p := c; p != nil; p = p.parent {
+		if p.width++; p.isElement() {
+			break
+		}
+	}
+	return f
+}
+
+func (c *column) declaredField(name, folded string) int {
+	if guess := len(c.fields); guess < len(c.typ.Fields) && c.typ.Fields[guess].Name == name {
+		return guess
+	}
+	if i := c.typ.Fields.Index(name); i >= 0 {
+		return i
+	}
+	return c.typ.Fields.Index(folded)
+}
+
+// element returns the column of an array's elements, or a map's keys or values.
+func (c *column) element(i int) *column {
+	for len(c.elements) <= i {
+		e := &column{name: "element", parent: c, width: 1}
+		if c.typ.Kind != schema.Void {
+			f := c.typ.Fields[len(c.elements)]
+			e.name, e.typ = f.Name, f.Type
+		}
+		c.elements = append(c.elements, e)
+	}
+	return c.elements[i]
+}
+
+func (c *column) isElement() bool {
+	if c.parent == nil {
+		return false
+	}
+	elements := c.parent.elements
+	return len(elements) > 0 && (elements[0] == c || elements[len(elements)-1] == c)
+}
+
+func (c *column) path() schema.Path {
+	if c.parent == nil {
+		return nil
+	}
+	return c.parent.path().Child(c.name)
+}
+
+// pad appends absent cells until there are n.
+func (c *column) pad(n int) {
+	if missing := n - len(c.cells); missing > 0 {
+		c.cells = append(c.cells, make([]cell, missing)...)
+	}
+}
+
+// walk visits c and the columns below it, parents first.
+func (c *column) walk(visit func(*column)) {
+	visit(c)
+	for _, f := range c.fields {
+		f.walk(visit)
+	}
+	for _, e := range c.elements {
+		e.walk(visit)
+	}
+}
+
+// endBlock drops the cells of c and of the columns below it, and counts them.
+func (c *column) endBlock() (cells int) {
+	c.walk(func(c *column) {
+		cells += len(c.cells)
+		c.cells = c.cells[:0]
+	})
+	return cells
+}
+
+func (c *column) count() (n int) {
+	c.walk(func(*column) { n++ })
+	return n
+}
+
+// merge adds what the survey learnt of other, matching fields by name.
+func (c *column) merge(other *column) {
+	c.profile.merge(&other.profile)
+	for _, f := range other.fields {
+		own := c.field(f.name)
+		if own == nil {
+			own = c.addField(f.name)
+		}
+		own.merge(f)
+	}
+	for i, e := range other.elements {
+		c.element(i).merge(e)
+	}
+}

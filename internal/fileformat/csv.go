@@ -1,0 +1,268 @@
+package fileformat
+
+import (
+	"bytes"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/scalar"
+)
+
+// nullRow is written in the first field of a row that has only NULLs, which
+// would otherwise be a blank row. It is NULL in any column, unless quoted.
+const nullRow = `\N`
+
+// A dialect is how one CSV file is laid out.
+type dialect struct {
+	delimiter byte
+	noQuotes  bool
+	// trim drops the spaces around fields that have no quotes.
+	trim bool
+	// quotedHeader tells that the writer quotes names without need, so that its
+	// quotes do not mark values as text.
+	quotedHeader bool
+}
+
+func isLineEnd(c byte) bool { return c == '\n' || c == '\r' }
+
+// record appends to row the fields of the record at i, and returns where the
+// next starts.
+func (d *dialect) record(c *chunk, i int, row []cell) (_ []cell, next int, err error) {
+	data, delimiter := c.data, d.delimiter
+	for {
+		field := cell{}
+		if first := data[i]; (first == '"' || first == ' ') && !d.noQuotes {
+			if field, i, err = d.quotedField(c, i); err != nil {
+				return row, i, err
+			}
+		}
+		if field.kind() == absent {
+			start := i
+			for {
+				w := word(data, i)
+				stops := equal(w, delimiter) | below(w, '\r'+1)
+				if stops == 0 {
+					i += 8
+					continue
+				}
+				if i += firstLane(stops); data[i] == delimiter || isLineEnd(data[i]) {
+					break
+				}
+				i++
+			}
+			field = newCell(bare, start, i)
+		}
+		row = append(row, field)
+		if data[i] != delimiter {
+			if data[i] == '\r' && data[i+1] == '\n' {
+				i++
+			}
+			return row, i + 1, nil
+		}
+		i++
+	}
+}
+
+func (d *dialect) skipSpaces(data []byte, i int) int {
+	for data[i] == ' ' && d.delimiter != ' ' {
+		i++
+	}
+	return i
+}
+
+// closingQuote returns the position of the quote that closes the one at i, or
+// -1, and whether doubled quotes lie between them.
+func closingQuote(text []byte, i int) (end int, escapes bool) {
+	for {
+		n := bytes.IndexByte(text[i+1:], '"')
+		if n < 0 {
+			return -1, escapes
+		}
+		if i += n + 1; i+1 == len(text) || text[i+1] != '"' {
+			return i, escapes
+		}
+		i, escapes = i+1, true
+	}
+}
+
+// quotedField reads the field at start and returns its end. If the field is not
+// in quotes after all, it returns an absent cell and start.
+func (d *dialect) quotedField(c *chunk, start int) (field cell, end int, err error) {
+	data := c.data
+	open := d.skipSpaces(data, start)
+	if data[open] != '"' {
+		return cell{}, start, nil
+	}
+	closing, escapes := closingQuote(data[:c.size], open)
+	if closing < 0 {
+		return cell{}, start, c.faultf(deltaerr.MalformedRecord, open, "a quote opens a field and is never closed; close it, or pass --no-quotes if quotes are plain text in this file")
+	}
+	inner := data[open+1 : closing]
+	if end = d.skipSpaces(data, closing+1); data[end] != d.delimiter && !isLineEnd(data[end]) {
+		// A field such as `"Big" Joe` can only be meant as it stands.
+		stops := string([]byte{d.delimiter, '\n', '\r', '"'})
+		if !bytes.ContainsAny(inner, stops) && data[end+bytes.IndexAny(data[end:], stops)] != '"' {
+			return cell{}, start, nil
+		}
+		return cell{}, start, c.faultf(deltaerr.MalformedRecord, open, `text follows the closing quote of %q; write a quote inside a field as "", or pass --no-quotes if quotes are plain text in this file`, excerpt(string(inner)))
+	}
+	if !escapes {
+		return newCell(quoted, open+1, closing), end, nil
+	}
+	return c.rewrite(quoted, open, func(dst []byte) []byte {
+		for {
+			n := bytes.IndexByte(inner, '"')
+			if n < 0 {
+				return append(dst, inner...)
+			}
+			dst, inner = append(dst, inner[:n+1]...), inner[n+2:]
+		}
+	}), end, nil
+}
+
+// split returns the length of the whole records at the start of text. It only
+// visits quotes, and agrees with record on which of them open a field.
+func (d *dialect) split(text []byte) int {
+	end := lastLineEnd(text)
+	for i, start := 0, 0; !d.noQuotes; i++ {
+		n := bytes.IndexByte(text[i:end], '"')
+		if n < 0 {
+			break
+		}
+		i += n
+		before := i
+		for before > 0 && text[before-1] == ' ' && d.delimiter != ' ' {
+			before--
+		}
+		if before > 0 && text[before-1] != d.delimiter && !isLineEnd(text[before-1]) {
+			continue
+		}
+		closing, _ := closingQuote(text[:end], i)
+		if closing < 0 {
+			// The last line end is inside this field. An earlier one may be inside another.
+			end = lastLineEnd(text[:i])
+			if end > start {
+				return end
+			}
+			return d.lastRecordStart(text[:i])
+		}
+		i, start = closing, closing
+	}
+	return end
+}
+
+// lastRecordStart is the slow form of split, for text that ends outside quotes.
+func (d *dialect) lastRecordStart(text []byte) (start int) {
+	for i, atField := 0, true; i < len(text); i++ {
+		switch c := text[i]; {
+		case isLineEnd(c):
+			start, atField = i+1, true
+		case c == d.delimiter:
+			atField = true
+		case c == '"' && atField:
+			i, _ = closingQuote(text, i)
+			atField = false
+		case c != ' ':
+			atField = false
+		}
+	}
+	return start
+}
+
+func lastLineEnd(text []byte) int {
+	end := len(text)
+	for end > 0 && !isLineEnd(text[end-1]) {
+		end--
+	}
+	return end
+}
+
+// isBlank reports whether a field holds nothing that was meant.
+func (d *dialect) isBlank(c *chunk, field cell) bool {
+	return (field.kind() == bare || d.quotedHeader) && scalar.Trim(view(c.bytes(field))) == ""
+}
+
+// blanks returns the characters that blank rows are made of.
+func (d *dialect) blanks() string { return " \t\r\n" + string(d.delimiter) }
+
+// extent returns the fields up to the last that is not blank.
+func (d *dialect) extent(c *chunk, row []cell) int {
+	n := len(row)
+	for n > 0 && d.isBlank(c, row[n-1]) {
+		n--
+	}
+	return n
+}
+
+// A csvCutter cuts the records of one chunk into the fields of root.
+type csvCutter struct {
+	*chunk
+	root *column
+	at   int
+	row  []cell
+	// json cuts the fields of nested columns.
+	json jsonCutter
+}
+
+func (t *csvCutter) done() int { return t.at }
+
+func (t *csvCutter) cut() (rows int, err error) {
+	d, columns := &t.file.dialect, t.root.fields
+	for limit := max(blockCells/len(columns), 16); rows < limit && t.at < t.size; {
+		start := t.at
+		if t.row, t.at, err = d.record(t.chunk, start, t.row[:0]); err != nil {
+			return 0, err
+		}
+		if first := t.data[start]; (first <= '"' || first == d.delimiter) && d.extent(t.chunk, t.row) == 0 {
+			continue
+		}
+		if len(t.row) != len(columns) {
+			if err := t.fitRow(start); err != nil {
+				return 0, err
+			}
+		}
+		for i, column := range columns {
+			column.cells = append(column.cells, t.row[i])
+		}
+		rows++
+	}
+	for _, column := range columns {
+		if d.trim {
+			t.trimCells(column.cells)
+		}
+		if column.typ.Kind.IsNested() && !column.ignored {
+			if err := t.json.cutEmbedded(column); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return rows, nil
+}
+
+// fitRow accepts a row whose only fault is blank fields at its end or the header's.
+func (t *csvCutter) fitRow(start int) error {
+	f, width, found := t.file, len(t.root.fields), len(t.row)
+	switch {
+	case found > width && f.dialect.extent(t.chunk, t.row[width:]) > 0:
+		return t.faultf(deltaerr.MalformedRecord, start, "the row has %d fields but the header has %d; put quotes around values that hold %q, or pass --delimiter or --header-line if those were misread",
+			found, f.named, f.dialect.delimiter)
+	case found < f.named && !f.settings.PadRows:
+		return t.faultf(deltaerr.MalformedRecord, start, "the row %q has %d of the header's %d fields; mend or remove it, or pass --pad-rows to read the rest as NULL",
+			excerpt(scalar.Trim(string(t.data[start:t.at]))), found, f.named)
+	}
+	for len(t.row) < width {
+		t.row = append(t.row, cell{})
+	}
+	return nil
+}
+
+func (t *csvCutter) trimCells(cells []cell) {
+	for i, x := range cells {
+		if x.kind() == quoted && !t.file.settings.Trim {
+			continue
+		}
+		text := t.bytes(x)
+		inner := bytes.TrimLeft(text, " \t")
+		start := int(x.start) + len(text) - len(inner)
+		cells[i] = newCell(x.kind(), start, start+len(bytes.TrimRight(inner, " \t")))
+	}
+}

@@ -1,0 +1,166 @@
+package fileformat
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+
+	"github.com/deltastore/deltastore/schema"
+)
+
+// kind returns which of valueKinds the column holds, or 0 if it has no values.
+func (c *column) kind() traits {
+	switch k, seen := c.typ.Kind, c.profile.traits&valueKinds; {
+	case k.IsNumeric():
+		return isNumber
+	case k.IsTemporal():
+		return isDate
+	case k != schema.Void || bits.OnesCount32(uint32(seen)) > 1:
+		return isText
+	default:
+		return seen
+	}
+}
+
+// settle decides how each column of the file writes its numbers or dates. A
+// column that leaves this open follows the others, if they agree.
+func (f *textFile) settle() {
+	root := f.surveyed
+	anyBare := false
+	for i, c := range root.fields {
+		anyBare = anyBare || i < f.named && c.profile.hasBare
+	}
+	f.emptyIsNull = f.dialect.quotedHeader && !anyBare
+	quotesMatter := f.format == JSON || !f.dialect.quotedHeader && (anyBare || f.named == 1)
+	for _, i := range slices.Backward(f.unnamed) {
+		if root.fields[i].kind() == 0 {
+			root.fields = slices.Delete(root.fields, i, i+1)
+		}
+	}
+
+	var evidence traits
+	root.walk(func(c *column) {
+		t := &c.profile.traits
+		if c.typ.Kind == schema.Void && c.kind()&(isNumber|isBool) != 0 && quotesMatter && *t&(needlessQuotes|unquoted) == needlessQuotes {
+			*t, c.profile.typed = isText, 0
+		}
+		switch {
+		case c.kind() == isNumber && (*t&doubtfulNumber == 0 || *t&hasDecimal != 0):
+			evidence |= *t & (notPoint | notComma)
+		case c.kind() == isDate:
+			evidence |= *t & (notDayFirst | notMonthFirst)
+		}
+	})
+	root.walk(func(c *column) {
+		c.style = f.settings.style
+		if c.kind() == isNumber {
+			f.settleMark(c, evidence)
+		} else if c.kind() == isDate && c.style.dates.order == unknownOrder {
+			c.settleOrder(evidence)
+		}
+	})
+}
+
+func (f *textFile) settleMark(c *column, evidence traits) {
+	const both = notPoint | notComma
+	t, delimiter := &c.profile.traits, f.dialect.delimiter
+	own := *t & both
+	switch ruledOut := cmp.Or(own, evidence&both); {
+	case c.style.mark != 0:
+	case own == notPoint && delimiter == ',' && evidence&notComma != 0:
+		*t |= isText // Beside columns of 1.5, "1,5" is a list.
+	case own == both:
+		*t |= isText
+	case ruledOut == notPoint:
+		c.style.mark = ','
+	case ruledOut == notComma:
+	case *t&eitherComma != 0 && (!c.typ.Kind.IsInteger() || delimiter == ';'), *t&eitherPoint != 0 && delimiter == ';':
+		c.ambiguity = "may have a decimal mark or a thousands separator; pass --decimal-mark . or --decimal-mark ,"
+	}
+	fraction := fractionIfPoint
+	if c.style.mark = cmp.Or(c.style.mark, '.'); c.style.mark == ',' {
+		fraction = fractionIfComma
+	}
+	if *t&fraction != 0 {
+		*t |= hasDecimal
+	} else {
+		*t &^= hasDecimal
+	}
+}
+
+func (c *column) settleOrder(evidence traits) {
+	const both = notDayFirst | notMonthFirst
+	t := &c.profile.traits
+	c.style.dates.order = dayFirst
+	switch ruledOut := cmp.Or(*t&both, evidence&both); {
+	case *t&shortYear != 0:
+		c.ambiguity = "has a year of two digits; pass --date-format with dd/MM/yy, MM/dd/yy or yy/MM/dd"
+	case *t&both == both:
+		*t |= isText
+	case ruledOut == notDayFirst:
+		c.style.dates.order = monthFirst
+	case ruledOut != notMonthFirst && *t&eitherOrder != 0:
+		c.ambiguity = "may be day first or month first, and no row decides; pass --date-format dd/MM/yyyy or --date-format MM/dd/yyyy"
+	}
+}
+
+// inferFields returns the declared fields, then the others that were met.
+func (c *column) inferFields(declared schema.Schema) schema.Schema {
+	fields, positions := slices.Clone(declared), foldedPositions(declared)
+	for _, f := range c.fields {
+		f.infer()
+		if i, ok := positions[fold(f.name)]; ok {
+			fields[i].Type = f.typ
+		} else {
+			fields = append(fields, schema.Column(f.name, f.typ))
+		}
+	}
+	return fields
+}
+
+// infer gives c the type that holds all of its values.
+func (c *column) infer() {
+	p := &c.profile
+	switch declared, kind := c.typ.Kind, c.kind(); {
+	case declared == schema.Struct, kind == isObject && len(c.fields) > 0:
+		c.typ = schema.StructOf(c.inferFields(c.typ.Fields)...)
+	case declared == schema.Array, kind == isArray:
+		c.element(0).infer()
+		c.typ = schema.ArrayOf(c.element(0).typ)
+	case declared == schema.Map:
+		c.element(0).infer()
+		c.element(1).infer()
+		c.typ = schema.MapOf(c.element(0).typ, c.element(1).typ)
+	case declared != schema.Void:
+	case kind == isNumber:
+		c.typ = p.numberType()
+	case kind == isDate && p.traits&hasTime != 0:
+		c.typ = schema.Of(schema.Timestamp)
+	case kind == isDate:
+		c.typ = schema.Of(schema.Date)
+	case kind == isBool && p.surelyBool():
+		c.typ = schema.Of(schema.Boolean)
+	default:
+		c.typ = schema.Of(schema.String)
+	}
+}
+
+func (p *profile) numberType() schema.Type {
+	switch t := p.traits; {
+	case t&hasDigits == 0, t&doubtfulNumber != 0 && t&hasDecimal == 0:
+	case t&(hasDecimal|needsFloat|beyondLong) == 0:
+		return schema.Of(schema.Long)
+	case t&beyondDouble == 0:
+		return schema.Of(schema.Double)
+	case t&hasDecimal != 0 && t&needsFloat == 0 && p.whole+p.scale <= schema.MaxPrecision:
+		return schema.DecimalOf(schema.MaxPrecision, p.scale)
+	}
+	return schema.Of(schema.String)
+}
+
+// surelyBool reports whether the words seen are true and false, or both of one
+// other pair.
+func (p *profile) surelyBool() bool {
+	others := p.bools >> (2 * sureBools)
+	return others == 0 || others>>(bits.TrailingZeros16(others)&^1) == 3
+}

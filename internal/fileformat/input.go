@@ -1,0 +1,290 @@
+package fileformat
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/suggest"
+	"github.com/deltastore/deltastore/storage"
+)
+
+// An input is one file, which can be read any number of times.
+type input struct {
+	name string
+	size int64
+	open func(context.Context) (storage.Reader, error)
+	// format is CSV, JSON, Parquet or Arrow, and tabs marks a CSV file that is called TSV.
+	format Format
+	tabs   bool
+	// folders is the path from the folder that the user named down to the file's.
+	folders string
+	// partitions holds, by folded name, the values that those folders give.
+	partitions map[string]arrow.Array
+}
+
+// A finder turns locations into inputs.
+type finder struct {
+	env      *env.Env
+	opener   storage.Opener
+	settings *settings
+}
+
+func (f finder) find(ctx context.Context, location string) ([]*input, error) {
+	if location == "-" && f.settings.Stdin != nil {
+		return f.spool(ctx, "standard input", f.settings.Stdin)
+	}
+	location = filepath.ToSlash(location)
+	if location == "" {
+		return nil, deltaerr.InvalidArgument.Errorf("a file name is empty")
+	}
+	if !hasKey(location) {
+		return f.list(ctx, location, "")
+	}
+	folder, key := storage.Split(strings.TrimRight(location, "/"))
+	store, err := f.opener(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	switch info, err := store.Stat(ctx, key); {
+	case err == nil && !info.IsDir && info.Size == 0 && isPipe(location):
+		pipe, err := os.Open(location)
+		if err != nil {
+			return nil, err
+		}
+		defer pipe.Close()
+		return f.spool(ctx, location, pipe)
+	case err == nil && !info.IsDir:
+		return []*input{storedInput(store, info, location)}, nil
+	case err == nil:
+		return f.list(ctx, location, "")
+	case !errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(location, "*?["):
+		return nil, err
+	}
+	if i := strings.IndexAny(location, "*?["); i >= 0 {
+		start := strings.LastIndexByte(location[:i], '/') + 1
+		return f.list(ctx, cmp.Or(location[:start], "./"), location[start:])
+	}
+	inputs, err := f.list(ctx, location, "") // An object store has no folders to find.
+	if errors.Is(err, deltaerr.PathNotFound) {
+		return nil, deltaerr.PathNotFound.Errorf("there is no file %s%s", location, nearbyFiles(ctx, store, key))
+	}
+	return inputs, err
+}
+
+// hasKey reports whether location ends in a name: not a root, a bucket, . or ..
+func hasKey(location string) bool {
+	if _, rest, isURL := strings.Cut(location, "://"); isURL {
+		return strings.Contains(strings.TrimRight(rest, "/"), "/")
+	}
+	return storage.CheckKey(path.Base(location)) == nil
+}
+
+func isPipe(location string) bool {
+	info, err := os.Stat(location)
+	return err == nil && info.Mode()&fs.ModeNamedPipe != 0
+}
+
+func nearbyFiles(ctx context.Context, store storage.Store, key string) string {
+	var names []string
+	for info, err := range store.List(ctx, storage.ListOptions{NamesOnly: true}) {
+		if err != nil || len(names) == 1000 {
+			break
+		}
+		if formatOfFile(info.Key) != "" {
+			names = append(names, info.Key)
+		}
+	}
+	return suggest.Hint(key, names)
+}
+
+func storedInput(store storage.Store, info storage.Info, name string) *input {
+	return &input{name: name, size: info.Size, open: func(ctx context.Context) (storage.Reader, error) {
+		return store.Open(ctx, info.Key)
+	}}
+}
+
+// list returns the files below a folder, or those in or below what matches pattern.
+func (f finder) list(ctx context.Context, folder, pattern string) ([]*input, error) {
+	folder = strings.TrimSuffix(folder, "/") + "/"
+	store, err := f.opener(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	w := walker{store: store, folder: strings.TrimPrefix(folder, "./")}
+	if err := w.walk(ctx, "", strings.FieldsFunc(pattern, func(r rune) bool { return r == '/' })); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(w.inputs, func(a, b *input) int { return strings.Compare(a.name, b.name) })
+	inputs := slices.CompactFunc(w.inputs, func(a, b *input) bool { return a.name == b.name })
+	if len(inputs) == 0 {
+		return nil, deltaerr.PathNotFound.Errorf("there are no files at %s%s", w.folder, pattern)
+	}
+	// A folder of data often holds a README too.
+	wanted := func(in *input) bool {
+		format := formatOfFile(in.name).reader()
+		return format != "" && format == cmp.Or(f.settings.Format.reader(), format)
+	}
+	if other := slices.IndexFunc(inputs, func(in *input) bool { return !wanted(in) }); pattern == "" && other >= 0 && slices.ContainsFunc(inputs, wanted) {
+		name, before := inputs[other].name, len(inputs)
+		inputs = slices.DeleteFunc(inputs, func(in *input) bool { return !wanted(in) })
+		f.env.Logger.InfoContext(ctx, fmt.Sprintf("skipped %d of the files in %s for their extension, such as %s", before-len(inputs), folder, name))
+	}
+	return inputs, nil
+}
+
+// A walker collects the files of one store.
+type walker struct {
+	store  storage.Store
+	folder string
+	inputs []*input
+}
+
+// walk follows a pattern's segments down from dir, and takes all that is left
+// when they run out. As in Spark, names that start with _ or . are not data.
+func (w *walker) walk(ctx context.Context, dir string, pattern []string) error {
+	entries, err := storage.Collect(w.store.List(ctx, storage.ListOptions{Dir: dir}))
+	if err != nil {
+		return err
+	}
+	segment, rest := "*", pattern
+	if len(pattern) > 0 && pattern[0] != "**" {
+		segment, rest = pattern[0], pattern[1:]
+	} else if len(pattern) > 0 {
+		if err := w.walk(ctx, dir, pattern[1:]); err != nil {
+			return err
+		}
+	}
+	for _, entry := range entries {
+		name := path.Base(entry.Key)
+		if name == "_delta_log" && len(pattern) == 0 {
+			table := cmp.Or(strings.TrimSuffix(w.folder+dir, "/"), ".")
+			return deltaerr.InvalidArgument.Errorf("%s is a Delta table, whose files include deleted rows; read it as a table, as in SELECT * FROM delta.`%s`", table, table)
+		}
+		matches, err := path.Match(segment, name)
+		if err != nil {
+			return deltaerr.InvalidArgument.Errorf("%s%s is neither a file nor a valid pattern", w.folder, path.Join(pattern...))
+		}
+		if hidden := (name[0] == '.' || name[0] == '_' && !strings.Contains(name, "=")) && name[0] != segment[0]; hidden || !matches {
+			continue
+		}
+		if err := w.visit(ctx, entry, rest); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walker) visit(ctx context.Context, entry storage.Info, pattern []string) (err error) {
+	if entry.IsDir {
+		return w.walk(ctx, entry.Key, pattern)
+	}
+	if len(pattern) > 0 {
+		return nil
+	}
+	// A local listing describes a link, not the file that it leads to.
+	if storage.Scheme(w.store.Location()) == "" {
+		if entry, err = w.store.Stat(ctx, entry.Key); err != nil {
+			return err
+		}
+		if entry.IsDir {
+			return deltaerr.InvalidArgument.Errorf("%s%s is a link to a folder; name that folder itself", w.folder, entry.Key)
+		}
+	}
+	in := storedInput(w.store, entry, w.folder+entry.Key)
+	in.folders = path.Dir(entry.Key)
+	w.inputs = append(w.inputs, in)
+	return nil
+}
+
+// spool copies a stream to a temporary file, which lasts as long as the input.
+func (f finder) spool(ctx context.Context, name string, r io.Reader) ([]*input, error) {
+	file, err := os.CreateTemp(f.env.TempDir, "deltastore-input-")
+	if err != nil {
+		return nil, err
+	}
+	named := os.Remove(file.Name()) != nil // Windows cannot remove an open file.
+	discard := func(file *os.File) {
+		if file.Close(); named {
+			os.Remove(file.Name())
+		}
+	}
+	in := &input{name: name}
+	copied := make(chan error, 1)
+	go func() {
+		var err error
+		in.size, err = io.Copy(file, r)
+		copied <- err
+	}()
+	// A read of a terminal or a pipe cannot be interrupted, only abandoned.
+	select {
+	case err = <-copied:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		discard(file)
+		return nil, fmt.Errorf("reading %s: %w", name, err)
+	}
+	shared := &sharedFile{file}
+	runtime.AddCleanup(shared, discard, file)
+	in.open = func(context.Context) (storage.Reader, error) { return shared, nil }
+	return []*input{in}, nil
+}
+
+// A sharedFile outlives its readers.
+type sharedFile struct{ io.ReaderAt }
+
+func (*sharedFile) Close() error { return nil }
+
+func formatOfFile(name string) Format {
+	if isCompressed(name) {
+		name = strings.TrimSuffix(name, path.Ext(name))
+	}
+	return FormatOf(name)
+}
+
+// identify sets the input's format: by option, by name, or by how it starts.
+func (in *input) identify(ctx context.Context, s *settings) error {
+	named := formatOfFile(in.name)
+	in.format, in.tabs = cmp.Or(s.Format, named).reader(), s.Format == TSV || named == TSV
+	switch e := extension(in.name); {
+	case s.Format == "" && (e == ".xlsx" || e == ".xls" || e == ".ods"):
+		return deltaerr.UnsupportedFeature.Errorf("%s is a workbook; save its sheet as CSV UTF-8", in.name)
+	case s.Format == "" && slices.Contains([]string{".zip", ".bz2", ".xz", ".7z", ".tar", ".avro", ".orc", ".xml"}, e):
+		return deltaerr.UnsupportedFeature.Errorf("%s files such as %s cannot be read; use CSV or JSON, plain or as .gz or .zst, or Parquet or Arrow", e, in.name)
+	case in.format != "":
+		return nil
+	}
+	r, done, err := (&textFile{input: in, settings: s}).openText(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	head, err := io.ReadAll(io.LimitReader(r, 512))
+	switch text := bytes.TrimLeft(head, "[ \t\r\n"); {
+	case bytes.HasPrefix(head, []byte("PAR1")):
+		in.format = Parquet
+	case bytes.HasPrefix(head, []byte(arrowMagic)), bytes.HasPrefix(head, []byte("\xff\xff\xff\xff")):
+		in.format = Arrow
+	case bytes.HasPrefix(text, []byte("{")), bytes.HasPrefix(text, []byte("]")):
+		in.format = JSON
+	default:
+		in.format = CSV
+	}
+	return err
+}

@@ -1,0 +1,132 @@
+package fileformat
+
+import (
+	"context"
+	"iter"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// batchCells ends a batch of wide or sparse rows early.
+const batchCells = 2 << 20
+
+func (f *textFile) names() []string {
+	names := make([]string, len(f.surveyed.fields))
+	for i, c := range f.surveyed.fields {
+		names[i] = c.name
+	}
+	return names
+}
+
+func (f *textFile) pieces(ctx context.Context, wanted schema.Schema) iter.Seq2[piece, error] {
+	return func(yield func(piece, error) bool) {
+		for c, err := range f.chunks(ctx) {
+			if err != nil {
+				yield(piece{}, err)
+				return
+			}
+			read := func(ctx context.Context) batch.Seq { return c.load(ctx, wanted) }
+			if !yield(piece{read, int64(c.size)}, nil) {
+				return
+			}
+		}
+	}
+}
+
+// load parses the chunk as the wanted columns.
+func (c *chunk) load(ctx context.Context, wanted schema.Schema) batch.Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		defer c.release()
+		l := newLoader(c, wanted)
+		t, err := c.cutter(l.root, true)
+		for err == nil {
+			var b arrow.RecordBatch
+			if b, err = l.next(t); err == nil && (b == nil || !yield(b, nil)) {
+				return
+			}
+		}
+		yield(nil, c.file.locate(ctx, err))
+	}
+}
+
+// A loader makes batches of one chunk.
+type loader struct {
+	chunk  *chunk
+	wanted schema.Schema
+	root   *column
+	// columns has one for each that is wanted, and parsed has those that the file has.
+	columns, parsed []*column
+}
+
+func newLoader(c *chunk, wanted schema.Schema) *loader {
+	f := c.file
+	l := &loader{chunk: c, wanted: wanted, root: f.newRoot(wanted), columns: make([]*column, len(wanted))}
+	if f.format == JSON {
+		for _, surveyed := range f.surveyed.fields {
+			l.root.addField(surveyed.name)
+		}
+	}
+	for _, column := range l.root.fields {
+		if column.ignored = column.typ.Kind == schema.Void; !column.ignored {
+			column.prepare(f.surveyed.field(column.name), f.settings)
+			l.parsed = append(l.parsed, column)
+		}
+	}
+	for i, field := range wanted {
+		l.columns[i] = l.root.field(field.Name)
+	}
+	return l
+}
+
+// next returns nil at the end of the chunk.
+func (l *loader) next(t cutter) (arrow.RecordBatch, error) {
+	c, start := l.chunk, t.done()
+	rows, cells := 0, 0
+	// A batch runs on if only a scrap would be left for the next.
+	for cells < batchCells && (rows < batch.Rows || 4*(c.size-t.done()) < t.done()-start) {
+		n, err := t.cut()
+		if err != nil {
+			return nil, err
+		}
+		if n == 0 {
+			break
+		}
+		for _, column := range l.parsed {
+			column.pad(n)
+		}
+		if err := addAll(c, l.parsed); err != nil {
+			return nil, err
+		}
+		cells += l.root.endBlock() + n*(len(l.wanted)-len(l.parsed))
+		c.dropMoves()
+		if rows += n; rows == n {
+			left := float64(c.size-start) / float64(t.done()-start)
+			l.reserve(1.05 * min(left, 1.25*batch.Rows/float64(n), batchCells/float64(cells+1)))
+		}
+	}
+	if rows == 0 {
+		return nil, nil
+	}
+	built := make(map[*column]arrow.Array, len(l.parsed))
+	for _, column := range l.parsed {
+		built[column] = column.builder.finish()
+	}
+	arrays := make([]arrow.Array, len(l.wanted))
+	for i, field := range l.wanted {
+		if arrays[i] = built[l.columns[i]]; arrays[i] == nil {
+			arrays[i] = c.file.absentColumn(field, rows)
+		}
+	}
+	return batch.New(l.wanted, arrays, rows), nil
+}
+
+func (l *loader) reserve(times float64) {
+	l.root.walk(func(c *column) {
+		if c.builder != nil && times > 1 {
+			c.builder.reserve(times)
+		}
+	})
+}

@@ -1,0 +1,187 @@
+package fileformat
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"strings"
+	"unsafe"
+
+	"github.com/deltastore/deltastore/internal/scalar"
+)
+
+// Eight bytes are tested at once, as the lanes of a word.
+const (
+	lanes    = 0x0101010101010101
+	laneTops = 0x8080808080808080
+)
+
+// word returns the eight bytes from i, which may run into b's spare capacity.
+func word(b []byte, i int) uint64 { return binary.LittleEndian.Uint64(b[i : i+8]) }
+
+// below marks the lanes of w that are less than n. Only the first mark is sure.
+func below(w uint64, n byte) uint64 { return (w - lanes*uint64(n)) &^ w & laneTops }
+
+// equal is like below for the lanes that hold c.
+func equal(w uint64, c byte) uint64 { return below(w^(lanes*uint64(c)), 1) }
+
+func firstLane(marks uint64) int { return bits.TrailingZeros64(marks) >> 3 }
+
+// view returns b as a string, which must not outlive the chunk.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+// shortNumber is the fast path for most numbers: up to eight bytes of digits,
+// with no leading zero and perhaps a point between two of them. The number is
+// digits / 10^scale.
+func shortNumber(b []byte) (digits uint64, scale int, ok bool) {
+	n := len(b)
+	if n == 0 || n > 8 {
+		return 0, 0, false
+	}
+	w := word(b, 0) ^ lanes*'0'
+	if n > 1 && w&0xff == 0 && b[1] != '.' {
+		return 0, 0, false
+	}
+	w <<= uint(64-8*n) & 63
+	if others := (w | (w + lanes*(0x80-10))) & laneTops; others != 0 {
+		lane := firstLane(others)
+		scale = 7 - lane
+		if others&(others-1) != 0 || scale == 0 || scale == n-1 || b[n-1-scale] != '.' {
+			return 0, 0, false
+		}
+		whole := uint64(1)<<(uint(8*lane)&63) - 1
+		w = w&^(whole<<8|0xff) | w&whole<<8
+	}
+	w = (w*10 + w>>8) & 0x00ff00ff00ff00ff
+	w = (w*100 + w>>16) & 0x0000ffff0000ffff
+	return (w*10000 + w>>32) & 0xffffffff, scale, true
+}
+
+// A numeral is a number as it was written.
+type numeral struct {
+	// plain is the number with no grouping, a leading minus and a decimal point.
+	plain []byte
+	// whole and scale count the digits before and after the decimal mark.
+	whole, scale      int
+	fraction          bool
+	exponent, grouped bool
+	// code marks what is only a number if the column is declared one: 007, +4930123456.
+	code bool
+	// doubtful marks what is only a number in the company of fractions:
+	// 555 123 456, 192.168.100.200, (12).
+	doubtful bool
+}
+
+// readNumeral reads s with the given decimal mark, building plain in scratch.
+func readNumeral(scratch []byte, s string, mark byte) (n numeral, ok bool) {
+	n.plain = scratch[:0]
+	plus := strings.HasPrefix(s, "+")
+	s, negative, unusual := cutSign(s)
+	if negative {
+		n.plain = append(n.plain, '-')
+	}
+	first := len(n.plain)
+	if s, ok = n.cutWhole(s, mark); !ok {
+		return n, false
+	}
+	n.code = n.whole > 1 && n.plain[first] == '0'
+	if s != "" && s[0] == mark {
+		n.fraction, n.scale = true, countDigits(s[1:])
+		n.plain = append(append(n.plain, '.'), s[1:1+n.scale]...)
+		s = s[1+n.scale:]
+	}
+	if len(s) > 1 && s[0]|0x20 == 'e' {
+		_, n.exponent = scalar.ParseInt(s[1:], 32)
+		if n.exponent = n.exponent && s[1] > ' '; n.exponent {
+			n.plain, s = append(n.plain, s...), ""
+		}
+	}
+	n.code = n.code || plus && n.whole >= 7 && !n.fraction
+	n.doubtful = (n.doubtful || unusual) && !n.fraction || n.fraction && n.scale == 0
+	return n, s == "" && n.whole+n.scale > 0
+}
+
+// cutSign also knows the typographic minus, and the accountant's (12) and 12-.
+func cutSign(s string) (rest string, negative, unusual bool) {
+	n := len(s)
+	switch {
+	case n < 2:
+	case s[0] == '-' || s[0] == '+':
+		return s[1:], s[0] == '-', false
+	case s[n-1] == '-':
+		return s[:n-1], true, true
+	case s[0] == '(' && s[n-1] == ')':
+		return s[1 : n-1], true, true
+	}
+	rest, negative = strings.CutPrefix(s, "−")
+	return rest, negative, false
+}
+
+// cutWhole reads the digits before the mark, which may be grouped in threes or,
+// as in India, in twos and then three.
+func (n *numeral) cutWhole(s string, mark byte) (rest string, ok bool) {
+	n.whole = countDigits(s)
+	n.plain = append(n.plain, s[:n.whole]...)
+	mayGroup := n.whole >= 1 && n.whole <= 3 && s[0] != '0'
+	s = s[n.whole:]
+	separator := groupSeparator(s, mark)
+	if separator == "" || !mayGroup {
+		return s, true
+	}
+	size, groups := 0, 1
+	for ; strings.HasPrefix(s, separator); groups++ {
+		s = s[len(separator):]
+		if size = countDigits(s); size != 3 && (size != 2 || separator != "," || n.whole%3 == 0 && groups == 1) {
+			return s, false
+		}
+		n.plain, n.whole, s = append(n.plain, s[:size]...), n.whole+size, s[size:]
+	}
+	n.grouped, n.doubtful = true, separator == " " || separator == "." && groups == 4
+	return s, size == 3
+}
+
+func groupSeparator(s string, mark byte) string {
+	if s == "" || s[0] == mark {
+		return ""
+	}
+	for _, separator := range [...]string{",", ".", " ", "'", "’", "\u00a0", "\u202f", "\u2009"} {
+		if strings.HasPrefix(s, separator) {
+			return separator
+		}
+	}
+	return ""
+}
+
+func countDigits(s string) int {
+	i := 0
+	for i < len(s) && isDigit(s[i]) {
+		i++
+	}
+	return i
+}
+
+// isNonFinite reports whether s spells NaN or an infinity.
+func isNonFinite(s string) bool {
+	s, _, unusual := cutSign(s)
+	return !unusual && (strings.EqualFold(s, "nan") || strings.EqualFold(s, "inf") || strings.EqualFold(s, "infinity"))
+}
+
+// boolWords holds pairs of true and false. The first sureBools pairs, which
+// spreadsheets write, mean nothing else; the rest do, as N, F and NO.
+var boolWords = [...]string{
+	"true", "false", "wahr", "falsch", "vrai", "faux", "verdadero", "falso",
+	"yes", "no", "y", "n", "t", "f", "on", "off",
+}
+
+const sureBools = 4
+
+// boolWord returns the position of s in boolWords, or -1.
+func boolWord(s string) int {
+	for i, w := range boolWords {
+		if len(s) == len(w) && strings.EqualFold(s, w) {
+			return i
+		}
+	}
+	return -1
+}

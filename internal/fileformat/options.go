@@ -1,0 +1,130 @@
+package fileformat
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/transform"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/scalar"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// Options say how to read files. Those without a comment are documented on
+// delta.FileOptions.
+type Options struct {
+	Format Format
+	// Like gives the types of the columns that it names: those of the table
+	// that the rows are bound for. It may name columns that the files lack.
+	Like schema.Schema
+	// Schema is like Like, but wins over it, and its columns must be there.
+	Schema schema.Schema
+	// Stdin is read for the location "-".
+	Stdin io.Reader
+
+	Encoding    string
+	Delimiter   string
+	DecimalMark string
+	DateFormat  string
+	Nulls       []string
+	HeaderLine  int
+	NoHeader    bool
+	NoQuotes    bool
+	Trim        bool
+	PadRows     bool
+	Totals      string
+
+	// chunkBytes lets tests cut small inputs into many chunks.
+	chunkBytes int
+}
+
+// settings are checked Options.
+type settings struct {
+	Options
+	zone      *time.Location
+	delimiter byte
+	// style holds what the options fix; the survey settles the rest.
+	style style
+	// declared is Schema, then the rest of Like.
+	declared schema.Schema
+}
+
+// A style is how a column's numbers and dates are written.
+type style struct {
+	mark  byte // the decimal mark, or 0 if it is not known
+	dates dateStyle
+}
+
+func (o Options) check(zone *time.Location) (*settings, error) {
+	s := &settings{Options: o, zone: zone}
+	s.declare(o.Schema)
+	s.declare(o.Like)
+	if s.chunkBytes == 0 {
+		s.chunkBytes = chunkBytes
+	}
+	if o.Format != "" && o.Format.reader() == "" {
+		return nil, deltaerr.InvalidArgument.Errorf("cannot read the format %q; choose csv, tsv, json, jsonl, parquet or arrow", o.Format)
+	}
+	switch d := o.Delimiter; {
+	case d == "":
+	case d == `\t` || strings.EqualFold(d, "tab"):
+		s.delimiter = '\t'
+	case len(d) == 1 && d[0] < 0x80 && !strings.Contains("\"\r\n", d):
+		s.delimiter = d[0]
+	default:
+		return nil, deltaerr.InvalidArgument.Errorf("the delimiter is %q; it must be tab or one ASCII character other than a quote", d)
+	}
+	switch o.DecimalMark {
+	case "":
+	case ".", ",":
+		s.style.mark = o.DecimalMark[0]
+	default:
+		return nil, deltaerr.InvalidArgument.Errorf("the decimal mark is %q; it must be . or ,", o.DecimalMark)
+	}
+	if !slices.Contains([]string{"", "skip", "keep"}, o.Totals) {
+		return nil, deltaerr.InvalidArgument.Errorf("totals is %q; it must be skip or keep", o.Totals)
+	}
+	if o.HeaderLine < 0 {
+		return nil, deltaerr.InvalidArgument.Errorf("the header line is %d; lines count from 1", o.HeaderLine)
+	}
+	if _, err := s.decoder(); err != nil {
+		return nil, err
+	}
+	var err error
+	s.style.dates, err = parseDateFormat(o.DateFormat)
+	return s, err
+}
+
+// declare adds the columns of more that have no type yet.
+func (s *settings) declare(more schema.Schema) {
+	known := foldedPositions(s.declared)
+	for _, f := range more {
+		if _, ok := known[fold(f.Name)]; !ok && f.Type.Kind != schema.Void {
+			s.declared = append(s.declared, schema.Column(f.Name, f.Type))
+		}
+	}
+}
+
+func (s *settings) decoder() (transform.Transformer, error) {
+	if s.Encoding == "" {
+		return transform.Nop, nil
+	}
+	encoding, err := htmlindex.Get(s.Encoding)
+	if err != nil {
+		return nil, deltaerr.InvalidArgument.Errorf("no encoding is called %q; try windows-1252, utf-16le, shift_jis or gbk", s.Encoding)
+	}
+	return encoding.NewDecoder(), nil
+}
+
+// isNull reports whether text stands for NULL in a column that is not a string.
+func (s *settings) isNull(text string) bool {
+	switch text = scalar.Trim(text); text {
+	case "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "Null", "null", "None", "NaT", nullRow:
+		return true
+	}
+	return slices.Contains(s.Nulls, text)
+}

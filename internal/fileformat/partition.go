@@ -1,0 +1,87 @@
+package fileformat
+
+import (
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// partitionColumns returns the columns that folders such as day=2024-01-31 add
+// to those of the files, and gives each input its values. The values are put
+// through the survey and the load as if they were a CSV file.
+func partitionColumns(inputs []*input, own schema.Schema, s *settings) (schema.Schema, error) {
+	f := &textFile{input: &input{format: CSV}, settings: s}
+	f.surveyed = newRoot(slices.Concat(own, s.declared))
+	var text []byte
+	for row, in := range inputs {
+		for folder := range strings.SplitSeq(in.folders, "/") {
+			name, value, ok := strings.Cut(folder, "=")
+			if name = unescapeFolder(name); !ok || name == "" {
+				continue
+			}
+			c := f.surveyed.field(name)
+			if c == nil {
+				c = f.surveyed.addField(name)
+			}
+			start := len(text)
+			if value != "__HIVE_DEFAULT_PARTITION__" {
+				text = append(text, unescapeFolder(value)...)
+			}
+			c.pad(row)
+			c.cells = append(c.cells[:row], newCell(bare, start, len(text)))
+		}
+	}
+
+	values := newChunk(f, text, 0)
+	for _, c := range f.surveyed.fields {
+		c.pad(len(inputs))
+		c.profile.observe(values, c.cells, s)
+	}
+	f.settle()
+	var columns schema.Schema
+	for _, c := range f.surveyed.fields {
+		if c.typ.Kind.IsNested() {
+			continue
+		}
+		if c.ambiguity != "" && c.typ.Kind == schema.Void {
+			c.typ = schema.Of(schema.String)
+		}
+		c.infer()
+		c.prepare(c, s)
+		if fault, ok := errors.AsType[*fault](c.builder.add(values)); ok {
+			return nil, fault.class.Errorf("in the name of a folder, %s", fault.message)
+		}
+		all := c.builder.finish()
+		for row, in := range inputs {
+			if in.partitions == nil {
+				in.partitions = map[string]arrow.Array{}
+			}
+			in.partitions[fold(c.name)] = batch.Slice(all, row, row+1)
+		}
+		if own.Index(c.name) < 0 {
+			columns = append(columns, schema.Column(c.name, c.typ))
+		}
+	}
+	return columns, nil
+}
+
+func unescapeFolder(s string) string {
+	if unescaped, err := url.PathUnescape(s); err == nil {
+		s = unescaped
+	}
+	return strings.ToValidUTF8(s, "\uFFFD")
+}
+
+// absentColumn returns a column that the file itself lacks.
+func (in *input) absentColumn(f schema.Field, rows int) arrow.Array {
+	if value, ok := in.partitions[fold(f.Name)]; ok {
+		return batch.Repeat(value, 0, rows)
+	}
+	return batch.Nulls(f.Type.Arrow(), rows)
+}

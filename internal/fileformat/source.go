@@ -1,0 +1,223 @@
+package fileformat
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/suggest"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/storage"
+)
+
+// openParallelism is how many files are looked into at once.
+const openParallelism = 16
+
+// A file is an input whose columns are known.
+type file interface {
+	names() []string
+	// pieces yields parts of the file that can be read at the same time.
+	pieces(ctx context.Context, wanted schema.Schema) iter.Seq2[piece, error]
+}
+
+// A piece is some of a file's rows, and the bytes that they took there.
+type piece struct {
+	read  func(context.Context) batch.Seq
+	bytes int64
+}
+
+type source struct {
+	env    *env.Env
+	schema schema.Schema
+	inputs []*input
+	files  []file
+}
+
+// Open finds the files at locations, which may be files, folders or patterns,
+// and works out their columns. That reads text files to the end. The source can
+// be read any number of times.
+func Open(ctx context.Context, e *env.Env, opener storage.Opener, locations []string, options Options) (batch.Source, error) {
+	s, err := options.check(e.Zone)
+	if err != nil {
+		return nil, err
+	}
+	if len(locations) == 0 {
+		return nil, deltaerr.InvalidArgument.Errorf("no file is named")
+	}
+	src := &source{env: e}
+	for _, location := range locations {
+		found, err := finder{e, opener, s}.find(ctx, location)
+		if err != nil {
+			return nil, err
+		}
+		src.inputs = append(src.inputs, found...)
+	}
+	if err := src.inspect(ctx, s); err != nil {
+		return nil, err
+	}
+	partitions, err := partitionColumns(src.inputs, src.schema, s)
+	if err != nil {
+		return nil, err
+	}
+	src.schema = append(src.schema, partitions...)
+	for _, f := range options.Schema {
+		if src.schema.Index(f.Name) < 0 {
+			return nil, deltaerr.UnresolvedColumn.Errorf("the schema names %s, which is not in %s%s", schema.Quote(f.Name), src, suggest.Hint(f.Name, src.schema.Names()))
+		}
+	}
+	return src, src.schema.Validate()
+}
+
+// inspect sets the source's files, and its schema: their columns in the order
+// in which they first appear.
+func (src *source) inspect(ctx context.Context, s *settings) error {
+	src.files = make([]file, len(src.inputs))
+	err := each(ctx, len(src.inputs), func(ctx context.Context, i int) (err error) {
+		in := src.inputs[i]
+		if err := in.identify(ctx, s); err != nil {
+			return err
+		}
+		if in.format == CSV || in.format == JSON {
+			src.files[i] = &textFile{input: in, settings: s}
+		} else {
+			src.files[i], err = openTyped(ctx, in, s)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	var texts []*textFile
+	var columns schema.Schema
+	for _, f := range src.files {
+		switch f := f.(type) {
+		case *textFile:
+			texts = append(texts, f)
+		case *typedFile:
+			if columns, err = unite(columns, f.schema, nil); err != nil {
+				return deltaerr.FailedToMergeFields.Errorf("%s: %w", f.name, err)
+			}
+		}
+	}
+	var surveyed schema.Schema
+	if len(texts) > 0 {
+		s.declare(columns)
+		if surveyed, err = survey(ctx, src.env, s, texts); err != nil {
+			return err
+		}
+	}
+	src.choose(slices.Concat(surveyed, s.Schema, columns))
+	// An empty JSON array says that there are no rows; an empty file says nothing.
+	if len(src.schema) == 0 && slices.ContainsFunc(texts, func(f *textFile) bool { return f.emptyArray }) {
+		src.schema = s.declared
+	}
+	if len(src.schema) == 0 {
+		return deltaerr.CannotInferSchema.Errorf("%s is empty: it has neither rows nor the names of columns", src)
+	}
+	return nil
+}
+
+// choose sets the schema, taking each column from the first candidate of its name.
+func (src *source) choose(candidates schema.Schema) {
+	left := map[string]schema.Type{}
+	spelled := map[string]string{}
+	for _, f := range slices.Backward(candidates) {
+		left[fold(f.Name)], spelled[fold(f.Name)] = f.Type, f.Name
+	}
+	for _, f := range src.files {
+		for _, name := range f.names() {
+			folded := fold(name)
+			if t, ok := left[folded]; ok {
+				src.schema = append(src.schema, schema.Column(spelled[folded], t))
+				delete(left, folded)
+			}
+		}
+	}
+	src.schema = src.schema.Plain()
+}
+
+// unite returns the fields of a and then the rest of b's, in types that hold both.
+func unite(a, b schema.Schema, parent schema.Path) (_ schema.Schema, err error) {
+	if a.Equal(b) {
+		return a, nil
+	}
+	a = slices.Clone(a)
+	for _, f := range b {
+		i := a.Index(f.Name)
+		if i < 0 {
+			a = append(a, f)
+			continue
+		}
+		switch t, u := &a[i].Type, f.Type; {
+		case t.Kind == u.Kind && t.Kind.IsNested():
+			if t.Fields, err = unite(t.Fields, u.Fields, parent.Child(f.Name)); err != nil {
+				return nil, err
+			}
+		case t.Equal(u), t.Kind == schema.Void, u.Kind == schema.Void, t.Kind.IsNumeric() && u.Kind.IsNumeric():
+			*t, _ = expr.CommonType(*t, u)
+		default:
+			return nil, fmt.Errorf("column %s is %s, but %s in an earlier file; load the files one at a time", parent.Child(f.Name), u, t)
+		}
+	}
+	return a, nil
+}
+
+// each calls do for 0 to n-1, several at once, and returns the first one's error.
+func each(ctx context.Context, n int, do func(context.Context, int) error) error {
+	for _, err := range batch.ParallelN(ctx, openParallelism, batch.Indices(n), func(ctx context.Context, i int) iter.Seq2[int, error] {
+		return batch.Once(func() (int, error) { return i, do(ctx, i) })
+	}) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (src *source) Schema() schema.Schema { return src.schema }
+
+func (src *source) String() string {
+	if more := len(src.inputs) - 1; more > 0 {
+		return fmt.Sprintf("%s and %d more", src.inputs[0].name, more)
+	}
+	return src.inputs[0].name
+}
+
+func (src *source) Size() (size int64) {
+	for _, in := range src.inputs {
+		size += in.size
+	}
+	return size
+}
+
+func (src *source) Read(ctx context.Context, columns []int) batch.Seq {
+	wanted := src.schema.Select(columns)
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		var mu sync.Mutex
+		progress := env.Progress{Stage: "reading", Total: src.Size()}
+		pieces := func(yield func(piece, error) bool) {
+			for _, f := range src.files {
+				for p, err := range f.pieces(ctx, wanted) {
+					if !yield(p, err) || err != nil {
+						return
+					}
+				}
+			}
+		}
+		batch.Coalesce(batch.Parallel(ctx, pieces, func(ctx context.Context, p piece) batch.Seq {
+			mu.Lock()
+			defer mu.Unlock()
+			src.env.Progress(advance(&progress, p.bytes))
+			return p.read(ctx)
+		}))(yield)
+	}
+}

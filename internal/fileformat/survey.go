@@ -1,0 +1,218 @@
+package fileformat
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// maxNotes is how many notes one input may give.
+const maxNotes = 10
+
+// survey reads all of the files and returns their columns.
+func survey(ctx context.Context, e *env.Env, s *settings, files []*textFile) (schema.Schema, error) {
+	if err := readHeaders(ctx, files); err != nil {
+		return nil, err
+	}
+	type result struct {
+		file  *textFile
+		root  *column
+		start int64
+		size  int
+	}
+	progress := env.Progress{Stage: "checking"}
+	for _, f := range files {
+		progress.Total += f.size
+	}
+	for r, err := range batch.Parallel(ctx, allChunks(ctx, files), func(ctx context.Context, c *chunk) iter.Seq2[result, error] {
+		return batch.Once(func() (result, error) {
+			defer c.release()
+			root, err := c.survey()
+			return result{c.file, root, c.offset, c.size}, c.file.locate(ctx, err)
+		})
+	}) {
+		if err != nil {
+			return nil, err
+		}
+		if r.file.surveyed.merge(r.root); r.file.surveyed.count()-1 > maxColumns {
+			return nil, r.file.locate(ctx, tooManyColumns(r.start, r.root.widest()))
+		}
+		e.Progress(advance(&progress, int64(r.size)))
+	}
+
+	all := newRoot(s.declared)
+	for _, f := range files {
+		f.settle()
+		if all.merge(f.surveyed); all.count()-1 > maxColumns {
+			return nil, f.locate(ctx, tooManyColumns(0, all.widest()))
+		}
+	}
+	columns := all.inferFields(nil)
+	for _, f := range files {
+		if err := f.review(f.surveyed, all); err != nil {
+			return nil, f.locate(ctx, err)
+		}
+	}
+	return columns, tellNotes(ctx, e, files)
+}
+
+// advance adds to the work done. Compressed or converted text outgrows its
+// file, and then the total is unknown.
+func advance(p *env.Progress, bytes int64) env.Progress {
+	if p.Done += bytes; p.Done > p.Total {
+		p.Total = 0
+	}
+	return *p
+}
+
+func readHeaders(ctx context.Context, files []*textFile) error {
+	return each(ctx, len(files), func(ctx context.Context, i int) error {
+		f := files[i]
+		if f.format == CSV {
+			c, err := f.head(ctx)
+			if err == nil {
+				err = f.readHeader(c)
+			}
+			if err != nil {
+				return f.locate(ctx, err)
+			}
+		}
+		f.surveyed = f.newRoot(f.settings.declared)
+		return nil
+	})
+}
+
+func (f *textFile) newRoot(types schema.Schema) *column {
+	root := newRoot(types)
+	for _, name := range f.header {
+		root.addField(name)
+	}
+	return root
+}
+
+func allChunks(ctx context.Context, files []*textFile) iter.Seq2[*chunk, error] {
+	return func(yield func(*chunk, error) bool) {
+		for _, f := range files {
+			for c, err := range f.chunks(ctx) {
+				if !yield(c, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+// survey returns the chunk's columns with their profiles.
+func (c *chunk) survey() (*column, error) {
+	s := c.file.settings
+	root := c.file.newRoot(s.declared)
+	if c.file.format == JSON && c.offset == 0 && c.size < 64 {
+		c.file.emptyArray = string(bytes.Join(bytes.Fields(c.data[:c.size]), nil)) == "[]"
+	}
+	t, err := c.cutter(root, false)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		if rows, err := t.cut(); rows == 0 {
+			return root, err
+		}
+		root.walk(func(col *column) {
+			if p := &col.profile; !p.hasBare && c.file.format == CSV {
+				p.hasBare = slices.ContainsFunc(col.cells, func(x cell) bool { return x.kind() == bare })
+			}
+			if k := col.typ.Kind; k == schema.Void || k.IsNumeric() || k.IsTemporal() {
+				col.profile.observe(c, col.cells, s)
+			}
+		})
+		root.endBlock()
+		c.dropMoves()
+	}
+}
+
+// widest returns the column with the most fields.
+func (c *column) widest() *column {
+	widest := c
+	c.walk(func(other *column) {
+		if len(other.fields) > len(widest.fields) {
+			widest = other
+		}
+	})
+	return widest
+}
+
+// review fails on a value of the file that its final type leaves ambiguous, and
+// notes why a column that looks typed stays text.
+func (f *textFile) review(c, final *column) error {
+	p := &c.profile
+	if k := final.typ.Kind; c.ambiguity != "" && (k.IsNumeric() || k.IsTemporal()) {
+		message := fmt.Sprintf("column %s: %q %s", c.path(), p.doubt.value, c.ambiguity)
+		if c.typ.Kind == schema.Void && c.parent.parent == nil {
+			message += fmt.Sprintf(" (or --schema '%s string' to keep it as text)", c.path())
+		}
+		return &fault{deltaerr.AmbiguousInput, p.doubt.offset, message}
+	}
+	if total := &final.profile; final.typ.Kind == schema.String && !final.noted {
+		looksTyped := total.typed > 0 && total.typed >= total.misfits && total.traits&(isNumber|isDate) != 0
+		switch misfit := p.misfit; {
+		case misfit.value != "" && (looksTyped || hasUnit(misfit.value)):
+			f.notes = append(f.notes, note{misfit.offset, fmt.Sprintf("column %s is read as text, because of %q", c.path(), misfit.value)})
+			final.noted = true
+		case looksTyped && total.misfits == 0:
+			f.notes = append(f.notes, note{-1, fmt.Sprintf("column %s is read as text, as no other type holds all of its values for sure; pass --schema to choose one", c.path())})
+			final.noted = true
+		}
+	}
+	if !final.typ.Kind.IsNested() {
+		return nil
+	}
+	for _, field := range c.fields {
+		if err := f.review(field, final.field(field.name)); err != nil {
+			return err
+		}
+	}
+	for i, e := range c.elements {
+		if err := f.review(e, final.elements[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func tellNotes(ctx context.Context, e *env.Env, files []*textFile) error {
+	left := maxNotes
+	for _, f := range files {
+		notes := f.notes[:min(len(f.notes), max(left, 0))]
+		if left -= len(f.notes); len(notes) == 0 {
+			continue
+		}
+		slices.SortStableFunc(notes, func(a, b note) int { return cmp.Compare(a.offset, b.offset) })
+		offsets := make([]int64, len(notes))
+		for i, n := range notes {
+			offsets[i] = n.offset
+		}
+		lines, err := f.lines(ctx, offsets...)
+		if err != nil {
+			return err
+		}
+		for i, n := range notes {
+			place := f.name
+			if n.offset >= 0 {
+				place += fmt.Sprintf(", line %d", lines[i])
+			}
+			e.Logger.InfoContext(ctx, place+": "+n.message)
+		}
+	}
+	if left < 0 {
+		e.Logger.InfoContext(ctx, fmt.Sprintf("and %d more like these", -left))
+	}
+	return nil
+}

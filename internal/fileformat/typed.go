@@ -1,0 +1,217 @@
+package fileformat
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/parquetio"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/storage"
+)
+
+const arrowMagic = "ARROW1"
+
+// A typedFile is a Parquet or Arrow file.
+type typedFile struct {
+	*input
+	schema schema.Schema
+	zone   *time.Location
+}
+
+func openTyped(ctx context.Context, in *input, s *settings) (*typedFile, error) {
+	if isCompressed(in.name) {
+		return nil, deltaerr.UnsupportedFeature.Errorf("%s is a compressed %s file; decompress it first", in.name, in.format)
+	}
+	r, err := in.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	f := &typedFile{input: in, zone: s.zone}
+	if in.format == Parquet {
+		var p *parquetio.File
+		if p, err = f.openParquet(r); err == nil {
+			f.schema, err = p.Schema()
+		}
+	} else {
+		var a *arrowReader
+		if a, err = f.openArrow(r); err == nil {
+			f.schema, err = schema.FromArrow(a.schema)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f, f.schema.Validate()
+}
+
+func (f *typedFile) openParquet(r io.ReaderAt) (*parquetio.File, error) {
+	return parquetio.Open(r, f.size, parquetio.OpenOptions{Name: f.name})
+}
+
+func (f *typedFile) names() []string { return f.schema.Names() }
+
+func (f *typedFile) pieces(ctx context.Context, wanted schema.Schema) iter.Seq2[piece, error] {
+	var positions []int
+	for _, field := range wanted {
+		if i := f.schema.Index(field.Name); i >= 0 {
+			positions = append(positions, i)
+		}
+	}
+	own := f.schema.Select(positions)
+	fit := func(b arrow.RecordBatch) (arrow.RecordBatch, error) { return f.fit(b, own, wanted) }
+	if f.format == Parquet {
+		return f.rowGroups(ctx, own, fit)
+	}
+	read := func(ctx context.Context) batch.Seq {
+		return batch.Map(f.arrowBatches(ctx, positions), fit)
+	}
+	return batch.Once(func() (piece, error) { return piece{read, f.size}, nil })
+}
+
+// fit turns a batch of the file's own columns into one of those wanted.
+func (f *typedFile) fit(b arrow.RecordBatch, own, wanted schema.Schema) (_ arrow.RecordBatch, err error) {
+	rows, columns := int(b.NumRows()), make([]arrow.Array, len(wanted))
+	next := 0
+	for i, field := range wanted {
+		if next == len(own) || own[next:next+1].Index(field.Name) < 0 {
+			columns[i] = f.absentColumn(field, rows)
+			continue
+		}
+		if columns[i], err = expr.Convert(b.Column(next), own[next].Type, field.Type, expr.Exact, f.zone); err != nil {
+			return nil, fmt.Errorf("%s, column %s: %w", f.name, schema.Quote(field.Name), err)
+		}
+		next++
+	}
+	return batch.New(wanted, columns, rows), nil
+}
+
+// A reopener opens its file for each read, which is of whole column chunks. So
+// row groups share a footer, and nobody has to find the last of them to close it.
+type reopener struct {
+	ctx context.Context
+	in  *input
+}
+
+func (r reopener) ReadAt(b []byte, offset int64) (int, error) {
+	file, err := r.in.open(r.ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	return file.ReadAt(b, offset)
+}
+
+func (f *typedFile) rowGroups(ctx context.Context, own schema.Schema, fit func(arrow.RecordBatch) (arrow.RecordBatch, error)) iter.Seq2[piece, error] {
+	return func(yield func(piece, error) bool) {
+		p, err := f.openParquet(reopener{ctx, f.input})
+		if err != nil {
+			yield(piece{}, err)
+			return
+		}
+		for i, group := range p.RowGroups() {
+			read := func(ctx context.Context) batch.Seq {
+				return batch.Map(p.ReadRowGroup(ctx, i, parquetio.ReadOptions{Schema: own}), fit)
+			}
+			if !yield(piece{read, group.Bytes}, nil) {
+				return
+			}
+		}
+	}
+}
+
+// An arrowReader reads the file or the stream form of Arrow's IPC format.
+type arrowReader struct {
+	schema *arrow.Schema
+	// next returns io.EOF at the end. A batch is good until the next call.
+	next func() (arrow.RecordBatch, error)
+}
+
+func (f *typedFile) damaged(cause any) error {
+	return deltaerr.CorruptFile.Errorf("%s is not a valid Arrow file: %v", f.name, cause)
+}
+
+// guard turns the panics with which Arrow meets bad lengths into an error.
+func (f *typedFile) guard(err *error) {
+	if cause := recover(); cause != nil {
+		*err = f.damaged(cause)
+	}
+}
+
+func (f *typedFile) openArrow(r storage.Reader) (_ *arrowReader, err error) {
+	defer f.guard(&err)
+	whole, limit := io.NewSectionReader(r, 0, f.size), ipc.WithBodySizeLimit(f.size+1)
+	magic := make([]byte, len(arrowMagic))
+	if _, err := whole.ReadAt(magic, 0); err != nil {
+		return nil, f.damaged(err)
+	}
+	if string(magic) == arrowMagic {
+		file, err := ipc.NewFileReader(whole, limit)
+		if err != nil {
+			return nil, f.damaged(err)
+		}
+		return &arrowReader{file.Schema(), file.Read}, nil
+	}
+	stream, err := ipc.NewReader(bufio.NewReaderSize(whole, 256<<10), limit)
+	if err != nil {
+		return nil, f.damaged(err)
+	}
+	return &arrowReader{stream.Schema(), stream.Read}, nil
+}
+
+func (f *typedFile) arrowBatches(ctx context.Context, positions []int) batch.Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		r, err := f.open(ctx)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer r.Close()
+		a, err := f.openArrow(r)
+		for err == nil {
+			var b arrow.RecordBatch
+			if b, err = f.nextArrow(a, positions); err != nil {
+				break
+			}
+			for from, rows := 0, int(b.NumRows()); from < rows; from += batch.Rows {
+				if !yield(batch.SliceRows(b, from, min(from+batch.Rows, rows)), nil) {
+					return
+				}
+			}
+		}
+		if err != io.EOF {
+			yield(nil, err)
+		}
+	}
+}
+
+func (f *typedFile) nextArrow(a *arrowReader, positions []int) (_ arrow.RecordBatch, err error) {
+	defer f.guard(&err)
+	b, err := a.next()
+	if err == io.EOF {
+		return nil, err
+	}
+	if err != nil {
+		return nil, f.damaged(err)
+	}
+	// The reader empties a batch when it reads the next, unless it has another owner.
+	b.Retain()
+	b = batch.Project(b, positions)
+	for _, column := range b.Columns() {
+		if err := array.ValidateFull(column); err != nil {
+			return nil, f.damaged(err)
+		}
+	}
+	return batch.ImportRows(b, f.schema.Select(positions))
+}

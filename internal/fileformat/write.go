@@ -1,0 +1,237 @@
+package fileformat
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"iter"
+	"strings"
+	"unicode"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/parquetio"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// Write writes all rows of in to w.
+func Write(ctx context.Context, e *env.Env, w io.Writer, format Format, in batch.Stream) error {
+	switch format {
+	case Table:
+		return WriteTable(e, w, in, TableOptions{})
+	case CSV, TSV, ExcelCSV:
+		c := newCSVWriter(format)
+		return writeText(ctx, w, in.Batches, c.header(in.Schema), func(b arrow.RecordBatch) ([]byte, error) {
+			return c.rows(&encoder{zone: e.Zone, casual: c.excel}, b, in.Schema)
+		})
+	case JSONLines:
+		return writeText(ctx, w, in.Batches, nil, func(b arrow.RecordBatch) ([]byte, error) {
+			return jsonLines(&encoder{zone: e.Zone}, b, in.Schema, "", "\n")
+		})
+	case JSON:
+		return writeJSONArray(ctx, e, w, in)
+	case Parquet:
+		return writeParquet(w, in)
+	case Arrow, ArrowStream:
+		return writeArrow(w, in, format)
+	}
+	return deltaerr.InvalidArgument.Errorf("there is no format %q; choose table, csv, tsv, excel-csv, jsonl, json, parquet, arrow or arrow-stream", format)
+}
+
+// writeText encodes batches in parallel. The header waits for the first of them,
+// so that a stream that fails at once leaves no output.
+func writeText(ctx context.Context, w io.Writer, in batch.Seq, header []byte, encode func(arrow.RecordBatch) ([]byte, error)) error {
+	for text, err := range batch.Parallel(ctx, in, func(_ context.Context, b arrow.RecordBatch) iter.Seq2[[]byte, error] {
+		return batch.Once(func() ([]byte, error) { return encode(b) })
+	}) {
+		if err != nil {
+			return err
+		}
+		if len(header) > 0 {
+			text, header = append(header, text...), nil
+		}
+		if _, err := w.Write(text); err != nil {
+			return err
+		}
+	}
+	_, err := w.Write(header)
+	return err
+}
+
+func jsonLines(e *encoder, b arrow.RecordBatch, s schema.Schema, before, after string) ([]byte, error) {
+	object := e.object(b.Columns(), s)
+	text := make([]byte, 0, 2*batch.Size(b))
+	for i := range int(b.NumRows()) {
+		text = append(object(append(text, before...), i), after...)
+	}
+	return text, e.err
+}
+
+// An arrayOpener turns the first byte that it is given, a comma, into a bracket.
+type arrayOpener struct {
+	io.Writer
+	opened bool
+}
+
+func (w *arrayOpener) Write(b []byte) (int, error) {
+	if !w.opened && len(b) > 0 {
+		b, w.opened = append([]byte{'['}, b[1:]...), true
+	}
+	return w.Writer.Write(b)
+}
+
+func writeJSONArray(ctx context.Context, e *env.Env, w io.Writer, in batch.Stream) error {
+	array := &arrayOpener{Writer: w}
+	err := writeText(ctx, array, in.Batches, nil, func(b arrow.RecordBatch) ([]byte, error) {
+		return jsonLines(&encoder{zone: e.Zone}, b, in.Schema, ",\n", "")
+	})
+	if err != nil {
+		return err
+	}
+	end := "\n]\n"
+	if !array.opened {
+		end = "[]\n"
+	}
+	_, err = io.WriteString(w, end)
+	return err
+}
+
+func writeParquet(w io.Writer, in batch.Stream) error {
+	if err := in.Schema.Validate(); err != nil {
+		return err
+	}
+	file, err := parquetio.NewWriter(w, in.Schema.Plain(), parquetio.WriterOptions{})
+	if err != nil {
+		return err
+	}
+	if err := writeAll(in.Batches, file.Write); err != nil {
+		return err
+	}
+	_, err = file.Close()
+	return err
+}
+
+func writeArrow(w io.Writer, in batch.Stream, format Format) (err error) {
+	var out interface {
+		Write(arrow.RecordBatch) error
+		Close() error
+	}
+	if layout := ipc.WithSchema(in.Schema.Arrow()); format == ArrowStream {
+		out = ipc.NewWriter(w, layout)
+	} else if out, err = ipc.NewFileWriter(w, layout); err != nil {
+		return err
+	}
+	if err := writeAll(in.Batches, out.Write); err != nil {
+		return err
+	}
+	return out.Close()
+}
+
+func writeAll(in batch.Seq, write func(arrow.RecordBatch) error) error {
+	for b, err := range in {
+		if err == nil {
+			err = write(b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A csvWriter writes NULL as nothing, and puts quotes around whatever would
+// otherwise be read back as something else.
+type csvWriter struct {
+	delimiter byte
+	lineEnd   string
+	excel     bool
+}
+
+func newCSVWriter(format Format) csvWriter {
+	switch format {
+	case TSV:
+		return csvWriter{delimiter: '\t', lineEnd: "\n"}
+	case ExcelCSV:
+		return csvWriter{delimiter: ',', lineEnd: "\r\n", excel: true}
+	}
+	return csvWriter{delimiter: ',', lineEnd: "\n"}
+}
+
+func (c csvWriter) header(s schema.Schema) (text []byte) {
+	if c.excel {
+		text = []byte("\uFEFF") // Without it, Excel reads the machine's code page.
+	}
+	for i, f := range s {
+		if i > 0 {
+			text = append(text, c.delimiter)
+		}
+		text = c.appendField(text, []byte(f.Name), false)
+	}
+	return append(text, c.lineEnd...)
+}
+
+func (c csvWriter) rows(e *encoder, b arrow.RecordBatch, s schema.Schema) ([]byte, error) {
+	fields := make([]appender, len(s))
+	for i, f := range s {
+		fields[i] = orElse(b.Column(i), "", c.field(e.text(b.Column(i), f.Type), f.Type.Kind))
+	}
+	text := make([]byte, 0, batch.Size(b)+b.NumRows()*b.NumCols())
+	for row := range int(b.NumRows()) {
+		start := len(text)
+		for i, field := range fields {
+			if i > 0 {
+				text = append(text, c.delimiter)
+			}
+			text = field(text, row)
+		}
+		if commas := len(fields) - 1; len(text) == start+commas && !c.excel {
+			text = append(append(text[:start], nullRow...), bytes.Repeat([]byte{c.delimiter}, commas)...)
+		}
+		text = append(text, c.lineEnd...)
+	}
+	return text, e.err
+}
+
+func (c csvWriter) field(value appender, kind schema.Kind) appender {
+	if kind != schema.String && kind != schema.Binary && kind < schema.Variant {
+		return value
+	}
+	var text []byte
+	return func(dst []byte, i int) []byte {
+		text = value(text[:0], i)
+		return c.appendField(dst, text, kind == schema.String)
+	}
+}
+
+// needsQuotes marks every delimiter that a reader may try, not only our own.
+var needsQuotes = [256]bool{'"': true, '\n': true, '\r': true, ',': true, ';': true, '\t': true, '|': true}
+
+func (c csvWriter) appendField(dst, text []byte, isString bool) []byte {
+	if c.excel && looksLikeFormula(view(text)) {
+		text = append([]byte{'\''}, text...)
+	}
+	quote := len(text) == 0 || text[0] <= ' ' || text[len(text)-1] <= ' ' || view(text) == nullRow || bytes.HasPrefix(text, []byte("\uFEFF"))
+	for i := 0; i < len(text) && !quote; i++ {
+		quote = needsQuotes[text[i]]
+	}
+	if !quote && !(isString && (kindOf(view(text))&(isNumber|isBool) != 0 || isTotalLabel(view(text)))) {
+		return append(dst, text...)
+	}
+	dst = append(dst, '"')
+	for part := range bytes.SplitAfterSeq(text, []byte{'"'}) {
+		if dst = append(dst, part...); bytes.HasSuffix(part, []byte{'"'}) {
+			dst = append(dst, '"')
+		}
+	}
+	return append(dst, '"')
+}
+
+// looksLikeFormula reports whether a spreadsheet might run s.
+func looksLikeFormula(s string) bool {
+	s = strings.TrimLeftFunc(s, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	return strings.IndexAny(s[:min(len(s), 3)], "=+-@＝＋－＠") == 0
+}
