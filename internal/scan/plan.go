@@ -242,7 +242,8 @@ func Conflicts(e *env.Env, snap *txlog.Snapshot, predicate *expr.Expr) func(cont
 		}
 		// A row that cannot be read or judged is a conflict too: the next
 		// attempt reports the error, if the row is still there.
-		for range p.Batches(ctx) {
+		for _, err := range p.Batches(ctx) {
+			e.Logger.Debug("a concurrent commit added a row that matters", "error", err)
 			return true, ctx.Err()
 		}
 		return false, nil

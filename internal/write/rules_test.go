@@ -5,6 +5,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/alter"
+	"github.com/deltastore/deltastore/internal/batch/batchtest"
 	"github.com/deltastore/deltastore/internal/scan"
 	tt "github.com/deltastore/deltastore/internal/tabletest"
 	"github.com/deltastore/deltastore/internal/write"
@@ -92,9 +93,7 @@ func TestRowIDsSurviveARewrite(t *testing.T) {
 
 	snap := table.Snapshot()
 	w := tt.Must(write.NewWriter(t.Context(), table.Env, table.Log, snap.Layout(), write.WriterOptions{RowTracking: true, DataChange: true}))(t)
-	for b, err := range tt.Rows(t, "a int, id bigint, version bigint", `[{"a":4},{"a":5,"id":1}]`).Batches {
-		tt.Must(err, w.Write(b))(t)
-	}
+	tt.Must(0, w.Write(batchtest.Parse(t, tt.Rows(t, "a int, id bigint, version bigint", `[]`).Schema, `[{"a":4},{"a":5,"id":1}]`)))(t)
 	change := &write.Change{Output: tt.Must(w.WriteAll(table.Plan(scan.Options{RowTracking: true, Predicate: table.Bind("a != 2")}).Batches(t.Context())))(t)}
 	tt.Must(0, write.RemoveAll(t.Context(), table.Env, snap, change))(t)
 	commit(table, change)

@@ -1,0 +1,189 @@
+package delta
+
+import (
+	"cmp"
+	"context"
+	"maps"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/alter"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/internal/write"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// CreateOptions describe an empty table.
+type CreateOptions struct {
+	// Columns is a SQL column list. A column may have NOT NULL, COMMENT, DEFAULT,
+	// GENERATED ALWAYS AS (expression), or GENERATED ALWAYS or BY DEFAULT AS IDENTITY.
+	Columns string
+	// A table has partition columns, clustering columns or neither.
+	PartitionBy, ClusterBy []string
+	// Constraints maps names to SQL conditions that every row must meet.
+	Constraints map[string]string
+	Properties  map[string]string
+	Comment     string
+	// IfNotExists leaves a table that exists as it is. Replace empties and
+	// redefines it, and keeps its history.
+	IfNotExists, Replace bool
+	CommitOptions
+}
+
+// CreateTable creates an empty table, and its database if need be.
+func (w *Warehouse) CreateTable(ctx context.Context, table string, opts CreateOptions) (*Table, error) {
+	t, err := w.Destination(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	return t.created(ctx, opts)
+}
+
+// CreateTable creates an empty table at a location.
+func CreateTable(ctx context.Context, location string, opts CreateOptions, options ...Option) (*Table, error) {
+	t, err := tableAt(ctx, location, options)
+	if err != nil {
+		return nil, err
+	}
+	return t.created(ctx, opts)
+}
+
+func (t *Table) created(ctx context.Context, opts CreateOptions) (_ *Table, err error) {
+	def := write.Definition{PartitionBy: opts.PartitionBy, Properties: map[string]string{}, Comment: opts.Comment}
+	if def.Schema, err = sql.ParseSchema(opts.Columns); err != nil {
+		return nil, err
+	}
+	if def.ClusterBy, err = parsePaths(opts.ClusterBy); err != nil {
+		return nil, err
+	}
+	maps.Copy(def.Properties, opts.Properties)
+	for name, condition := range opts.Constraints {
+		def.Properties[txlog.ConstraintPrefix+name] = condition
+	}
+	_, err = alter.Create(ctx, t.env, t.log, def, alter.CreateOptions{
+		IfNotExists: opts.IfNotExists, Replace: opts.Replace, ByName: t.name != "", Managed: t.managed, CommitOptions: opts.internal(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// An Alteration is one change for [Table.Alter]. A column is given as a dotted
+// path, which enters an array by element and a map by key or value. Types,
+// defaults and conditions are SQL.
+type Alteration struct {
+	change any
+	err    error
+}
+
+// Alter makes the changes, in order, in one commit. It rewrites no data.
+func (t *Table) Alter(ctx context.Context, changes ...Alteration) (Commit, error) {
+	return t.AlterWith(ctx, CommitOptions{}, changes...)
+}
+
+// AlterWith is like Alter, with options for the commit.
+func (t *Table) AlterWith(ctx context.Context, opts CommitOptions, changes ...Alteration) (Commit, error) {
+	nodes := make([]any, len(changes))
+	for i, c := range changes {
+		if c.err != nil {
+			return Commit{}, c.err
+		}
+		nodes[i] = c.change
+	}
+	result, err := alter.Apply(ctx, t.env, t.log, opts.internal(), nodes...)
+	return commitOf(result), err
+}
+
+func onColumn(column string, change func(schema.Path) any) Alteration {
+	paths, err := parsePaths([]string{column})
+	if err != nil {
+		return Alteration{err: err}
+	}
+	return Alteration{change: change(paths[0])}
+}
+
+// withType reads a type as part of a column, which keeps the length of a varchar.
+func withType(column, typ string, change func(schema.Path, schema.Field) any) Alteration {
+	s, err := sql.ParseSchema("c " + typ)
+	if err != nil || len(s) != 1 {
+		_, err = sql.ParseType(typ)
+		return Alteration{err: cmp.Or(err, deltaerr.InvalidArgument.Errorf("%q is not a type", typ))}
+	}
+	return onColumn(column, func(path schema.Path) any { return change(path, s[0]) })
+}
+
+// AddColumn adds a column, or a field of a struct, which is NULL in existing rows.
+func AddColumn(column, typ string) Alteration {
+	return withType(column, typ, func(path schema.Path, f schema.Field) any {
+		f.Name = path[len(path)-1]
+		return &sql.AddColumn{Parent: path[:len(path)-1], Field: f}
+	})
+}
+
+// RenameColumn gives a column or field another name. The table needs the
+// property delta.columnMapping.mode set to name or id.
+func RenameColumn(column, name string) Alteration {
+	return onColumn(column, func(path schema.Path) any { return &sql.RenameColumn{Path: path, To: name} })
+}
+
+// DropColumn drops a column or field. Its values stay in the files until those
+// are rewritten. The table needs column mapping, as for [RenameColumn].
+func DropColumn(column string) Alteration {
+	return onColumn(column, func(path schema.Path) any { return &sql.DropColumn{Path: path} })
+}
+
+// WidenColumn gives a column a wider type, such as bigint for int. The table
+// needs the property delta.enableTypeWidening.
+func WidenColumn(column, typ string) Alteration {
+	return withType(column, typ, func(path schema.Path, f schema.Field) any {
+		return &sql.AlterColumn{Path: path, Type: &f.Type, Declared: f.Text(write.DeclaredTypeKey)}
+	})
+}
+
+// CommentColumn sets a column's comment, or with "" removes it.
+func CommentColumn(column, comment string) Alteration {
+	return onColumn(column, func(path schema.Path) any { return &sql.AlterColumn{Path: path, Comment: &comment} })
+}
+
+// SetDefault sets the value of a column that later writes leave out, or with ""
+// removes it.
+func SetDefault(column, value string) Alteration {
+	return onColumn(column, func(path schema.Path) any { return &sql.AlterColumn{Path: path, Default: &value} })
+}
+
+// SetNullable allows NULL in a column, or forbids it if no row has one.
+func SetNullable(column string, nullable bool) Alteration {
+	return onColumn(column, func(path schema.Path) any { return &sql.AlterColumn{Path: path, Nullable: &nullable} })
+}
+
+// AddConstraint adds a condition that every row must meet, existing ones too.
+func AddConstraint(name, condition string) Alteration {
+	return Alteration{change: &sql.AddConstraint{Name: name, Check: condition}}
+}
+
+// DropConstraint drops a constraint.
+func DropConstraint(name string) Alteration {
+	return Alteration{change: &sql.DropConstraint{Name: name}}
+}
+
+// SetProperties sets table properties, and turns on the features that they ask for.
+func SetProperties(properties map[string]string) Alteration {
+	return Alteration{change: &sql.SetProperties{Properties: properties}}
+}
+
+// UnsetProperties removes those of the properties that are set.
+func UnsetProperties(keys ...string) Alteration {
+	return Alteration{change: &sql.UnsetProperties{Keys: keys, IfExists: true}}
+}
+
+// SetComment sets the table's comment.
+func SetComment(comment string) Alteration {
+	return Alteration{change: &sql.SetComment{Comment: comment}}
+}
+
+// ClusterBy sets the columns by which optimizing orders rows, or clears them.
+func ClusterBy(columns ...string) Alteration {
+	paths, err := parsePaths(columns)
+	return Alteration{&sql.ClusterBy{Columns: paths}, err}
+}
