@@ -1,12 +1,14 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/semaphore"
@@ -14,6 +16,7 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/parquetio"
 	"github.com/deltastore/deltastore/storage"
 )
 
@@ -21,9 +24,11 @@ const (
 	// remoteWorkers is how many files are opened, and how many row groups read,
 	// at once on an object store, where each request waits tens of milliseconds.
 	remoteWorkers = 32
-	// readAheadBytes bounds the stored size of the row groups being read, once
-	// every core has one.
-	readAheadBytes = 48 << 20
+	// maxReadAhead bounds the memory of the row groups being read, once every
+	// core has one.
+	maxReadAhead = 144 << 20
+	// guessedWidth is the bytes of a value, until a batch has shown them.
+	guessedWidth = 24
 )
 
 // A piece is a row group, or with group -1 the end of a file.
@@ -49,7 +54,9 @@ func (p *Plan) Batches(ctx context.Context) batch.Seq {
 			return
 		}
 		r.addresses = p.options.Addresses
-		s := &scanner{Plan: p, reader: r, workers: runtime.GOMAXPROCS(0) + 1, room: semaphore.NewWeighted(readAheadBytes)}
+		s := &scanner{Plan: p, reader: r, workers: runtime.GOMAXPROCS(0) + 1}
+		s.share = min(p.env.Memory.Limit()/4, maxReadAhead)/int64(s.workers) + 1
+		s.room = semaphore.NewWeighted(s.share * int64(s.workers))
 		if storage.Scheme(p.log.Store().Location()) != "" {
 			s.workers = max(s.workers, remoteWorkers)
 		}
@@ -65,7 +72,11 @@ type scanner struct {
 	// room is taken in the order in which pieces are consumed, so the piece
 	// that the consumer waits for always has its share.
 	room *semaphore.Weighted
-	open sync.Map // Of *File, for those that an early end leaves behind.
+	// share is the most of it that a piece takes.
+	share int64
+	// width is the bytes of a row in the last batch, or 0.
+	width atomic.Int64
+	open  sync.Map // Of *File, for those that an early end leaves behind.
 }
 
 func (s *scanner) run(ctx context.Context, yield func(arrow.RecordBatch, error) bool) {
@@ -127,7 +138,6 @@ func (s *scanner) pieces(ctx context.Context) iter.Seq2[piece, error] {
 			return f, err
 		})
 	})
-	heaviest := int64(readAheadBytes / (runtime.GOMAXPROCS(0) + 1))
 	return func(yield func(piece, error) bool) {
 		for f, err := range files {
 			if err != nil {
@@ -135,7 +145,7 @@ func (s *scanner) pieces(ctx context.Context) iter.Seq2[piece, error] {
 				return
 			}
 			for i, group := range f.parquet.RowGroups() {
-				weight := min(s.reader.share(group.Bytes), heaviest)
+				weight := s.weigh(group)
 				if !yield(piece{f, i, weight}, s.room.Acquire(ctx, weight)) {
 					return
 				}
@@ -147,10 +157,22 @@ func (s *scanner) pieces(ctx context.Context) iter.Seq2[piece, error] {
 	}
 }
 
+// weigh estimates the memory that reading a row group takes. Its stored size
+// alone would not do, as that can be a thousandth of its rows' size.
+func (s *scanner) weigh(group parquetio.RowGroup) int64 {
+	columns := float64(len(s.reader.stored) + 1)
+	width := cmp.Or(float64(s.width.Load()), guessedWidth*columns)
+	bytes := float64(group.Rows)*width + float64(group.Bytes)*columns/float64(len(s.layout.Schema)+1)
+	return int64(max(0, min(bytes, float64(s.share))))
+}
+
 func (s *scanner) read(ctx context.Context, p piece) iter.Seq2[result, error] {
 	return func(yield func(result, error) bool) {
 		if p.group >= 0 {
 			for b, err := range s.reader.read(ctx, p.file, p.group) {
+				if err == nil {
+					s.width.Store(batch.Size(b)/b.NumRows() + 1)
+				}
 				if !yield(result{p, b}, err) || err != nil {
 					return
 				}

@@ -65,11 +65,6 @@ func newReader(layout *txlog.Layout, files *txlog.Files, opts FileOptions) (r *r
 	return r, nil
 }
 
-// share estimates how much of a row group of this size is read.
-func (r *reader) share(bytes int64) int64 {
-	return bytes / int64(len(r.layout.Schema)+1) * int64(len(r.stored)+1)
-}
-
 func (r *reader) read(ctx context.Context, f *File, group int) batch.Seq {
 	opts := parquetio.ReadOptions{
 		Schema: r.physical, ByID: r.layout.ByID, Rows: r.options.Rows,

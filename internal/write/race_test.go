@@ -181,3 +181,14 @@ func TestStagedFilesMustStillSuitTheTable(t *testing.T) {
 	tt.WantError(t, commitStaged(table, false, staged), fs.ErrNotExist, key)
 	tt.WantError(t, commitStaged(table.Alter("ADD CONSTRAINT c CHECK (a > 1)"), false, staged), deltaerr.MetadataMismatch)
 }
+
+func TestNewTableDoesNotTakeOverOtherFiles(t *testing.T) {
+	table := tt.Local(t)
+	for _, leftover := range []string{".DS_Store", "p=1/x.parquet", "part-00000-0f8fad5b-d9cb-469f-a165-70867728950e-c000.zstd.parquet", "part-1.parquet"} {
+		tt.Must(0, storage.Put(t.Context(), table.Log.Store(), leftover, nil))(t)
+	}
+	tt.WantError(t, table.TryAppend("a int", `[{"a":1}]`), deltaerr.LocationNotEmpty, "part-1.parquet")
+	tt.WantError(t, table.TryCreate("(a int)"), deltaerr.LocationNotEmpty)
+	tt.Must(0, table.Log.Store().Delete(t.Context(), "part-1.parquet"))(t)
+	table.Append("a int", `[{"a":1}]`).Want("1")
+}

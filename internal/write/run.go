@@ -168,6 +168,11 @@ func (r *runner) try(attempt Attempt) (Result, error) {
 	if result.Metrics = tx.Metrics; err != nil || isEmpty(tx) {
 		return result, err
 	}
+	if snap == nil && len(change.Adds) == 0 { // Else it adopts the folder's files.
+		if err := checkVacant(r.ctx, r.log); err != nil {
+			return Result{}, err
+		}
+	}
 	if !reused {
 		if err := bloom.WritePack(r.ctx, r.log.Store(), change.Output.Filters); err != nil {
 			return Result{}, err
