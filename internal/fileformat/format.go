@@ -10,7 +10,10 @@ package fileformat
 
 import (
 	"path"
+	"slices"
 	"strings"
+
+	"github.com/deltastore/deltastore/deltaerr"
 )
 
 // A Format is a kind of file. Its value is the name that users give it.
@@ -38,8 +41,12 @@ const (
 	maxRecordCells = 32 << 20
 )
 
-// FormatOf returns the format that a file name's extension gives, or "".
+// FormatOf returns the format that a file name's extension gives, or "". It
+// looks past that of gzip or zstd.
 func FormatOf(name string) Format {
+	if isCompressed(name) {
+		name = strings.TrimSuffix(name, path.Ext(name))
+	}
 	switch extension(name) {
 	case ".csv":
 		return CSV
@@ -60,6 +67,19 @@ func FormatOf(name string) Format {
 }
 
 func extension(name string) string { return strings.ToLower(path.Ext(name)) }
+
+// Formats lists the formats that can be written.
+func Formats() []string {
+	return []string{"table", "csv", "tsv", "excel-csv", "jsonl", "json", "parquet", "arrow", "arrow-stream"}
+}
+
+// Check fails unless f can be written.
+func (f Format) Check() error {
+	if !slices.Contains(Formats(), string(f)) {
+		return deltaerr.InvalidArgument.Errorf("there is no format %q; choose one of %s", f, strings.Join(Formats(), ", "))
+	}
+	return nil
+}
 
 // reader returns the one of CSV, JSON, Parquet and Arrow that reads f, or "".
 func (f Format) reader() Format {

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -46,7 +45,7 @@ type finder struct {
 
 func (f finder) find(ctx context.Context, location string) ([]*input, error) {
 	if location == "-" && f.settings.Stdin != nil {
-		return f.spool(ctx, "standard input", f.settings.Stdin)
+		return f.settings.Stdin.inputs(ctx, f.env, "standard input")
 	}
 	location = filepath.ToSlash(location)
 	if location == "" {
@@ -67,7 +66,7 @@ func (f finder) find(ctx context.Context, location string) ([]*input, error) {
 			return nil, err
 		}
 		defer pipe.Close()
-		return f.spool(ctx, location, pipe)
+		return (&Stream{Reader: pipe}).inputs(ctx, f.env, location)
 	case err == nil && !info.IsDir:
 		return []*input{storedInput(store, info, location)}, nil
 	case err == nil:
@@ -105,7 +104,7 @@ func nearbyFiles(ctx context.Context, store storage.Store, key string) string {
 		if err != nil || len(names) == 1000 {
 			break
 		}
-		if formatOfFile(info.Key) != "" {
+		if FormatOf(info.Key) != "" {
 			names = append(names, info.Key)
 		}
 	}
@@ -136,7 +135,7 @@ func (f finder) list(ctx context.Context, folder, pattern string) ([]*input, err
 	}
 	// A folder of data often holds a README too.
 	wanted := func(in *input) bool {
-		format := formatOfFile(in.name).reader()
+		format := FormatOf(in.name).reader()
 		return format != "" && format == cmp.Or(f.settings.Format.reader(), format)
 	}
 	if other := slices.IndexFunc(inputs, func(in *input) bool { return !wanted(in) }); pattern == "" && other >= 0 && slices.ContainsFunc(inputs, wanted) {
@@ -211,56 +210,9 @@ func (w *walker) visit(ctx context.Context, entry storage.Info, pattern []string
 	return nil
 }
 
-// spool copies a stream to a temporary file, which lasts as long as the input.
-func (f finder) spool(ctx context.Context, name string, r io.Reader) ([]*input, error) {
-	file, err := os.CreateTemp(f.env.TempDir, "deltastore-input-")
-	if err != nil {
-		return nil, err
-	}
-	named := os.Remove(file.Name()) != nil // Windows cannot remove an open file.
-	discard := func(file *os.File) {
-		if file.Close(); named {
-			os.Remove(file.Name())
-		}
-	}
-	in := &input{name: name}
-	copied := make(chan error, 1)
-	go func() {
-		var err error
-		in.size, err = io.Copy(file, r)
-		copied <- err
-	}()
-	// A read of a terminal or a pipe cannot be interrupted, only abandoned.
-	select {
-	case err = <-copied:
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	if err != nil {
-		discard(file)
-		return nil, fmt.Errorf("reading %s: %w", name, err)
-	}
-	shared := &sharedFile{file}
-	runtime.AddCleanup(shared, discard, file)
-	in.open = func(context.Context) (storage.Reader, error) { return shared, nil }
-	return []*input{in}, nil
-}
-
-// A sharedFile outlives its readers.
-type sharedFile struct{ io.ReaderAt }
-
-func (*sharedFile) Close() error { return nil }
-
-func formatOfFile(name string) Format {
-	if isCompressed(name) {
-		name = strings.TrimSuffix(name, path.Ext(name))
-	}
-	return FormatOf(name)
-}
-
 // identify sets the input's format: by option, by name, or by how it starts.
 func (in *input) identify(ctx context.Context, s *settings) error {
-	named := formatOfFile(in.name)
+	named := FormatOf(in.name)
 	in.format, in.tabs = cmp.Or(s.Format, named).reader(), s.Format == TSV || named == TSV
 	switch e := extension(in.name); {
 	case s.Format == "" && (e == ".xlsx" || e == ".xls" || e == ".ods"):

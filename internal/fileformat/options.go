@@ -1,7 +1,6 @@
 package fileformat
 
 import (
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +23,7 @@ type Options struct {
 	// Schema is like Like, but wins over it, and its columns must be there.
 	Schema schema.Schema
 	// Stdin is read for the location "-".
-	Stdin io.Reader
+	Stdin *Stream
 
 	Encoding    string
 	Delimiter   string

@@ -388,7 +388,7 @@ func TestStandardInputIsKnownByItsStart(t *testing.T) {
 	for _, format := range []Format{CSV, TSV, JSON, JSONLines, Parquet, Arrow, ArrowStream} {
 		e := env.New()
 		e.TempDir = t.TempDir()
-		src, err := Open(t.Context(), e, storage.Open, []string{"-"}, Options{Stdin: strings.NewReader(encoded(t, format, sample))})
+		src, err := Open(t.Context(), e, storage.Open, []string{"-"}, Options{Stdin: &Stream{Reader: strings.NewReader(encoded(t, format, sample))}})
 		if err != nil {
 			t.Fatal(format, err)
 		}

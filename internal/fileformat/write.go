@@ -11,7 +11,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
-	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
 	"github.com/deltastore/deltastore/internal/parquetio"
@@ -39,7 +38,7 @@ func Write(ctx context.Context, e *env.Env, w io.Writer, format Format, in batch
 	case Arrow, ArrowStream:
 		return writeArrow(w, in, format)
 	}
-	return deltaerr.InvalidArgument.Errorf("there is no format %q; choose table, csv, tsv, excel-csv, jsonl, json, parquet, arrow or arrow-stream", format)
+	return format.Check()
 }
 
 // writeText encodes batches in parallel. The header waits for the first of them,

@@ -1,0 +1,145 @@
+package delta
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/fileformat"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// FileOptions override what [ReadFiles] works out for itself. Errors name them
+// as deltactl's flags: --date-format is DateFormat.
+type FileOptions struct {
+	// Format is csv, tsv, json, jsonl, parquet or arrow. By default each file's
+	// extension decides, or else its first bytes.
+	Format string
+	// Schema gives the types of some or all columns, as in "zip string, price decimal(9,2)".
+	Schema string
+	// Stdin, if set, is what the location "-" reads.
+	Stdin io.Reader
+
+	// Encoding names that of text without a byte-order mark, such as
+	// windows-1252. The default is UTF-8.
+	Encoding string
+	// DecimalMark is "." or ",".
+	DecimalMark string
+	// DateFormat gives the order of day, month and year, as in dd/MM/yyyy.
+	DateFormat string
+	// Nulls are more spellings of NULL, for columns of any type.
+	Nulls []string
+
+	// Delimiter is one character, or "tab". It and the rest apply to CSV.
+	Delimiter string
+	// HeaderLine is the line of the header, from 1. Those above it are skipped.
+	HeaderLine int
+	// NoHeader says that there is none. Columns then take, in order, the names in
+	// Schema, or those of the table that is written to, or _c0, _c1 and so on.
+	NoHeader bool
+	// NoQuotes reads quotes as any other character.
+	NoQuotes bool
+	// Trim drops the spaces around text.
+	Trim bool
+	// PadRows reads the fields that a short row lacks as NULL.
+	PadRows bool
+	// Totals is "skip" or "keep", for a last row that looks like totals.
+	Totals string
+}
+
+// ReadFiles returns the rows of files, folders or patterns such as logs/*.csv,
+// local or in an object store. Their columns are matched by name.
+//
+// The first action reads text files to the end, so that each inferred type holds
+// every value; one that could mean two things is an error. Rows bound for a table
+// are parsed as its types instead.
+func ReadFiles(opts FileOptions, locations ...string) *Frame {
+	locations = slices.Clone(locations)
+	options := fileformat.Options{
+		Format: fileformat.Format(opts.Format), Encoding: opts.Encoding, DecimalMark: opts.DecimalMark,
+		DateFormat: opts.DateFormat, Nulls: slices.Clone(opts.Nulls), Delimiter: opts.Delimiter, HeaderLine: opts.HeaderLine,
+		NoHeader: opts.NoHeader, NoQuotes: opts.NoQuotes, Trim: opts.Trim, PadRows: opts.PadRows, Totals: opts.Totals,
+	}
+	if opts.Stdin != nil {
+		options.Stdin = &fileformat.Stream{Reader: opts.Stdin}
+	}
+	if opts.Schema != "" {
+		var err error
+		if options.Schema, err = sql.ParseSchema(opts.Schema); err != nil {
+			return failedFrame(err)
+		}
+	}
+	return sourceFrame(func(ctx context.Context, e *engine, like schema.Schema) (batch.Source, error) {
+		options := options
+		options.Like = like
+		return fileformat.Open(ctx, e.env, e.open, locations, options)
+	})
+}
+
+// ReadCSV is [ReadFiles] for text with commas, semicolons, tabs or pipes.
+func ReadCSV(locations ...string) *Frame { return ReadFiles(FileOptions{Format: "csv"}, locations...) }
+
+// ReadJSON is [ReadFiles] for JSON Lines, or JSON arrays of objects.
+func ReadJSON(locations ...string) *Frame {
+	return ReadFiles(FileOptions{Format: "json"}, locations...)
+}
+
+// ReadParquet is [ReadFiles] for Parquet.
+func ReadParquet(locations ...string) *Frame {
+	return ReadFiles(FileOptions{Format: "parquet"}, locations...)
+}
+
+// ReadArrow is [ReadFiles] for Arrow's IPC files and streams.
+func ReadArrow(locations ...string) *Frame {
+	return ReadFiles(FileOptions{Format: "arrow"}, locations...)
+}
+
+// ExportOptions say how rows are written out.
+type ExportOptions struct {
+	// Format is csv (the default), tsv, excel-csv, jsonl, json, parquet, arrow,
+	// arrow-stream or table. All but excel-csv and table keep every value exactly.
+	Format string
+	// Zone is the one that timestamps are written in, by default the frame's.
+	Zone *time.Location
+	// Width is that of a terminal which the table format must fit, or 0.
+	Width int
+	// Sizes names columns of bytes, which the table format prints as 1.5 MiB.
+	Sizes []string
+}
+
+// Export runs the frame and writes all of its rows to w.
+func (f *Frame) Export(ctx context.Context, w io.Writer, opts ExportOptions) error {
+	rows, err := f.stream(ctx, nil, nil)
+	if err != nil {
+		return err
+	}
+	e := *f.environment()
+	e.Zone = cmp.Or(opts.Zone, e.Zone)
+	format := cmp.Or(fileformat.Format(opts.Format), fileformat.CSV)
+	if format == fileformat.Table {
+		return fileformat.WriteTable(&e, w, rows, fileformat.TableOptions{Width: opts.Width, Sizes: opts.Sizes})
+	}
+	return fileformat.Write(ctx, &e, w, format, rows)
+}
+
+// ExportFile is like Export for a path or URL, whose extension gives the default
+// format and may ask for gzip or zstd. The file appears whole or not at all.
+func (f *Frame) ExportFile(ctx context.Context, location string, opts ExportOptions) error {
+	if opts.Format = cmp.Or(opts.Format, string(fileformat.FormatOf(location))); opts.Format == "" {
+		return deltaerr.InvalidArgument.Errorf("the extension of %s names no format; set one", location)
+	}
+	file, err := fileformat.Create(ctx, f.newAction(ctx, nil).open, location)
+	if err != nil {
+		return err
+	}
+	defer file.Abort()
+	if err := f.Export(ctx, file, opts); err != nil {
+		return err
+	}
+	return file.Close()
+}

@@ -1,0 +1,87 @@
+package fileformat
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/storage"
+)
+
+// Create starts a file to export to, which appears whole on Close or not at
+// all. It compresses if the name ends in .gz or .zst.
+func Create(ctx context.Context, opener storage.Opener, location string) (storage.Writer, error) {
+	file, err := create(ctx, opener, location)
+	if err != nil || !isCompressed(location) {
+		return file, err
+	}
+	if extension(location) == ".gz" {
+		return compressor{gzip.NewWriter(file), file}, nil
+	}
+	z, err := zstd.NewWriter(file, zstd.WithEncoderConcurrency(1))
+	return compressor{z, file}, err
+}
+
+func create(ctx context.Context, opener storage.Opener, location string) (storage.Writer, error) {
+	old, err := os.Stat(location)
+	switch exists := err == nil; {
+	case !hasKey(filepath.ToSlash(location)), os.IsPathSeparator(location[len(location)-1]), exists && old.IsDir():
+		return nil, deltaerr.InvalidArgument.Errorf("%q is a folder; name a file", location)
+	case exists && !old.Mode().IsRegular():
+		// A device or a pipe is written to, not replaced.
+		file, err := os.OpenFile(location, os.O_WRONLY, 0)
+		return device{file}, err
+	case exists:
+		if location, err = filepath.EvalSymlinks(location); err != nil {
+			return nil, err
+		}
+	}
+	folder, key := storage.Split(location)
+	store, err := opener(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	file, err := store.Create(ctx, key)
+	if err != nil || old == nil {
+		return file, err
+	}
+	return replacement{file, location, old.Mode()}, nil
+}
+
+type device struct{ *os.File }
+
+func (d device) Abort() { d.Close() }
+
+// A replacement keeps the permissions of the local file that it replaces.
+type replacement struct {
+	storage.Writer
+	path string
+	mode os.FileMode
+}
+
+func (r replacement) Close() error {
+	if err := r.Writer.Close(); err != nil {
+		return err
+	}
+	return os.Chmod(r.path, r.mode)
+}
+
+type compressor struct {
+	io.WriteCloser
+	file storage.Writer
+}
+
+func (c compressor) Close() error {
+	if err := c.WriteCloser.Close(); err != nil {
+		c.Abort()
+		return err
+	}
+	return c.file.Close()
+}
+
+func (c compressor) Abort() { c.file.Abort() }

@@ -1,0 +1,70 @@
+package fileformat
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"sync"
+
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/storage"
+)
+
+// A Stream is input that can be read only once. It is kept in a temporary file
+// for as long as the Stream or a source of it is in use.
+type Stream struct {
+	Reader io.Reader
+
+	once sync.Once
+	file *sharedFile
+	size int64
+	err  error
+}
+
+// A sharedFile outlives its readers.
+type sharedFile struct{ io.ReaderAt }
+
+func (*sharedFile) Close() error { return nil }
+
+func (s *Stream) inputs(ctx context.Context, e *env.Env, name string) ([]*input, error) {
+	s.once.Do(func() { s.err = s.spool(ctx, e.TempDir) })
+	if s.err != nil {
+		return nil, fmt.Errorf("reading %s: %w", name, s.err)
+	}
+	open := func(context.Context) (storage.Reader, error) { return s.file, nil }
+	return []*input{{name: name, size: s.size, open: open}}, nil
+}
+
+func (s *Stream) spool(ctx context.Context, dir string) error {
+	file, err := os.CreateTemp(dir, "deltastore-input-")
+	if err != nil {
+		return err
+	}
+	named := os.Remove(file.Name()) != nil // Windows cannot remove an open file.
+	discard := func(file *os.File) {
+		if file.Close(); named {
+			os.Remove(file.Name())
+		}
+	}
+	copied := make(chan error, 1)
+	go func() {
+		var err error
+		s.size, err = io.Copy(file, s.Reader)
+		copied <- err
+	}()
+	// A read of a terminal or a pipe cannot be interrupted, only abandoned.
+	select {
+	case err = <-copied:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		discard(file)
+		return err
+	}
+	s.file = &sharedFile{file}
+	runtime.AddCleanup(s.file, discard, file)
+	return nil
+}
