@@ -116,14 +116,14 @@ func (t *Table) Write(ctx context.Context, rows *Frame, opts WriteOptions) (Writ
 			return WriteResult{}, err
 		}
 	}
-	return t.save(ctx, rows, where, options)
-}
-
-func (t *Table) save(ctx context.Context, rows *Frame, replaceWhere *expr.Expr, options write.SaveOptions) (WriteResult, error) {
 	source, err := t.sourceFor(ctx, rows, options)
 	if err != nil {
 		return WriteResult{}, err
 	}
+	return t.save(ctx, source, where, options)
+}
+
+func (t *Table) save(ctx context.Context, source batch.Stream, replaceWhere *expr.Expr, options write.SaveOptions) (WriteResult, error) {
 	if replaceWhere != nil {
 		result, err := merge.ReplaceWhere(ctx, t.env, t.log, source, replaceWhere, options)
 		return writeResultOf(result), err

@@ -40,6 +40,9 @@ func ParseSortItem(text string) (SortItem, error) { return parse(text, nil, (*pa
 // ParsePath reads a dotted name.
 func ParsePath(text string) (schema.Path, error) { return parse(text, nil, (*parser).path) }
 
+// ParseTable reads a table's name, or delta.`location`.
+func ParseTable(text string) (*TableRef, error) { return parse(text, nil, (*parser).tableName) }
+
 // ParseType reads a type such as array<decimal(10,2)>.
 func ParseType(text string) (schema.Type, error) { return parse(text, nil, (*parser).dataType) }
 

@@ -1,0 +1,72 @@
+package delta
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/merge"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/internal/write"
+)
+
+func editResult(r write.Result, err error) (StatementResult, error) {
+	return StatementResult{editResultOf(r).Frame(), commitOf(r)}, err
+}
+
+// selection runs the subqueries of a WHERE clause.
+func (x *execution) selection(t *Table, ref *sql.TableRef, where *expr.Expr) (merge.Selection, error) {
+	where, err := inlineSubqueries(x.ctx, x.engine, where, x.resolve)
+	return merge.Selection{Alias: cmp.Or(ref.Alias.Name, t.name), Where: where}, err
+}
+
+func (x *execution) updateRows(t *Table, n *sql.Update) (StatementResult, error) {
+	rows, err := x.selection(t, n.Table, n.Where)
+	if err != nil {
+		return StatementResult{}, err
+	}
+	set := slices.Clone(n.Set)
+	for i := range set {
+		if set[i].Value, err = inlineSubqueries(x.ctx, x.engine, set[i].Value, x.resolve); err != nil {
+			return StatementResult{}, err
+		}
+	}
+	return editResult(merge.Update(x.ctx, x.env, t.log, rows, set, x.commit.internal()))
+}
+
+func (x *execution) deleteRows(t *Table, n *sql.Delete) (StatementResult, error) {
+	rows, err := x.selection(t, n.Table, n.Where)
+	if err != nil {
+		return StatementResult{}, err
+	}
+	return editResult(merge.Delete(x.ctx, x.env, t.log, rows, x.commit.internal()))
+}
+
+func (x *execution) truncate(t *Table, _ *sql.Truncate) (StatementResult, error) {
+	return editResult(merge.Truncate(x.ctx, x.env, t.log, x.commit.internal()))
+}
+
+func (x *execution) merge(t *Table, n *sql.Merge) (StatementResult, error) {
+	source, err := relationFrame(x.ctx, x.engine, n.Source, x.resolve)
+	if err != nil {
+		return StatementResult{}, err
+	}
+	like, err := t.Schema(x.ctx)
+	if err != nil {
+		return StatementResult{}, err
+	}
+	a := source.newAction(x.ctx, x.engine)
+	relation, err := a.relation(source, like)
+	if err != nil {
+		return StatementResult{}, err
+	}
+	rows, err := source.stream(x.ctx, x.engine, like)
+	if err != nil {
+		return StatementResult{}, err
+	}
+	r, err := merge.Run(x.ctx, x.env, t.log, rows, merge.Spec{
+		TargetAlias: cmp.Or(n.Table.Alias.Name, t.name), SourceQualifiers: relation.Qualifiers(),
+		On: n.On, Clauses: n.Clauses, Evolve: n.Evolve || x.autoMerge, CommitOptions: x.commit.internal(),
+	})
+	return StatementResult{mergeResultOf(r).Frame(), commitOf(r)}, err
+}

@@ -1,0 +1,191 @@
+package delta_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/batch/batchtest"
+)
+
+type sqlTest struct {
+	*testing.T
+	*delta.Session
+	dir string
+}
+
+func newSQLTest(t *testing.T) sqlTest {
+	dir := t.TempDir()
+	wh, err := delta.OpenWarehouse(t.Context(), dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return sqlTest{t, wh.Session(), dir}
+}
+
+// rows returns the last result of a script, with " | " between rows.
+func (s sqlTest) rows(script string, args ...any) (string, error) {
+	f, err := s.SQL(s.Context(), script, args...)
+	if err != nil {
+		return "", err
+	}
+	batches, err := batch.Collect(f.Batches(s.Context()))
+	return strings.Join(batchtest.Lines(batches...), " | "), err
+}
+
+func (s sqlTest) want(script, want string, args ...any) {
+	s.Helper()
+	if got, err := s.rows(script, args...); err != nil || got != want {
+		s.Fatalf("%s\ngot  %s (%v)\nwant %s", script, got, err, want)
+	}
+}
+
+func (s sqlTest) fails(script string, class error) {
+	s.Helper()
+	if got, err := s.rows(script); !errors.Is(err, class) {
+		s.Fatalf("%s\ngot %s (%v), want %v", script, got, err, class)
+	}
+}
+
+func TestSQLCatalog(t *testing.T) {
+	s := newSQLTest(t)
+	s.fails("create table shop.t (id int)", deltaerr.DatabaseNotFound)
+	s.want("create database shop; use SHOP; create table T (id int); create temp view v as select 1; show tables", `"shop", "t", false | "", "v", true`)
+	s.want("show databases like 'sh*|x'", `"shop"`)
+	s.fails("create table t (id int)", deltaerr.TableExists)
+	s.fails("insert into v values (1)", deltaerr.NotDeltaTable)
+	s.fails("drop database shop", deltaerr.DatabaseNotEmpty)
+	s.want("insert into t values (1); create table if not exists t (x date); select * from shop.t", "1")
+	s.want("create or replace table t as select 'a' as x; select * from t", `"a"`)
+	s.want("select * from t version as of 1", "1")
+	s.want("drop table t; create table t (id int); select count(*) from t", "0")
+	s.want("drop database shop cascade; show databases", `"default"`)
+	if _, err := os.Stat(filepath.Join(s.dir, "shop.db")); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("the dropped database's folder: %v", err)
+	}
+}
+
+func TestSQLExternalTableKeepsItsData(t *testing.T) {
+	s := newSQLTest(t)
+	const script = `create database if not exists demo;
+		drop table if exists demo.events;
+		create table demo.events (string long, number int, date date) using delta location "events";
+		CREATE BLOOMFILTER INDEX ON TABLE demo.events FOR COLUMNS(string OPTIONS (fpp=0.1, numItems=50000000));
+		insert into demo.events values (1, 2, '2024-01-02');
+		select count(*) from demo.events where string = 1 and date = date '2024-01-02'`
+	s.want(script, "1")
+	s.want(script, "2")
+	s.fails("create table demo.other (id int) location 'events'", deltaerr.DifferentTable)
+	s.want("create table demo.same location 'events'; drop table demo.events; select count(*) from demo.same", "2")
+}
+
+func TestSQLInsert(t *testing.T) {
+	s := newSQLTest(t)
+	s.want(`create table t (id bigint generated always as identity, a int default 7, b int, p string)
+		partitioned by (p) tblproperties ('delta.feature.allowColumnDefaults' = 'supported');
+		insert into t values (default, default, 2, 'x')`, "1, 1, 1")
+	s.want("insert into t by name select 3 as b, 'y' as p; select a, b, p from t order by p", `7, 2, "x" | 7, 3, "y"`)
+	s.want("insert overwrite t partition (p = ?) (b, a) values (4, 5); select a, b, p from t order by p", `5, 4, "x" | 7, 3, "y"`, "x")
+	s.fails("insert into t (a, b) select b, a from t", deltaerr.ErrInvalid)
+	s.fails("insert into t values (1, 2)", deltaerr.InsertArity)
+	s.want(`set spark.sql.sources.partitionOverwriteMode = dynamic;
+		insert overwrite t (b, p) values (9, 'y'); select b from t order by p`, "4 | 9")
+	s.want("insert into t by name replace where b = 9 select 9 as b, 'z' as p; select p from t order by p", `"x" | "z"`)
+
+	s.want("create table n (s struct<x: int, y: array<struct<z: string>>>); insert into n values (struct(1, array(struct('a')))); select s.y[0].z from n", `"a"`)
+	s.fails("insert into n values (named_struct('y', 1, 'x', null))", deltaerr.ErrInvalid)
+}
+
+func TestSQLChangesRows(t *testing.T) {
+	s := newSQLTest(t)
+	s.want("create table t tblproperties (delta.enableChangeDataFeed = true) as select id, 0 as n from range(4)", "4, 4, 0")
+	s.want("update t set t.n = 1 where id in (select id from range(1, 9, 2))", "2, 1")
+	s.want("delete from t x where x.id = 0", "1, 2")
+	s.want(`merge with schema evolution into t using (values (1, 'a'), (9, 'b')) as s(id, tag) on t.id = s.id
+		when matched then update set * when not matched then insert *;
+		select * from t order by id`, `1, 1, "a" | 2, 0, NULL | 3, 1, NULL | 9, NULL, "b"`)
+	s.want("select id, _change_type from table_changes('default.t', 2, 2)", `0, "delete"`)
+	s.want("truncate table t; restore t to version as of 1; select sum(n), count(*) from t", "2, 4")
+}
+
+func TestSQLTransactionIDCoversOneChange(t *testing.T) {
+	s := newSQLTest(t)
+	opts := delta.CommitOptions{Txn: delta.Txn{App: "job", Version: 1}}
+	for _, replayed := range []bool{false, true} {
+		result, err := s.Exec(t.Context(), opts, "create table if not exists t (id int); insert into t values (1)")
+		if err != nil || result.Replayed != replayed {
+			t.Fatalf("got %+v, %v; want replayed = %v", result.Commit, err, replayed)
+		}
+	}
+	opts.Txn.Version++
+	if _, err := s.Exec(t.Context(), opts, "insert into t values (2); insert into t values (3)"); !errors.Is(err, deltaerr.InvalidArgument) {
+		t.Fatalf("two changes under one id gave %v", err)
+	}
+	s.want("select * from t", "1")
+}
+
+func TestSQLTimeZone(t *testing.T) {
+	newSQLTest(t).want(`create table t (at timestamp); set time zone '+02:00';
+		insert into t values ('2024-01-01 01:00:00'); select at, cast(at as string) from t`, `2023-12-31 23:00:00, "2024-01-01 01:00:00"`)
+}
+
+func TestShowCreateTableRecreatesIt(t *testing.T) {
+	show := func(s sqlTest, script string) string {
+		f, err := s.SQL(t.Context(), script+"; show create table t")
+		if err != nil {
+			t.Fatalf("%s: %v", script, err)
+		}
+		statements, err := delta.Collect[string](t.Context(), f)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return statements[0]
+	}
+	first := show(newSQLTest(t), "create table t (id bigint generated by default as identity (start with 5), `a b` varchar(3) not null comment 'it''s',"+
+		"s struct<x: int not null comment 'x'>, at timestamp, day date generated always as (cast(at as date)), constraint c check (id > 0)) partitioned by (day) comment 'c'")
+	for _, part := range []string{"START WITH 5", "`a b` varchar(3) NOT NULL", "x: int NOT NULL COMMENT 'x'", "PARTITIONED BY (day)", "'id > 0'"} {
+		if !strings.Contains(first, part) {
+			t.Errorf("%s is missing from\n%s", part, first)
+		}
+	}
+	if second := show(newSQLTest(t), first); second != first {
+		t.Errorf("%s\nbecame\n%s", first, second)
+	}
+}
+
+func ExampleSession_SQL() {
+	ctx := context.Background()
+	dir, _ := os.MkdirTemp("", "warehouse")
+	defer os.RemoveAll(dir)
+	wh, err := delta.OpenWarehouse(ctx, dir)
+	if err != nil {
+		log.Fatal(err)
+	}
+	type Stock struct {
+		Item  string
+		Count int64
+	}
+
+	session := wh.Session()
+	session.CreateOrReplaceTempView("delivery", delta.FromSlice([]Stock{{"bolt", 40}, {"nut", 5}}))
+	frame, err := session.SQL(ctx, `
+		CREATE TABLE stock (item STRING NOT NULL, count BIGINT);
+		INSERT INTO stock VALUES ('bolt', 2), ('washer', 90);
+		MERGE INTO stock t USING delivery s ON t.item = s.item
+		WHEN MATCHED THEN UPDATE SET count = t.count + s.count
+		WHEN NOT MATCHED THEN INSERT *;
+		SELECT * FROM stock WHERE count > ? ORDER BY item`, 10)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(delta.Collect[Stock](ctx, frame))
+	// Output: [{bolt 42} {washer 90}] <nil>
+}

@@ -1,0 +1,11 @@
+package plan
+
+// Qualifiers returns the table of each column, as [expr.Scope] takes them.
+func (r Relation) Qualifiers() []string {
+	return each(r.columns, func(c column) string {
+		if c.database == "" {
+			return c.qualifier
+		}
+		return c.database + "." + c.qualifier
+	})
+}
