@@ -70,15 +70,19 @@ type fileID struct {
 }
 
 func identify(add txlog.Add) fileID {
-	// Engines differ in what they escape.
-	path, err := url.PathUnescape(add.Path)
-	if err != nil {
-		path = add.Path
-	}
+	path := unescape(add.Path)
 	b := make([]byte, 0, 256)
 	b = binary.LittleEndian.AppendUint64(b, uint64(add.Size))
 	b = binary.LittleEndian.AppendUint64(b, uint64(add.ModificationTime))
 	return fileID{hashPath(path), xxh3.Hash(append(b, path...))}
+}
+
+// unescape makes one of the spellings that engines give to a path.
+func unescape(logPath string) string {
+	if path, err := url.PathUnescape(logPath); err == nil {
+		return path
+	}
+	return logPath
 }
 
 func hashPath(path string) uint64 { return xxh3.HashString(path) }

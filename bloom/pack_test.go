@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/zeebo/xxh3"
@@ -253,18 +254,21 @@ func TestSweepKeepsOnlyFiltersOfExistingFiles(t *testing.T) {
 	tb := newTable(t, long, 0, nil)
 	files := []arrow.Array{randomLongs(rng, 50_000), randomLongs(rng, 100), longs(1), longs(2)}
 	adds := slices.Concat(tb.write(files[:2]...), tb.write(files[2]), tb.write(files[3]))
-	sweep := func(layouts ...*txlog.Layout) (dead, mixed int) {
-		listing := must(storage.Collect(tb.store.List(t.Context(), storage.ListOptions{Dir: Folder, Recursive: true})))
-		paths := []string{strings.ReplaceAll(adds[1].Path, "%20", " "), strings.ReplaceAll(adds[3].Path, "%20", " ")}
-		s := must(PlanSweep(t.Context(), tb.store, listing, layouts, paths))
+	sweep := func(cutoff time.Time) (dead, mixed int) {
+		s := must(NewSweep(t.Context(), tb.store))
+		tb.check(s.Plan(t.Context(), tb.snapshot().Layout(), []string{adds[1].Path, adds[3].Path}, cutoff))
 		tb.check(s.Apply(t.Context()))
 		return len(s.Dead), len(s.Mixed)
 	}
-	dead, mixed := sweep(tb.snapshot().Layout())
+	dead, mixed := sweep(time.Time{})
 	if missing, problems := tb.missing(adds), tb.audit(adds, files); dead != 1 || mixed != 1 || !slices.Equal(missing, []int{0, 2}) || len(problems) > 0 {
 		t.Errorf("%d dead and %d mixed; files %v are missing; %v", dead, mixed, missing, problems)
 	}
-	if dead, _ := sweep(); dead != 2 || tb.packs() != nil {
+	tb.setSchema(must(Undefine(tb.snapshot().Schema())))
+	if dead, _ := sweep(time.Now().Add(-time.Hour)); dead != 0 {
+		t.Errorf("%d recent packs of an unknown index were removed", dead)
+	}
+	if dead, _ := sweep(time.Now().Add(time.Hour)); dead != 2 || tb.packs() != nil {
 		t.Errorf("with no index defined, %d dead and %v left", dead, tb.packs())
 	}
 }

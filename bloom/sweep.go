@@ -1,0 +1,83 @@
+package bloom
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/deltastore/deltastore/storage"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// A Sweep removes dead filters: those of files that are gone, and those of
+// indexes that are.
+type Sweep struct {
+	// Dead lists the packs that hold nothing of use.
+	Dead []storage.Info
+	// Mixed lists the packs that will be replaced by one with their live filters.
+	Mixed []storage.Info
+
+	store storage.Store
+	packs []pack
+	live  map[uint64]bool
+}
+
+// NewSweep lists a table's packs. Call it before listing the data files: a file
+// is written before its filters, so none of a running writer's will look dead.
+func NewSweep(ctx context.Context, store storage.Store) (*Sweep, error) {
+	packs, err := listPacks(ctx, store, storage.ListOptions{Dir: Folder, Recursive: true})
+	return &Sweep{store: store, packs: packs}, err
+}
+
+// Plan sets Dead and Mixed, given the paths, in the log's form, of the data
+// files that remain. An index that layout lacks may be about to be committed,
+// so its packs are dead only if older than cutoff.
+func (s *Sweep) Plan(ctx context.Context, layout *txlog.Layout, paths []string, cutoff time.Time) error {
+	s.Dead, s.Mixed, s.live = nil, nil, make(map[uint64]bool, len(paths))
+	for _, path := range paths {
+		s.live[hashPath(unescape(path))] = true
+	}
+	indexes := indexesOf(layout)
+	for _, p := range s.packs {
+		if !slices.ContainsFunc(indexes, func(ix index) bool { return ix.column == p.column }) {
+			if p.ModTime.Before(cutoff) {
+				s.Dead = append(s.Dead, p.Info)
+			}
+			continue
+		}
+		entries, err := p.readEntries(ctx, s.store)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if _, damaged := errors.AsType[damageError](err); err != nil && !damaged {
+			return err
+		}
+		switch alive := slices.DeleteFunc(entries, func(e placedEntry) bool { return !s.keeps(e.file) }); {
+		case len(alive) == 0:
+			s.Dead = append(s.Dead, p.Info)
+		case len(alive) < p.files:
+			s.Mixed = append(s.Mixed, p.Info)
+		}
+	}
+	return nil
+}
+
+func (s *Sweep) keeps(file fileID) bool { return s.live[file.path] }
+
+// Apply carries out the plan.
+func (s *Sweep) Apply(ctx context.Context) error {
+	for _, info := range s.Dead {
+		if err := s.store.Delete(ctx, info.Key); err != nil {
+			return err
+		}
+	}
+	for _, info := range s.Mixed {
+		p, _ := parsePack(info)
+		if err := settle(ctx, s.store, merge(ctx, s.store, []pack{p}, s.keeps)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package maintain
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/deltastore/deltastore/bloom"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/scan"
+	"github.com/deltastore/deltastore/internal/write"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// maxPendingFilters is how many bytes of filters are gathered for one pack.
+const maxPendingFilters = 64 << 20
+
+// CreateIndexes defines bloom indexes, and returns how many files it then indexed.
+// The commit comes first, so that other writers index their own files from then on.
+func CreateIndexes(ctx context.Context, e *env.Env, log *txlog.Log, defs []bloom.Definition, opts write.CommitOptions) (write.Result, int, error) {
+	result, err := changeIndexes(ctx, e, log, "CREATE BLOOMFILTER INDEX", opts, func(snap *txlog.Snapshot) (schema.Schema, error) {
+		return bloom.Define(snap.Schema(), snap.PartitionColumns(), defs...)
+	})
+	if err != nil {
+		return result, 0, err
+	}
+	indexed, err := backfill(ctx, e, log)
+	if err != nil {
+		err = fmt.Errorf("the index is defined as of version %d, but some files are not indexed; run the command again: %w", result.Version, err)
+	}
+	return result, indexed, err
+}
+
+// DropIndexes removes the definitions of the indexes on paths, or of all if none is given.
+func DropIndexes(ctx context.Context, e *env.Env, log *txlog.Log, paths []schema.Path, opts write.CommitOptions) (write.Result, error) {
+	return changeIndexes(ctx, e, log, "DROP BLOOMFILTER INDEX", opts, func(snap *txlog.Snapshot) (schema.Schema, error) {
+		return bloom.Undefine(snap.Schema(), paths...)
+	})
+}
+
+func changeIndexes(ctx context.Context, e *env.Env, log *txlog.Log, operation string, opts write.CommitOptions, change func(*txlog.Snapshot) (schema.Schema, error)) (write.Result, error) {
+	return write.Run(ctx, e, log, opts, write.Existing(log, func(snap *txlog.Snapshot) (*write.Change, error) {
+		s, err := change(snap)
+		if err != nil {
+			return nil, err
+		}
+		tx := txlog.Transaction{Operation: operation}
+		if !s.Identical(snap.Schema()) {
+			metadata, err := snap.Metadata().WithSchema(s)
+			if err != nil {
+				return nil, err
+			}
+			tx.Metadata, tx.Parameters = &metadata, map[string]any{"columns": changedColumns(snap.Schema(), s)}
+		}
+		return &write.Change{Transaction: tx}, nil
+	}))
+}
+
+func changedColumns(before, after schema.Schema) (names []string) {
+	for path, f := range after.All() {
+		if old, _, _ := before.Resolve(path); !f.Type.Kind.IsNested() && !(schema.Schema{old}).Identical(schema.Schema{f}) {
+			names = append(names, path.String())
+		}
+	}
+	return names
+}
+
+// backfill gives filters to the newest version's files that lack sound ones,
+// and returns how many those were. It commits nothing.
+func backfill(ctx context.Context, e *env.Env, log *txlog.Log) (int, error) {
+	snap, err := log.Latest(ctx)
+	if err != nil || len(bloom.Definitions(snap.Schema())) == 0 {
+		return 0, err
+	}
+	files, err := snap.Files(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if err := bloom.Scrub(ctx, snap.Layout(), log.Store()); err != nil {
+		return 0, err
+	}
+	coverage, err := bloom.Cover(ctx, snap, files)
+	if err != nil {
+		return 0, err
+	}
+	lacking := map[int][]schema.Path{}
+	for _, c := range coverage {
+		for _, i := range c.Missing {
+			lacking[i] = append(lacking[i], c.Path)
+		}
+	}
+	if err := indexFiles(ctx, e, snap, files, lacking); err != nil {
+		return 0, err
+	}
+	return len(lacking), bloom.Compact(ctx, snap.Layout(), log.Store())
+}
+
+func indexFiles(ctx context.Context, e *env.Env, snap *txlog.Snapshot, files *txlog.Files, lacking map[int][]schema.Path) error {
+	store, positions := snap.Log().Store(), slices.Sorted(maps.Keys(lacking))
+	var (
+		mu      sync.Mutex
+		pending []bloom.FileFilters
+		size    int64
+	)
+	err := eachSized(ctx, e, store, "indexing", sizesOf(files, positions), perCore(), func(ctx context.Context, e *env.Env, n int) error {
+		filters, err := indexFile(ctx, e, snap, files, positions[n], lacking[positions[n]])
+		if err != nil {
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if pending, size = append(pending, filters), size+filters.Size(); size >= maxPendingFilters {
+			err = bloom.WritePack(ctx, store, pending)
+			pending, size = nil, 0
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return bloom.WritePack(ctx, store, pending)
+}
+
+func sizesOf(files *txlog.Files, positions []int) []int64 {
+	sizes := make([]int64, len(positions))
+	for n, i := range positions {
+		sizes[n] = files.Size(i)
+	}
+	return sizes
+}
+
+// indexFile takes in deleted rows too, which time travel and RESTORE bring back.
+func indexFile(ctx context.Context, e *env.Env, snap *txlog.Snapshot, files *txlog.Files, i int, paths []schema.Path) (bloom.FileFilters, error) {
+	f, err := scan.OpenFile(ctx, e, snap, files, i)
+	if err != nil {
+		return bloom.FileFilters{}, err
+	}
+	defer f.Close()
+	builder, s := bloom.NewBuilder(snap.Layout()), snap.Schema().Prune(paths...)
+	for b, err := range f.Read(ctx, scan.FileOptions{Schema: s, KeepDeleted: true}) {
+		if err != nil {
+			return bloom.FileFilters{}, err
+		}
+		for column, def := range builder.Columns() {
+			if hasPath(paths, def.Path) {
+				builder.AddValues(column, batch.Leaf(b, s, def.Path))
+			}
+		}
+	}
+	return builder.Finish(f.Add(), f.Parquet().NumRows()), nil
+}
+
+func hasPath(paths []schema.Path, path schema.Path) bool {
+	return slices.ContainsFunc(paths, func(p schema.Path) bool { return slices.Equal(p, path) })
+}

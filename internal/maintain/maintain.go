@@ -1,0 +1,74 @@
+// Package maintain looks after tables without changing their rows: bloom
+// indexes, OPTIMIZE, VACUUM, VERIFY and CONVERT TO DELTA.
+package maintain
+
+import (
+	"context"
+	"runtime"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/storage"
+)
+
+// remoteWorkers is how many small requests to an object store are made at once.
+const remoteWorkers = 32
+
+// requesters returns how many workers suit work that is mostly requests.
+func requesters(store storage.Store) int {
+	if storage.Scheme(store.Location()) != "" {
+		return remoteWorkers
+	}
+	return runtime.GOMAXPROCS(0) + 1
+}
+
+// each calls work for 0 to n-1 on so many workers, until one fails.
+func each(ctx context.Context, workers, n int, work func(ctx context.Context, i int) error) error {
+	g, inner := errgroup.WithContext(ctx)
+	g.SetLimit(workers)
+	for i := 0; i < n && inner.Err() == nil; i++ {
+		g.Go(func() (err error) {
+			defer batch.Recover(&err)
+			return work(inner, i)
+		})
+	}
+	if err := g.Wait(); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+// heavyBytes is the stored size of data that keeps every core busy alone.
+const heavyBytes = 64 << 20
+
+// eachSized is [each] for work on data, which reports progress as a stage. Small
+// items overlap their requests, and large ones, which hold more memory, do not.
+func eachSized(ctx context.Context, e *env.Env, store storage.Store, stage string, sizes []int64, heaviest int64, work func(ctx context.Context, e *env.Env, i int) error) error {
+	var total int64
+	for _, size := range sizes {
+		total += size
+	}
+	var done atomic.Int64
+	room := semaphore.NewWeighted(heavyBytes)
+	return each(ctx, requesters(store), len(sizes), func(ctx context.Context, i int) error {
+		weight := min(max(sizes[i], 0), heaviest)
+		if err := room.Acquire(ctx, weight); err != nil {
+			return err
+		}
+		defer room.Release(weight)
+		var reported atomic.Int64
+		inner := *e
+		inner.Progress = func(p env.Progress) {
+			e.Progress(env.Progress{Stage: stage, Done: done.Add(p.Done - reported.Swap(p.Done)), Total: total})
+		}
+		defer inner.Progress(env.Progress{Done: sizes[i]})
+		return work(ctx, &inner, i)
+	})
+}
+
+// perCore is the heaviest of [eachSized] for work that uses a single core.
+func perCore() int64 { return heavyBytes / int64(runtime.GOMAXPROCS(0)) }

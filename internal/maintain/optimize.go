@@ -1,0 +1,187 @@
+package maintain
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/deltastore/deltastore/bloom"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/scan"
+	"github.com/deltastore/deltastore/internal/write"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// clusteringProvider names our way of clustering in add actions.
+const clusteringProvider = "deltastore-zorder"
+
+// OptimizeOptions say which files to rewrite, and in what order of rows.
+type OptimizeOptions struct {
+	// Where is a condition on partition columns, as SQL.
+	Where    string
+	ZOrderBy []schema.Path
+	// Full clusters every file again. Purge rewrites just the files that hold
+	// deleted rows or dropped columns.
+	Full, Purge bool
+	// TargetSize, if not 0, replaces the table's.
+	TargetSize int64
+	write.CommitOptions
+}
+
+// Optimize rewrites files in one commit that changes no row, and then brings the
+// bloom indexes up to date. It also returns how many files that indexed.
+func Optimize(ctx context.Context, e *env.Env, log *txlog.Log, opts OptimizeOptions) (write.Result, int, error) {
+	o := &optimizer{env: e, log: log, options: opts}
+	result, err := write.Run(ctx, e, log, opts.CommitOptions, write.Existing(log, func(snap *txlog.Snapshot) (*write.Change, error) {
+		return o.attempt(ctx, snap)
+	}))
+	if err != nil || result.Replayed {
+		return result, 0, err
+	}
+	indexed, err := backfill(ctx, e, log)
+	if err == nil {
+		err = bloom.Consolidate(ctx, o.snap.Layout(), log.Store())
+	}
+	if err != nil && result.Committed {
+		e.Logger.Warn("the files are optimized, but the bloom indexes could not be brought up to date; run optimize again", "error", err)
+		err = nil
+	}
+	return result, indexed, err
+}
+
+type optimizer struct {
+	env     *env.Env
+	log     *txlog.Log
+	options OptimizeOptions
+
+	// snap and groups are those of the last attempt.
+	snap   *txlog.Snapshot
+	groups []*group
+}
+
+// A group is files of one partition that are rewritten together.
+type group struct {
+	inputs []txlog.Add
+	size   int64
+	output write.Output
+}
+
+// attempt keeps the work of an attempt that lost, except for the groups that
+// the winner touched, so that a busy table can still be optimized.
+func (o *optimizer) attempt(ctx context.Context, snap *txlog.Snapshot) (*write.Change, error) {
+	s, err := newStrategy(o.env, snap, o.options)
+	if err != nil {
+		return nil, err
+	}
+	candidates, err := s.candidates(ctx)
+	if err != nil {
+		return nil, err
+	}
+	kept, candidates := o.stillValid(snap, candidates)
+	fresh, err := s.groups(ctx, candidates)
+	if err != nil {
+		return nil, err
+	}
+	o.snap, o.groups = snap, slices.Concat(kept, fresh)
+
+	sizes := make([]int64, len(fresh))
+	for i, g := range fresh {
+		sizes[i] = g.size
+	}
+	err = eachSized(ctx, o.env, o.log.Store(), "optimizing", sizes, heavyBytes, func(ctx context.Context, e *env.Env, i int) (err error) {
+		fresh[i].output, err = s.rewrite(ctx, e, fresh[i].inputs)
+		return err
+	})
+	var filters []bloom.FileFilters
+	for _, g := range fresh {
+		filters, g.output.Filters = append(filters, g.output.Filters...), nil
+	}
+	if err == nil {
+		err = bloom.WritePack(ctx, o.log.Store(), filters)
+	}
+	return o.change(s), err
+}
+
+// stillValid returns the last attempt's groups whose inputs are all among files,
+// and the files that none of those covers.
+func (o *optimizer) stillValid(snap *txlog.Snapshot, files []txlog.Add) (kept []*group, rest []txlog.Add) {
+	if o.snap == nil || !reflect.DeepEqual(o.snap.Metadata(), snap.Metadata()) || !reflect.DeepEqual(o.snap.Layout().ClusteringColumns, snap.Layout().ClusteringColumns) {
+		return nil, files
+	}
+	free := map[fileVersion]bool{}
+	for _, add := range files {
+		free[versionOf(add)] = true
+	}
+	for _, g := range o.groups {
+		if !slices.ContainsFunc(g.inputs, func(add txlog.Add) bool { return !free[versionOf(add)] }) {
+			kept = append(kept, g)
+			for _, add := range g.inputs {
+				delete(free, versionOf(add))
+			}
+		}
+	}
+	return kept, slices.DeleteFunc(files, func(add txlog.Add) bool { return !free[versionOf(add)] })
+}
+
+// A fileVersion identifies a file's live rows.
+type fileVersion struct{ path, vector string }
+
+func versionOf(add txlog.Add) fileVersion { return fileVersion{add.Path, add.DeletionVector.ID()} }
+
+func (o *optimizer) change(s *strategy) *write.Change {
+	change := &write.Change{Transaction: s.transaction()}
+	var removedBytes, vectors int64
+	for _, g := range o.groups {
+		change.Output.Add(g.output)
+		removedBytes += g.size
+		for _, add := range g.inputs {
+			change.Removes = append(change.Removes, add.Remove(o.env.Clock(), false))
+			if add.DeletionVector != nil {
+				vectors++
+			}
+		}
+	}
+	change.Metrics = map[string]int64{
+		"numAddedFiles": int64(len(change.Output.Adds)), "numAddedBytes": change.Output.Bytes,
+		"numRemovedFiles": int64(len(change.Removes)), "numRemovedBytes": removedBytes,
+		"numDeletionVectorsRemoved": vectors,
+	}
+	sizes := make([]int64, len(change.Output.Adds))
+	for i, add := range change.Output.Adds {
+		sizes[i] = add.Size
+	}
+	if slices.Sort(sizes); len(sizes) > 0 {
+		for quarter, name := range []string{"minFileSize", "p25FileSize", "p50FileSize", "p75FileSize", "maxFileSize"} {
+			change.Metrics[name] = sizes[(len(sizes)-1)*quarter/4]
+		}
+	}
+	return change
+}
+
+// rewrite writes the live rows of inputs to new files.
+func (s *strategy) rewrite(ctx context.Context, e *env.Env, inputs []txlog.Add) (write.Output, error) {
+	log, layout := s.snap.Log(), s.snap.Layout()
+	tracked := layout.Config.RowTracking
+	plan := scan.All(e, log, layout, scan.Options{Files: layout.FilesOf(inputs), RowTracking: tracked})
+	rows := batch.Stream{Schema: plan.Schema(), Batches: plan.Batches(ctx)}
+	if len(s.order) > 0 {
+		curve, err := sampleCurve(ctx, e, s.snap, plan.Files, s.order)
+		if err != nil {
+			return write.Output{}, err
+		}
+		rows.Batches = curve.sort(ctx, e, rows)
+	}
+	w, err := write.NewWriter(ctx, e, log, layout, write.WriterOptions{RowTracking: tracked, Unchecked: true, TargetSize: s.targetSize})
+	if err != nil {
+		return write.Output{}, err
+	}
+	output, err := w.WriteAll(rows.Batches)
+	if s.clustering {
+		for i := range output.Adds {
+			output.Adds[i].ClusteringProvider = clusteringProvider
+		}
+	}
+	return output, err
+}

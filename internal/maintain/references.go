@@ -1,0 +1,129 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"iter"
+	"path"
+	"time"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/storage"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// references sorts the listed files that the log names into needed and expired.
+// A file may be both, and is then needed.
+type references struct {
+	log    *txlog.Log
+	listed map[string]storage.Info
+
+	needed, expired map[string]bool
+	// neededNames holds the base names of needed files that are not listed under
+	// their own key. Any listed file of that name may be the same one: reached
+	// through a link or another URL, or in a file system that ignores case.
+	neededNames map[string]bool
+	// neededPaths holds the needed files as the log spells them.
+	neededPaths []string
+}
+
+func newReferences(log *txlog.Log, listed map[string]storage.Info) *references {
+	return &references{log: log, listed: listed, needed: map[string]bool{}, expired: map[string]bool{}, neededNames: map[string]bool{}}
+}
+
+func (r *references) needs(key string) bool { return r.needed[key] || r.neededNames[path.Base(key)] }
+
+// gather notes the files of every version that was current at or after cutoff.
+//
+// Tombstones alone would not do: a checkpoint drops those older than the table's
+// retention at the time, change files have none, and a writer dates them before
+// it commits. So the commits since horizon are read too.
+func (r *references) gather(ctx context.Context, snap *txlog.Snapshot, cutoff, horizon time.Time) error {
+	live, err := snap.Files(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.needAll(ctx, live); err != nil {
+		return err
+	}
+	tombstones, err := snap.Tombstones(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.noteRemoves(ctx, tombstones, cutoff, false); err != nil {
+		return err
+	}
+	for c, err := range commitsBackFrom(ctx, r.log, snap.Version()) {
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, deltaerr.VersionNotFound) || err == nil && c.Timestamp.Before(horizon) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		retained := !c.Timestamp.Before(cutoff)
+		if err := r.noteRemoves(ctx, c.Removes, cutoff, retained); err != nil {
+			return err
+		}
+		for _, cdc := range c.CDCs {
+			if err := r.note(ctx, cdc.Path, nil, retained); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func commitsBackFrom(ctx context.Context, log *txlog.Log, version int64) iter.Seq2[*txlog.Commit, error] {
+	return batch.ParallelN(ctx, requesters(log.Store()), batch.Indices(int(version)+1), func(ctx context.Context, i int) iter.Seq2[*txlog.Commit, error] {
+		return batch.Once(func() (*txlog.Commit, error) { return log.ReadCommit(ctx, version-int64(i)) })
+	})
+}
+
+func (r *references) needAll(ctx context.Context, files *txlog.Files) error {
+	for i := range files.Len() {
+		if err := r.note(ctx, files.Path(i), files.DeletionVector(i), true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *references) noteRemoves(ctx context.Context, removes []txlog.Remove, cutoff time.Time, retained bool) error {
+	for _, remove := range removes {
+		if err := r.note(ctx, remove.Path, remove.DeletionVector, retained || remove.DeletionTimestamp >= cutoff.UnixMilli()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// note records a file, and that of its deletion vector.
+func (r *references) note(ctx context.Context, logPath string, vector *txlog.DeletionVector, needed bool) error {
+	store, key, err := r.log.Locate(ctx, logPath)
+	if err != nil {
+		return err
+	}
+	_, listed := r.listed[key]
+	switch listed = listed && store.Location() == r.log.Store().Location(); {
+	case needed && listed:
+		r.needed[key] = true
+	case needed:
+		r.neededNames[path.Base(key)] = true
+		// A folder on the way may be a link, which is listed as a file.
+		for _, dir := range parents(key) {
+			r.needed[dir] = true
+		}
+	case listed:
+		r.expired[key] = true
+	}
+	if needed {
+		r.neededPaths = append(r.neededPaths, logPath)
+	}
+	vectorPath, err := vector.Path()
+	if err != nil || vectorPath == "" {
+		return err
+	}
+	return r.note(ctx, vectorPath, nil, needed)
+}

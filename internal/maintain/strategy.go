@@ -1,0 +1,239 @@
+package maintain
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/exec"
+	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/scan"
+	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/internal/write"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+const (
+	// maxGroupSize bounds the temporary space that a sort needs, and the work
+	// that one conflict wastes.
+	maxGroupSize = 8 << 30
+	// A file is rewritten for its deletion vector if that hides more than one
+	// row in so many, as in Spark.
+	deletedRowsRatio = 20
+)
+
+// A strategy is what OPTIMIZE's options mean for one version of a table.
+type strategy struct {
+	OptimizeOptions
+	env        *env.Env
+	snap       *txlog.Snapshot
+	where      *expr.Expr
+	targetSize int64
+	// order holds the columns to sort by, which with clustering are the table's own.
+	order      []schema.Path
+	clustering bool
+}
+
+func newStrategy(e *env.Env, snap *txlog.Snapshot, opts OptimizeOptions) (*strategy, error) {
+	layout := snap.Layout()
+	s := &strategy{OptimizeOptions: opts, env: e, snap: snap, targetSize: cmp.Or(opts.TargetSize, layout.Config.TargetFileSize, write.DefaultTargetSize)}
+	switch clustered := len(layout.ClusteringColumns) > 0; {
+	case opts.TargetSize < 0:
+		return nil, deltaerr.InvalidArgument.Errorf("the target file size must be positive, not %d", opts.TargetSize)
+	case opts.Purge && (opts.Full || len(opts.ZOrderBy) > 0):
+		return nil, deltaerr.InvalidArgument.Errorf("a purge keeps the order of rows; sort them in another run")
+	case clustered && len(opts.ZOrderBy) > 0:
+		return nil, deltaerr.ZOrderOnClusteredTable.Errorf("the table is clustered by %v, which optimize follows; leave out ZORDER BY, or change the columns with ALTER TABLE ... CLUSTER BY", layout.ClusteringColumns)
+	case opts.Full && !clustered:
+		return nil, deltaerr.OptimizeFullNotAllowed.Errorf("OPTIMIZE FULL is for tables with clustering columns; leave out FULL")
+	case clustered && !opts.Purge:
+		s.order, s.clustering = layout.ClusteringColumns, true
+	}
+	if err := s.resolveZOrder(); err != nil {
+		return nil, err
+	}
+	return s, s.bindWhere()
+}
+
+func (s *strategy) resolveZOrder() error {
+	layout := s.snap.Layout()
+	for _, path := range s.ZOrderBy {
+		f, path, err := layout.Schema.Resolve(path)
+		switch {
+		case err != nil:
+			return err
+		case layout.IsPartition(path[0]):
+			return deltaerr.ZOrderOnPartition.Errorf("%s is a partition column, so each file has one value of it already", path)
+		case f.Type.Kind.IsNested():
+			return deltaerr.ZOrderWithoutStats.Errorf("%s is %s, which has no bounds to skip files by; name a column or struct field of a simple type", path, f.Type)
+		case !hasPath(write.BoundedColumns(layout), path):
+			return deltaerr.ZOrderWithoutStats.Errorf("no statistics are kept for %s, so ordering by it would skip no file; list it in the table property %s", path, write.StatsColumnsKey)
+		case !hasPath(s.order, path):
+			s.order = append(s.order, path)
+		}
+	}
+	if len(s.order) > maxCurveColumns {
+		return deltaerr.LimitExceeded.Errorf("rows can be ordered by at most %d columns, not %d", maxCurveColumns, len(s.order))
+	}
+	return nil
+}
+
+func (s *strategy) bindWhere() (err error) {
+	if s.Where == "" {
+		return nil
+	}
+	if s.where, err = sql.ParseExpr(s.Where); err != nil {
+		return err
+	}
+	layout := s.snap.Layout()
+	if s.where, err = write.Scope(s.env, layout.Schema).BindCondition(s.where); err != nil {
+		return err
+	}
+	for _, column := range expr.Columns(s.where) {
+		if name := layout.Schema[column].Name; !layout.IsPartition(name) {
+			return deltaerr.NonPartitionColumn.Errorf("optimize picks whole partitions, and %s is not among the partition columns %v", schema.Quote(name), layout.PartitionColumns)
+		}
+	}
+	return nil
+}
+
+// transaction describes the operation as Spark's history does.
+func (s *strategy) transaction() txlog.Transaction {
+	predicate, order := []string{}, []string{}
+	if s.Where != "" {
+		predicate = append(predicate, s.Where)
+	}
+	if s.Purge {
+		return txlog.Transaction{Operation: "REORG", Parameters: map[string]any{"predicate": predicate, "applyPurge": true}}
+	}
+	for _, path := range s.order {
+		order = append(order, path.String())
+	}
+	zOrderBy, clusterBy := order, []string{}
+	if s.clustering {
+		zOrderBy, clusterBy = clusterBy, zOrderBy
+	}
+	return txlog.Transaction{Operation: "OPTIMIZE", Parameters: map[string]any{"predicate": predicate, "zOrderBy": zOrderBy, "clusterBy": clusterBy, "auto": false}}
+}
+
+// candidates returns the files of the chosen partitions, oldest first, so that
+// rows that arrived together stay together.
+func (s *strategy) candidates(ctx context.Context) ([]txlog.Add, error) {
+	plan, err := scan.NewPlan(ctx, s.env, s.snap, scan.Options{Predicate: s.where})
+	if err != nil {
+		return nil, err
+	}
+	adds := make([]txlog.Add, len(plan.Selected))
+	for n, i := range plan.Selected {
+		adds[n] = plan.Files.Add(i)
+	}
+	slices.SortStableFunc(adds, func(a, b txlog.Add) int { return cmp.Compare(a.ModificationTime, b.ModificationTime) })
+	return adds, nil
+}
+
+// A need is how much a file gains from being rewritten.
+type need uint8
+
+const (
+	none need = iota
+	// withOthers is that of a small file, which alone would come out the same.
+	withOthers
+	always
+)
+
+// groups picks the files to rewrite.
+func (s *strategy) groups(ctx context.Context, adds []txlog.Add) ([]*group, error) {
+	files := s.snap.FilesOf(adds)
+	needs := make([]need, len(adds))
+	err := each(ctx, requesters(s.snap.Log().Store()), len(adds), func(ctx context.Context, i int) (err error) {
+		needs[i], err = s.need(ctx, files, i, adds[i])
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	partitions, err := partitionsOf(s.snap.Layout(), files)
+	if err != nil {
+		return nil, err
+	}
+	var groups []*group
+	open, worthwhile := map[int32]*group{}, map[*group]bool{}
+	for i, add := range adds {
+		if needs[i] == none {
+			continue
+		}
+		g := open[partitions[i]]
+		if g == nil || g.size >= max(maxGroupSize, s.targetSize) {
+			g = new(group)
+			open[partitions[i]], groups = g, append(groups, g)
+		}
+		g.inputs, g.size = append(g.inputs, add), g.size+add.Size
+		worthwhile[g] = needs[i] == always || len(g.inputs) > 1
+	}
+	return slices.DeleteFunc(groups, func(g *group) bool { return !worthwhile[g] }), nil
+}
+
+func (s *strategy) need(ctx context.Context, files *txlog.Files, i int, add txlog.Add) (need, error) {
+	rows, _ := files.NumRecords(i)
+	switch vector := add.DeletionVector; {
+	case s.Purge && vector != nil:
+		return always, nil
+	case s.Purge:
+		return s.needForDroppedColumns(ctx, files, i)
+	case s.Full, len(s.ZOrderBy) > 0, s.clustering && add.ClusteringProvider == "":
+		return always, nil
+	case add.ClusteringProvider != "" && add.ClusteringProvider != clusteringProvider:
+		return none, nil // The protocol leaves these to whoever clustered them.
+	case vector != nil && vector.Cardinality > rows/deletedRowsRatio:
+		return always, nil
+	case add.Size < s.targetSize/4*3: // Files that we end at the target are only near it.
+		return withOthers, nil
+	}
+	return none, nil
+}
+
+func (s *strategy) needForDroppedColumns(ctx context.Context, files *txlog.Files, i int) (need, error) {
+	layout := s.snap.Layout()
+	if !layout.Mapped() {
+		return none, nil
+	}
+	f, err := scan.OpenFile(ctx, s.env, s.snap, files, i)
+	if err != nil {
+		return none, err
+	}
+	defer f.Close()
+	stored, err := f.Parquet().Schema()
+	if err != nil {
+		return none, err
+	}
+	known := append(layout.Physical(layout.Schema), schema.Field{Name: layout.Config.RowIDColumn}, schema.Field{Name: layout.Config.RowVersionColumn})
+	for path := range stored.All() {
+		if _, _, err := known.Resolve(path); err != nil {
+			return always, nil
+		}
+	}
+	return none, nil
+}
+
+// partitionsOf numbers the files' partitions by value, as engines spell one
+// value in different ways.
+func partitionsOf(layout *txlog.Layout, files *txlog.Files) ([]int32, error) {
+	if len(layout.PartitionColumns) == 0 {
+		return make([]int32, files.Len()), nil
+	}
+	var types []schema.Type
+	var keys []arrow.Array
+	for _, name := range layout.PartitionColumns {
+		values, err := files.Partition(name)
+		if err != nil {
+			return nil, err
+		}
+		types, keys = append(types, layout.Schema[layout.Schema.Index(name)].Type), append(keys, values)
+	}
+	return exec.NewKeyTable(types).Insert(keys, nil), nil
+}

@@ -1,0 +1,249 @@
+package maintain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"iter"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/bloom"
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/scan"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/storage"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// A Report is what Verify found.
+type Report struct {
+	// Version is the newest in the log, and Files and Rows are its totals.
+	Version, Files, Rows int64
+	// IntactVersion is the newest whose rows can all be read rightly, or -1.
+	IntactVersion int64
+	Problems      []Problem
+}
+
+// A Problem is a damaged or missing file.
+type Problem struct {
+	File string
+	Err  error
+}
+
+// Verify reads the whole log, and every byte of the newest version's files and
+// indexes. Damage goes in the report; an error means that it could not look.
+// The log should be newly opened, as a snapshot in its cache would hide damage.
+func Verify(ctx context.Context, e *env.Env, log *txlog.Log) (Report, error) {
+	v := &verifier{env: e, log: log, reported: map[string]bool{}, verdicts: map[fileVersion]verdict{}}
+	versions, err := v.checkLog(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	v.report.Version, v.report.IntactVersion = versions[0], -1
+	for _, version := range versions {
+		intact, err := v.checkVersion(ctx, version)
+		if err != nil {
+			return Report{}, err
+		}
+		if intact {
+			v.report.IntactVersion = version
+			break
+		}
+	}
+	slices.SortFunc(v.report.Problems, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Err.Error(), b.Err.Error()))
+	})
+	return v.report, nil
+}
+
+type verifier struct {
+	env *env.Env
+	log *txlog.Log
+
+	mu       sync.Mutex
+	report   Report
+	reported map[string]bool
+	verdicts map[fileVersion]verdict
+}
+
+// A verdict on a data file is its number of live rows, or its damage.
+type verdict struct {
+	rows int64
+	Problem
+}
+
+// isDamage tells a fault of the table from one of the network or of ours.
+func isDamage(err error) bool {
+	_, classified := errors.AsType[*deltaerr.Error](err)
+	return classified && !errors.Is(err, deltaerr.ErrUnsupported) || errors.Is(err, fs.ErrNotExist)
+}
+
+// note reports damage, unless it has already. It returns any other error.
+func (v *verifier) note(file string, err error) error {
+	if !isDamage(err) {
+		return err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if !v.reported[err.Error()] {
+		v.reported[err.Error()] = true
+		v.report.Problems = append(v.report.Problems, Problem{file, err})
+	}
+	return nil
+}
+
+// checkLog reads every commit and checkpoint, and returns their versions, newest first.
+func (v *verifier) checkLog(ctx context.Context) ([]int64, error) {
+	store := v.log.Store()
+	var versions, commits []int64
+	var keys []string
+	for info, err := range store.List(ctx, storage.ListOptions{Dir: txlog.Dir, NamesOnly: true}) {
+		if err != nil {
+			return nil, err
+		}
+		digits, kind, _ := strings.Cut(path.Base(info.Key), ".")
+		version, err := strconv.ParseUint(digits, 10, 62)
+		if err != nil || len(digits) != 20 || kind != "json" && !strings.HasPrefix(kind, "checkpoint.") {
+			continue
+		}
+		if versions = append(versions, int64(version)); kind == "json" {
+			commits, keys = append(commits, int64(version)), append(keys, info.Key)
+		}
+	}
+	if len(versions) == 0 {
+		return nil, deltaerr.TableNotFound.Errorf("there is no Delta table at %s", store.Location())
+	}
+	err := each(ctx, requesters(store), len(commits), func(ctx context.Context, i int) error {
+		c, err := v.log.ReadCommit(ctx, commits[i])
+		if errors.Is(err, deltaerr.VersionNotFound) {
+			return nil // Cleaned up since the listing.
+		}
+		if err != nil {
+			return v.note(keys[i], err)
+		}
+		return v.checkChangeFiles(ctx, c.CDCs)
+	})
+	if err != nil {
+		return nil, err
+	}
+	damage, err := v.log.VerifyCheckpoints(ctx)
+	for _, fault := range damage {
+		v.report.Problems = append(v.report.Problems, Problem{txlog.Dir, fault})
+		v.reported[fault.Error()] = true
+	}
+	slices.Sort(versions)
+	slices.Reverse(versions)
+	return slices.Compact(versions), err
+}
+
+// checkVersion reports whether a version is intact. Only for the newest does it
+// also say what is wrong, as older ones lose their files to VACUUM.
+func (v *verifier) checkVersion(ctx context.Context, version int64) (bool, error) {
+	newest := version == v.report.Version
+	snap, files, err := v.load(ctx, version)
+	if err != nil {
+		if !newest && isDamage(err) {
+			return false, nil
+		}
+		return false, v.note(txlog.Dir, err)
+	}
+	adds := scan.Adds(files)
+	damaged := func(add txlog.Add) bool { return v.verdicts[versionOf(add)].Err != nil }
+	if slices.ContainsFunc(adds, damaged) {
+		return false, nil
+	}
+	if err := v.checkFiles(ctx, snap, files, adds); err != nil {
+		return false, err
+	}
+	logErr := checkState(ctx, snap, files)
+	if logErr != nil && !isDamage(logErr) {
+		return false, logErr
+	}
+	intact := logErr == nil && !slices.ContainsFunc(adds, damaged)
+	if !newest {
+		return intact, nil
+	}
+	v.report.Files = int64(len(adds))
+	err = v.note(txlog.Dir, logErr)
+	for _, add := range adds {
+		verdict := v.verdicts[versionOf(add)]
+		v.report.Rows += verdict.rows
+		err = cmp.Or(err, v.note(verdict.File, verdict.Err))
+	}
+	return intact, cmp.Or(err, v.checkIndexes(ctx, snap, snap.FilesOf(slices.DeleteFunc(adds, damaged))))
+}
+
+func (v *verifier) load(ctx context.Context, version int64) (*txlog.Snapshot, *txlog.Files, error) {
+	snap, err := v.log.At(ctx, version)
+	if err != nil {
+		return nil, nil, err
+	}
+	files, err := snap.Files(ctx)
+	return snap, files, err
+}
+
+// checkState checks what the log says of a version against itself.
+func checkState(ctx context.Context, snap *txlog.Snapshot, files *txlog.Files) error {
+	if _, err := partitionsOf(snap.Layout(), files); err != nil {
+		return err
+	}
+	return snap.VerifyChecksum(ctx)
+}
+
+// checkFiles reaches a verdict on each file that has none.
+func (v *verifier) checkFiles(ctx context.Context, snap *txlog.Snapshot, files *txlog.Files, adds []txlog.Add) error {
+	var positions []int
+	for i, add := range adds {
+		if _, known := v.verdicts[versionOf(add)]; !known {
+			positions = append(positions, i)
+		}
+	}
+	check := newFileCheck(snap, files)
+	return eachSized(ctx, v.env, v.log.Store(), "verifying", sizesOf(files, positions), perCore(), func(ctx context.Context, e *env.Env, n int) error {
+		add := adds[positions[n]]
+		result := check.file(ctx, e, positions[n], add)
+		if result.Err != nil && !isDamage(result.Err) {
+			return result.Err
+		}
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.verdicts[versionOf(add)] = result
+		return nil
+	})
+}
+
+func (v *verifier) checkIndexes(ctx context.Context, snap *txlog.Snapshot, files *txlog.Files) error {
+	problems, err := bloom.Audit(ctx, snap, files, func(i int, path schema.Path) iter.Seq2[arrow.Array, error] {
+		return func(yield func(arrow.Array, error) bool) {
+			f, err := scan.OpenFile(ctx, v.env, snap, files, i)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			defer f.Close()
+			s := snap.Schema().Prune(path)
+			for b, err := range f.Read(ctx, scan.FileOptions{Schema: s, KeepDeleted: true}) {
+				if err != nil {
+					yield(nil, err)
+					return
+				}
+				if !yield(batch.Leaf(b, s, path), nil) {
+					return
+				}
+			}
+		}
+	})
+	for key, problem := range problems {
+		err = cmp.Or(err, v.note(key, problem))
+	}
+	return err
+}
