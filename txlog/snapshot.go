@@ -140,7 +140,7 @@ func (s *Snapshot) loadState(ctx context.Context) (*fileState, error) {
 			first = bad.error
 		}
 		source, err = s.log.load(ctx, s.version, append(slices.Clip(source.avoid), bad.key))
-		if isDamage(err) || errors.Is(err, deltaerr.ErrNotFound) || err == nil && source.metadata.ID != s.metadata.ID {
+		if isDamage(err) || err == nil && source.metadata.ID != s.metadata.ID {
 			return nil, first
 		}
 		if err != nil {

@@ -104,7 +104,7 @@ func decode(data []byte) (*roaring64.Bitmap, error) {
 	}
 
 	// What passes is copied in the portable form, for the library to take whole.
-	checked, previous := binary.LittleEndian.AppendUint64(nil, buckets), int64(-1)
+	checked, kept, previous := make([]byte, 8), uint64(0), int64(-1)
 	for i := range buckets {
 		if len(data) < 4 {
 			return nil, malformed("it ends after %d of %d buckets", i, buckets)
@@ -124,9 +124,13 @@ func decode(data []byte) (*roaring64.Bitmap, error) {
 		if key <= previous || key > math.MaxInt32 {
 			return nil, malformed("bucket %d is out of order", i)
 		}
-		checked = append(binary.LittleEndian.AppendUint32(checked, uint32(key)), data[4:4+n]...)
+		// Spark writes empty buckets, on which the library's iterator panics.
+		if !bucket.IsEmpty() {
+			checked, kept = append(binary.LittleEndian.AppendUint32(checked, uint32(key)), data[4:4+n]...), kept+1
+		}
 		data, previous = data[4+n:], key
 	}
+	binary.LittleEndian.PutUint64(checked, kept)
 	rows := roaring64.New()
 	if _, err := rows.ReadFrom(bytes.NewReader(checked)); err != nil {
 		return nil, malformed("%v", err)
