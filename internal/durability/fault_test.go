@@ -1,0 +1,314 @@
+package durability
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/storage"
+	"github.com/deltastore/deltastore/storage/storagetest"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// A site is a place for one table, seen at a time when the log of the fixture
+// has expired, so that a checkpoint goes on to clean up.
+type site struct {
+	location string
+	open     storage.Opener
+}
+
+func newSite(t *testing.T, onDisk bool) site {
+	if onDisk || *root != "" {
+		return site{newLocation(t), storage.Open}
+	}
+	return site{"memory://table", new(storage.Memory).Open}
+}
+
+func (s site) options() []delta.Option {
+	return []delta.Option{delta.WithStorage(s.open), delta.WithClock(func() time.Time { return time.Now().AddDate(0, 2, 0) })}
+}
+
+func (s site) table(ctx context.Context) (*delta.Table, error) {
+	return delta.OpenTable(ctx, s.location, s.options()...)
+}
+
+func (s site) through(wrap func(storage.Store) storage.Store) site {
+	return site{s.location, storagetest.WrapAll(s.open, wrap)}
+}
+
+// keys lists the files, sorted.
+func (s site) keys(ctx context.Context) []string {
+	var keys []string
+	for _, info := range must(storage.Collect(must(s.open(ctx, s.location)).List(ctx, storage.ListOptions{Recursive: true}))) {
+		if !info.IsDir {
+			keys = append(keys, info.Key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+func (s site) copy(t *testing.T, onDisk bool) site {
+	ctx, clone := t.Context(), newSite(t, onDisk)
+	from, to := must(s.open(ctx, s.location)), must(clone.open(ctx, clone.location))
+	for _, key := range s.keys(ctx) {
+		if err := storage.Put(ctx, to, key, must(from.Get(ctx, key))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return clone
+}
+
+// A state is all that a reader can see of a table. That of none is zero.
+type state struct {
+	version int64
+	content string
+}
+
+func (s site) state(ctx context.Context) (state, error) {
+	table, err := s.table(ctx)
+	if errors.Is(err, deltaerr.TableNotFound) {
+		return state{}, nil
+	}
+	if err != nil {
+		return state{}, err
+	}
+	version, versionErr := table.Version(ctx)
+	columns, schemaErr := table.Schema(ctx)
+	rows, rowsErr := readRows(ctx, table.Read())
+	found, lookupErr := readRows(ctx, table.Read().Where("key IN (3, 13, 23)"))
+	return state{version, fmt.Sprint(columns, rows, found)}, errors.Join(versionErr, schemaErr, rowsErr, lookupErr, verify(ctx, table))
+}
+
+// fixture returns a table at version 5, with removed files, a bloom index and a
+// checkpoint, whose next commit writes another.
+func fixture(t *testing.T, properties map[string]string) site {
+	ctx, s := t.Context(), site{"memory://table", new(storage.Memory).Open}
+	properties["delta.checkpointInterval"] = "3"
+	options := delta.WriteOptions{PartitionBy: []string{"part"}, Properties: properties}
+	table := must(delta.Save(ctx, s.location, delta.FromSlice(rowsOf(0, 10, 1)), options, delta.WithStorage(s.open)))
+	must(table.CreateBloomIndex(ctx, delta.BloomIndex{Column: "key"}))
+	for _, r := range []request{{Op: "overwrite", Count: 10, Value: 2}, {Op: "append", Key: 10, Count: 10}, {Op: "merge", Key: 5, Count: 2, Value: 3}, {Op: "delete", Key: 11, Count: 1}} {
+		must(r.on(ctx, table))
+	}
+	return s
+}
+
+type operation struct {
+	name string
+	run  func(context.Context, site) error
+}
+
+func operations() []operation {
+	on := func(name string, run func(context.Context, *delta.Table) (any, error)) operation {
+		return operation{name, func(ctx context.Context, s site) error {
+			table, err := s.table(ctx)
+			if err == nil {
+				_, err = run(ctx, table)
+			}
+			return err
+		}}
+	}
+	type wider struct {
+		row
+		Note string `delta:"note"`
+	}
+	source := func() *delta.Frame { return delta.FromSlice(rowsOf(12, 12, 7)) }
+	all := []operation{
+		{"create", func(ctx context.Context, s site) error {
+			_, err := delta.Save(ctx, s.location, source(), delta.WriteOptions{}, s.options()...)
+			return err
+		}},
+		on("evolve", func(ctx context.Context, t *delta.Table) (any, error) {
+			return t.Upsert(ctx, delta.FromSlice([]wider{{rowOf(3, 9), "new"}}), delta.UpsertOptions{On: []string{"key"}, MergeSchema: true})
+		}),
+		on("update", func(ctx context.Context, t *delta.Table) (any, error) {
+			return t.Update(ctx, delta.UpdateOptions{Where: "key % 10 = 3", Set: []delta.Assignment{delta.Set("value", "value + 1")}})
+		}),
+		on("replace where", func(ctx context.Context, t *delta.Table) (any, error) {
+			return t.Write(ctx, source(), delta.WriteOptions{Mode: delta.Overwrite, ReplaceWhere: "key >= 12"})
+		}),
+		on("stage", func(ctx context.Context, t *delta.Table) (any, error) {
+			staged, err := t.Stage(ctx, source())
+			if err != nil {
+				return nil, err
+			}
+			return t.CommitStaged(ctx, []delta.Staged{staged}, delta.CommitStagedOptions{})
+		}),
+		on("alter", func(ctx context.Context, t *delta.Table) (any, error) {
+			return t.Alter(ctx, delta.AddColumn("note", "string"), delta.AddConstraint("positive", "key >= 0"))
+		}),
+		on("index", func(ctx context.Context, t *delta.Table) (any, error) {
+			return t.CreateBloomIndex(ctx, delta.BloomIndex{Column: "value"})
+		}),
+		on("checkpoint", func(ctx context.Context, t *delta.Table) (any, error) { return t.Checkpoint(ctx) }),
+	}
+	for _, name := range []string{"append", "overwrite", "merge", "delete", "optimize", "restore", "vacuum"} {
+		all = append(all, on(name, func(ctx context.Context, t *delta.Table) (any, error) {
+			return request{Op: name, Key: 12, Count: 12, Value: 7, Version: 3}.on(ctx, t)
+		}))
+	}
+	return all
+}
+
+// A mishap runs an operation so that its call number at goes wrong. It reports
+// whether there was such a call, and what the operation returned.
+type mishap struct {
+	name string
+	// tidy says that a failure must leave no new file, which takes a disk to see.
+	tidy bool
+	run  func(ctx context.Context, s site, op operation, at int) (struck bool, err error)
+}
+
+func mishaps() []mishap {
+	inject := func(ctx context.Context, s site, op operation, fault *storagetest.Fault) (bool, error) {
+		err := op.run(ctx, s.through(fault.Wrap))
+		_, struck := fault.Struck()
+		return struck, err
+	}
+	crash := func(loseReply, keepNames bool) func(context.Context, site, operation, int) (bool, error) {
+		return func(ctx context.Context, s site, op operation, at int) (bool, error) {
+			fault := &storagetest.Fault{At: at, Lasting: true, LoseReply: loseReply}
+			struck, err := inject(ctx, s, op, fault)
+			must(0, fault.Crash(ctx, keepNames))
+			return struck, err
+		}
+	}
+	return []mishap{
+		{"failed call", false, func(ctx context.Context, s site, op operation, at int) (bool, error) {
+			return inject(ctx, s, op, &storagetest.Fault{At: at})
+		}},
+		{"lost reply", false, func(ctx context.Context, s site, op operation, at int) (bool, error) {
+			return inject(ctx, s, op, &storagetest.Fault{At: at, LoseReply: true})
+		}},
+		{"crash before a call", false, crash(false, false)},
+		{"crash after a call", false, crash(true, true)},
+		{"full disk", true, func(ctx context.Context, s site, op operation, at int) (bool, error) {
+			return inject(ctx, s, op, &storagetest.Fault{At: at, Lasting: true, Err: syscall.ENOSPC, Only: func(c storagetest.Call) bool {
+				return slices.Contains([]string{"Create", "Write", "Close", "Sync", "PutIfAbsent"}, c.Op)
+			}})
+		}},
+		{"cancellation", true, func(ctx context.Context, s site, op operation, at int) (bool, error) {
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			err := op.run(ctx, s.before(at, cancel))
+			return ctx.Err() != nil, err
+		}},
+	}
+}
+
+// before returns s with something happening before its call number at.
+func (s site) before(at int, happen func()) site {
+	var calls atomic.Int64
+	return s.through(func(store storage.Store) storage.Store {
+		return storagetest.Intercept(store, func(_ storagetest.Call, do func() error) error {
+			if calls.Add(1) == int64(at) {
+				happen()
+			}
+			return do()
+		})
+	})
+}
+
+func TestEveryCallGoesWrongInTurn(t *testing.T) {
+	for name, properties := range map[string]map[string]string{"plain": {}, "features": features()} {
+		start := fixture(t, properties)
+		for i, op := range operations() {
+			for j, m := range mishaps() {
+				t.Run(name+"/"+op.name+"/"+m.name, func(t *testing.T) {
+					s := start
+					if op.name == "create" {
+						s = site{"memory://table", new(storage.Memory).Open}
+					}
+					stride := size(17, 1)
+					tryInTurn(t, s, op, m, 1+(i*7+j*3+int(*seed)-1)%stride, stride)
+				})
+			}
+		}
+	}
+}
+
+func tryInTurn(t *testing.T, start site, op operation, m mishap, first, stride int) {
+	ctx, undisturbed := t.Context(), start.copy(t, false)
+	must(0, op.run(ctx, undisturbed))
+	before, after := must(start.state(ctx)), must(undisturbed.state(ctx))
+	for at, struck := first, true; struck; at += stride {
+		s := start.copy(t, m.tidy)
+		var failure error
+		struck, failure = m.run(ctx, s, op, at)
+		got, err := s.state(ctx)
+		if err != nil {
+			t.Fatalf("call %d: the operation returned %v, and left: %v", at, failure, err)
+		}
+		// Only VACUUM commits more than once, and it changes no row.
+		whole := func(want state) bool { return got == want || op.name == "vacuum" && got.content == want.content }
+		unknown := errors.Is(failure, deltaerr.ErrCommitUnknown)
+		switch {
+		case failure == nil && !whole(after), failure != nil && !whole(before) && (!unknown || !whole(after)):
+			t.Fatalf("call %d: the operation returned %v, and left\n%v\nThe old state is\n%v\nand the new\n%v", at, failure, got, before, after)
+		case failure != nil && !struck:
+			t.Fatalf("with nothing wrong: %v", failure)
+		case m.tidy && !unknown:
+			// Staged files stay, so that their commit can be tried again.
+			if left := litter(start.keys(ctx), s.keys(ctx), failure != nil && op.name != "stage"); len(left) > 0 {
+				t.Fatalf("call %d: the operation returned %v, and left %v", at, failure, left)
+			}
+		}
+		if failure != nil && got == before {
+			err := op.run(ctx, s)
+			if got = must(s.state(ctx)); err != nil || !whole(after) {
+				t.Fatalf("call %d: trying again returned %v, and left\n%v", at, err, got)
+			}
+		}
+	}
+}
+
+// litter returns the temporary files, and after a failure any new file that is
+// not the log's.
+func litter(before, after []string, failed bool) []string {
+	return slices.DeleteFunc(after, func(key string) bool {
+		return !strings.HasSuffix(key, storage.TempSuffix) && (!failed || slices.Contains(before, key) || strings.HasPrefix(key, txlog.Dir))
+	})
+}
+
+func TestRestoreAndVacuumNeverBothWin(t *testing.T) {
+	ctx, ops := t.Context(), operations()
+	restore, vacuum := ops[len(ops)-2], ops[len(ops)-1]
+	for _, properties := range []map[string]string{{}, features()} {
+		properties["delta.enableExpiredLogCleanup"] = "false" // By the site's clock, even new commits have expired.
+		start := fixture(t, properties)
+		restored := start.copy(t, false)
+		must(0, restore.run(ctx, restored))
+		before, after := must(start.state(ctx)), must(restored.state(ctx))
+		wins := map[bool]int{}
+		for _, pair := range [][2]operation{{restore, vacuum}, {vacuum, restore}} {
+			for at, raced := 1, true; raced; at += size(2, 1) {
+				s, errs := start.copy(t, false), map[string]error{}
+				raced = false
+				var inner error
+				errs[pair[0].name] = pair[0].run(ctx, s.before(at, func() { raced, inner = true, pair[1].run(ctx, s) }))
+				if errs[pair[1].name] = inner; !raced {
+					break
+				}
+				want, won := before, errs["restore"] == nil
+				if wins[won]++; won {
+					want = after
+				}
+				if got, err := s.state(ctx); err != nil || got.content != want.content || errs["vacuum"] != nil {
+					t.Fatalf("%s before call %d of %s returned %v, and left %v: %v", pair[1].name, at, pair[0].name, errs, got, err)
+				}
+			}
+		}
+		if wins[true] == 0 || wins[false] == 0 {
+			t.Errorf("the race always went one way: %v", wins)
+		}
+	}
+}
