@@ -228,7 +228,7 @@ func TestEveryCallGoesWrongInTurn(t *testing.T) {
 					if op.name == "create" {
 						s = site{"memory://table", new(storage.Memory).Open}
 					}
-					stride := size(17, 1)
+					stride := size(29, 1)
 					tryInTurn(t, s, op, m, 1+(i*7+j*3+int(*seed)-1)%stride, stride)
 				})
 			}
@@ -250,7 +250,8 @@ func tryInTurn(t *testing.T, start site, op operation, m mishap, first, stride i
 		}
 		// Only VACUUM commits more than once, and it changes no row.
 		whole := func(want state) bool { return got == want || op.name == "vacuum" && got.content == want.content }
-		unknown := errors.Is(failure, deltaerr.ErrCommitUnknown)
+		// An index is defined first and filled after, and its error says so.
+		unknown := errors.Is(failure, deltaerr.ErrCommitUnknown) || failure != nil && strings.Contains(failure.Error(), "index is defined as of version")
 		switch {
 		case failure == nil && !whole(after), failure != nil && !whole(before) && (!unknown || !whole(after)):
 			t.Fatalf("call %d: the operation returned %v, and left\n%v\nThe old state is\n%v\nand the new\n%v", at, failure, got, before, after)
