@@ -6,6 +6,7 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/changes"
+	"github.com/deltastore/deltastore/internal/plan"
 	"github.com/deltastore/deltastore/schema"
 )
 
@@ -77,6 +78,16 @@ func (t *Table) Diff(from, to Travel, on ...string) *Frame {
 	})
 }
 
+// changeFrame opens its rows for each action, since the newest version moves on.
 func (t *Table) changeFrame(open func(context.Context) (batch.Source, error)) *Frame {
-	return sourceFrame(func(ctx context.Context, _ *engine, _ schema.Schema) (batch.Source, error) { return open(ctx) })
+	return &Frame{engine: t.engine, build: func(a *action, _ schema.Schema) (plan.Relation, error) {
+		if a.offline {
+			return plan.Relation{}, errUnopened
+		}
+		source, err := open(a.ctx)
+		if err != nil {
+			return plan.Relation{}, err
+		}
+		return plan.Source(source), nil
+	}}
 }
