@@ -49,6 +49,14 @@ func (c *call) numeric(i int) schema.Type {
 }
 
 func bindArithmetic(c *call) *Expr {
+	e := bindOperator(c)
+	if t := e.Type; c.name == "+" || c.name == "-" || c.name == "*" {
+		e.infallible = t.Kind.IsFloating() || t.Kind == schema.Decimal && t.Precision < schema.MaxPrecision
+	}
+	return e
+}
+
+func bindOperator(c *call) *Expr {
 	a, b := c.args[0].Type, c.args[1].Type
 	switch {
 	case (c.name == "+" || c.name == "-") && (a.Kind.IsTemporal() || b.Kind.IsTemporal()):

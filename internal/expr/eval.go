@@ -180,17 +180,18 @@ func CanFail(e *Expr) bool {
 	return !walk(e, func(node *Expr) bool {
 		switch node.Op {
 		case OpCast:
-			return node.Name == "try_cast" || lossless(node.Args[0].Type, node.Type)
+			return node.Name == "try_cast" || neverFails(node.Args[0].Type, node.Type)
 		case OpCall:
-			return node.infallible || node.level() <= levelCompare && !node.matchesPattern() || node.conditional()
+			return node.infallible || node.level() <= levelCompare && !node.varyingPattern() || node.conditional()
 		default:
 			return true
 		}
 	})
 }
 
-func (e *Expr) matchesPattern() bool {
-	return e.isCall("like") || e.isCall("ilike") || e.isCall("rlike")
+// varyingPattern reports whether e matches a pattern that binding could not check.
+func (e *Expr) varyingPattern() bool {
+	return (e.isCall("like") || e.isCall("ilike") || e.isCall("rlike")) && e.Args[1].Op != OpLiteral
 }
 
 func (e *Expr) conditional() bool { return e.isCall("case") || e.isCall("coalesce") }

@@ -237,15 +237,16 @@ func (p *printer) function(e *Expr) {
 func (p *printer) set(e *Expr) {
 	p.expr(e.Args[0], levelBitOr)
 	p.WriteString(" IN (")
+	t, _ := schema.TypeFromArrow(e.Value.DataType()) // Args[0] may not be bound yet.
 	for i := range e.Value.Len() {
 		if i > 0 {
 			p.WriteString(", ")
 		}
-		if i == printedValues && e.implicit {
+		if i == printedValues && (e.implicit || !e.bound) {
 			fmt.Fprintf(p, "... %d more", e.Value.Len()-i)
 			break
 		}
-		p.value(e.Value, i, e.Args[0].Type, true)
+		p.value(e.Value, i, t, true)
 	}
 	p.WriteByte(')')
 }

@@ -181,7 +181,7 @@ func (s skipper) bounds(e *Expr) bounds {
 	}
 	varying := slices.IndexFunc(e.Args, func(arg *Expr) bool { return arg.Op != OpLiteral })
 	if e.monotone && varying >= 0 {
-		b.Bounds = s.bounds(e.Args[varying]).Bounds
+		b = s.bounds(e.Args[varying])
 		b.Min, b.Max = e.mapBound(varying, b.Min), e.mapBound(varying, b.Max)
 	}
 	return b

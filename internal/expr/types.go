@@ -101,6 +101,11 @@ func lossless(from, to schema.Type) bool {
 	}
 }
 
+func neverFails(from, to schema.Type) bool {
+	return lossless(from, to) || from.Kind.IsNumeric() && to.Kind.IsFloating() ||
+		from.Kind.IsTemporal() && to.Kind == schema.Date || to.Kind == schema.String && !from.Contains(schema.Variant)
+}
+
 // Orderable reports whether values of t can be compared, and so sorted or grouped.
 func Orderable(t schema.Type) bool { return !t.Contains(schema.Map) && !t.Contains(schema.Variant) }
 
