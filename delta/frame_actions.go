@@ -2,12 +2,15 @@ package delta
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"iter"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/fileformat"
 	"github.com/deltastore/deltastore/internal/plan"
 	"github.com/deltastore/deltastore/schema"
 )
@@ -39,6 +42,28 @@ func (f *Frame) Count(ctx context.Context) (int64, error) {
 // Take is like [Collect] for the first n rows.
 func Take[T any](ctx context.Context, f *Frame, n int64) ([]T, error) {
 	return Collect[T](ctx, f.Limit(n))
+}
+
+// Show prints the first n rows to w as a table, and says if there are more.
+func (f *Frame) Show(ctx context.Context, w io.Writer, n int64) error {
+	if n < 0 {
+		return deltaerr.InvalidLimit.Errorf("Show cannot print %d rows", n)
+	}
+	// One row more than asked for tells whether there are more.
+	rows, err := f.Limit(max(n, n+1)).stream(ctx, nil, nil)
+	if err != nil {
+		return err
+	}
+	var seen int64
+	rows.Batches = batch.Map(rows.Batches, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+		shown := min(b.NumRows(), n-seen)
+		seen += b.NumRows()
+		return batch.SliceRows(b, 0, int(shown)), nil
+	})
+	if err = fileformat.WriteTable(f.environment(), w, rows, fileformat.TableOptions{}); err == nil && seen > n {
+		_, err = fmt.Fprintf(w, "only the first %d shown\n", n)
+	}
+	return err
 }
 
 // Cache returns a frame that keeps its rows from the first action on, in memory

@@ -102,7 +102,9 @@ func (d description) line() string {
 func (d description) section(id int, n *node) string {
 	lines := []string{fmt.Sprintf("\n(%d) %s\nOutput [%d]: %s", id, d.title, len(n.schema), list(each(n.schema.Names(), schema.Quote)))}
 	for _, part := range d.details {
-		lines = append(lines, cmp.Or(part.label, "Arguments")+": "+part.text)
+		if part.label != "" || part.text != list(n.schema.Names()) {
+			lines = append(lines, cmp.Or(part.label, "Arguments")+": "+part.text)
+		}
 	}
 	return strings.Join(lines, "\n")
 }

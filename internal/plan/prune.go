@@ -140,7 +140,7 @@ func canInline(outer, inner []*expr.Expr) bool {
 			if !isColumn(n) || isPath(inner[n.Index]) {
 				continue
 			}
-			if used[n.Index] || n != e && countNodes(inner[n.Index]) > maxPushedNodes/10 {
+			if used[n.Index] || n != e && countNodes(inner[n.Index]) > maxInlinedNodes {
 				return false
 			}
 			used[n.Index] = true

@@ -8,8 +8,8 @@ import (
 	"github.com/deltastore/deltastore/schema"
 )
 
-// maxPushedNodes stops a term from doubling at each of many projections.
-const maxPushedNodes = 1000
+// maxInlinedNodes stops expressions from growing at each of many projections.
+const maxInlinedNodes = 200
 
 // pushFilters returns the rows of n that meet the terms, applied in order, with
 // every filter as near to the scans as it can safely be.
@@ -67,6 +67,7 @@ func split(terms []*expr.Expr, sameRows bool, fits func(*expr.Expr) bool) (moved
 // pushThrough moves terms below n, whose columns are computed by sources, or
 // are not computed from one row where that is nil.
 func pushThrough(n *node, terms, sources []*expr.Expr) *node {
+	room := maxInlinedNodes
 	moved, stay := split(terms, true, func(term *expr.Expr) bool {
 		growth := 0
 		for e := range expr.Nodes(term) {
@@ -79,7 +80,8 @@ func pushThrough(n *node, terms, sources []*expr.Expr) *node {
 				}
 			}
 		}
-		return growth <= maxPushedNodes
+		room -= growth
+		return growth == 0 || room >= 0
 	})
 	moved = each(moved, func(term *expr.Expr) *expr.Expr { return substitute(term, sources) })
 	return newFilter(n.over(pushFilters(n.inputs[0], moved)), stay...)

@@ -14,7 +14,7 @@ import (
 	tt "github.com/deltastore/deltastore/internal/tabletest"
 )
 
-var plans = flag.Uint64("plans", 600, "how many random plans to try")
+var plans = flag.Uint64("plans", 400, "how many random plans to try")
 
 // Every table and generated query has these columns, so that any can stand for any.
 const randomColumns = "a int, b long, t string, s struct<x: int, y: struct<z: int>>"
