@@ -183,12 +183,15 @@ func TestStagedFilesMustStillSuitTheTable(t *testing.T) {
 }
 
 func TestNewTableDoesNotTakeOverOtherFiles(t *testing.T) {
-	table := tt.Local(t)
-	for _, leftover := range []string{".DS_Store", "p=1/x.parquet", "part-00000-0f8fad5b-d9cb-469f-a165-70867728950e-c000.zstd.parquet", "part-1.parquet"} {
-		tt.Must(0, storage.Put(t.Context(), table.Log.Store(), leftover, nil))(t)
+	const name = "part-00000-0f8fad5b-d9cb-469f-a165-70867728950e"
+	for _, foreign := range []string{"orders.csv", "p=1/" + name + ".c000.snappy.parquet", name + "-c000.snappy.parquet", "_p=1/x"} {
+		table := tt.Local(t)
+		for _, key := range []string{".DS_Store", "_bloom_index/x", "p=1/" + name + ".zstd.parquet", foreign} {
+			tt.Must(0, storage.Put(t.Context(), table.Log.Store(), key, nil))(t)
+		}
+		tt.WantError(t, table.TryAppend("a int", `[{"a":1}]`), deltaerr.LocationNotEmpty, foreign)
+		tt.WantError(t, table.TryCreate("(a int)"), deltaerr.LocationNotEmpty)
+		tt.Must(0, table.Log.Store().Delete(t.Context(), foreign))(t)
+		table.Append("a int", `[{"a":1}]`).Want("1")
 	}
-	tt.WantError(t, table.TryAppend("a int", `[{"a":1}]`), deltaerr.LocationNotEmpty, "part-1.parquet")
-	tt.WantError(t, table.TryCreate("(a int)"), deltaerr.LocationNotEmpty)
-	tt.Must(0, table.Log.Store().Delete(t.Context(), "part-1.parquet"))(t)
-	table.Append("a int", `[{"a":1}]`).Want("1")
 }

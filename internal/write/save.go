@@ -114,7 +114,7 @@ func (o SaveOptions) Target(e *env.Env, log *txlog.Log, snap *txlog.Snapshot, da
 	case o.OverwriteSchema:
 		return redefine(e, snap, def)
 	}
-	if err := o.checkAgrees(snap); err != nil {
+	if err := o.CheckAgrees(snap); err != nil {
 		return Target{}, err
 	}
 	return Fit(e, snap, data, o.fitOptions())
@@ -149,8 +149,8 @@ func redefine(e *env.Env, snap *txlog.Snapshot, def Definition) (Target, error) 
 	return NewTarget(e, snap, m, def.ClusterBy)
 }
 
-// checkAgrees refuses options that an existing table would silently not get.
-func (o SaveOptions) checkAgrees(snap *txlog.Snapshot) error {
+// CheckAgrees refuses options that an existing table would silently not get.
+func (o SaveOptions) CheckAgrees(snap *txlog.Snapshot) error {
 	layout, m := snap.Layout(), snap.Metadata()
 	if len(o.PartitionBy) > 0 && !slices.EqualFunc(o.PartitionBy, layout.PartitionColumns, strings.EqualFold) {
 		return deltaerr.MetadataMismatch.Errorf("the table is partitioned by %v, not %v; leave the partitioning out, or change it by overwriting with --overwrite-schema (OverwriteSchema)", layout.PartitionColumns, o.PartitionBy)

@@ -80,7 +80,7 @@ func (s *sink) open() (err error) {
 	if !w.options.ChangeData {
 		kind, f.filters = "part", bloom.NewBuilder(w.layout)
 	}
-	f.key = path.Join(s.folder, fmt.Sprintf("%s-%05d-%s-c000.%s.parquet", kind, w.sequence.Add(1)-1, uuid.NewString(), w.parquet.Codec))
+	f.key = path.Join(s.folder, fmt.Sprintf("%s-%05d-%s.%s.parquet", kind, w.sequence.Add(1)-1, uuid.NewString(), w.parquet.Codec))
 	// The key is noted first, as a failed Close may still have made the file.
 	if err := w.record(Output{Keys: []string{f.key}}); err != nil {
 		return err

@@ -2,6 +2,8 @@ package write
 
 import (
 	"context"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -14,28 +16,31 @@ import (
 // checkVacant refuses to start a table in a folder that holds other files, as
 // VACUUM would delete them. It allows what a racing or failed creator leaves.
 func checkVacant(ctx context.Context, log *txlog.Log) error {
-	var foreign string
-	for info, err := range log.Store().List(ctx, storage.ListOptions{NamesOnly: true}) {
-		switch name := info.Key; {
-		case err != nil:
+	for info, err := range log.Store().List(ctx, storage.ListOptions{Recursive: true, NamesOnly: true}) {
+		if err != nil {
 			return err
-		case name == txlog.Dir:
-			return nil
-		case strings.HasPrefix(name, "_"), strings.HasPrefix(name, "."), info.IsDir && strings.Contains(name, "="), isDataFile(name):
-		default:
-			foreign = name
 		}
+		if info.IsDir || isOurs(path.Base(info.Key)) || slices.ContainsFunc(strings.Split(info.Key, "/"), isHidden) {
+			continue
+		}
+		// If another engine has just made a table here, the commit will find out.
+		if snap, err := latest(ctx, log); snap != nil || err != nil {
+			return err
+		}
+		return deltaerr.LocationNotEmpty.Errorf("%s is no Delta table but holds %q, which vacuum would delete if it became one; choose an empty folder, or use CONVERT TO DELTA on a folder of Parquet files", log.Store().Location(), info.Key)
 	}
-	if foreign == "" {
-		return nil
-	}
-	return deltaerr.LocationNotEmpty.Errorf("%s is no Delta table but holds %q, which vacuum would delete if it became one; choose an empty folder, or use CONVERT TO DELTA on a folder of Parquet files", log.Store().Location(), foreign)
+	return nil
 }
 
-// isDataFile recognises the names that [sink.open] makes.
-func isDataFile(name string) bool {
+func isHidden(name string) bool {
+	return strings.IndexAny(name, "._") == 0 && !strings.Contains(name, "=")
+}
+
+// isOurs recognises the names that [sink.open] makes. Spark's and delta-rs's
+// have more after the id.
+func isOurs(name string) bool {
 	numbered, ok := strings.CutPrefix(name, "part-")
 	_, rest, _ := strings.Cut(numbered, "-")
-	id, _, _ := strings.Cut(rest, "-c000.")
-	return ok && uuid.Validate(id) == nil
+	parts := strings.Split(rest, ".")
+	return ok && len(parts) == 3 && uuid.Validate(parts[0]) == nil
 }
