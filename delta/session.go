@@ -208,6 +208,8 @@ func (x *execution) run(node any) (StatementResult, error) {
 		return rowsResult(x.showTables(n))
 	case *sql.Describe:
 		return rowsResult(x.describe(n))
+	case *sql.Convert:
+		return x.convert(n)
 	case *sql.ShowProperties:
 		return onTable(x, n.Table, n, x.showProperties)
 	case *sql.ShowCreateTable:
@@ -230,6 +232,18 @@ func (x *execution) run(node any) (StatementResult, error) {
 		return onTable(x, n.Table, n, x.alter)
 	case *sql.Restore:
 		return onTable(x, n.Table, n, x.restore)
+	case *sql.CreateBloomIndex:
+		return onTable(x, n.Table, n, x.createBloomIndex)
+	case *sql.DropBloomIndex:
+		return onTable(x, n.Table, n, x.dropBloomIndex)
+	case *sql.Optimize:
+		return onTable(x, n.Table, n, x.optimize)
+	case *sql.Vacuum:
+		return onTable(x, n.Table, n, x.vacuum)
+	case *sql.Checkpoint:
+		return onTable(x, n.Table, n, x.checkpoint)
+	case *sql.Verify:
+		return rowsResult(x.verify(n))
 	}
 	return StatementResult{}, deltaerr.UnsupportedFeature.Errorf("a %T statement cannot be run", node)
 }

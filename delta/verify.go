@@ -39,29 +39,29 @@ func (t *Table) Verify(ctx context.Context) (Verification, error) {
 
 // Verify is [Table.Verify] for a table whose log may be too damaged to open.
 func (w *Warehouse) Verify(ctx context.Context, table string) (Verification, error) {
-	t, err := w.unopened(ctx, table)
+	if IsLocation(table) {
+		return w.verifyAt(ctx, table)
+	}
+	name, err := parseTableName(table)
+	if err != nil {
+		return Verification{}, err
+	}
+	entry, err := w.catalog.Lookup(ctx, name)
+	if err != nil {
+		return Verification{}, err
+	}
+	if !entry.Exists {
+		return Verification{}, w.catalog.NotFound(ctx, name)
+	}
+	return w.verifyAt(ctx, entry.Location)
+}
+
+func (w *Warehouse) verifyAt(ctx context.Context, location string) (Verification, error) {
+	t, err := w.tableAt(ctx, location)
 	if err != nil {
 		return Verification{}, err
 	}
 	return t.Verify(ctx)
-}
-
-func (w *Warehouse) unopened(ctx context.Context, table string) (*Table, error) {
-	if IsLocation(table) {
-		return w.tableAt(ctx, table)
-	}
-	name, err := parseTableName(table)
-	if err != nil {
-		return nil, err
-	}
-	entry, err := w.catalog.Lookup(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	if !entry.Exists {
-		return nil, w.catalog.NotFound(ctx, name)
-	}
-	return w.tableFor(ctx, entry)
 }
 
 // Err sums up the problems, or returns nil if there are none.
