@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/internal/fileformat"
+	"github.com/deltastore/deltastore/schema"
+)
+
+func (a *app) describeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "describe TABLE",
+		Short: "Show a table's schema, settings and health",
+		Long: `Show a table's schema, partitions, features, indexes and file sizes, and whether
+optimize or vacuum would help.
+
+Formats other than table give the columns of Spark's DESCRIBE DETAIL.`,
+		Example: `  deltactl describe silver.orders
+  deltactl describe s3://lake/orders --format jsonl`,
+		SuggestFor: []string{"schema", "info", "detail"},
+	}
+	return a.onTable(cmd, func(ctx context.Context, t *delta.Table, _ []string) error {
+		d, err := t.Describe(ctx)
+		if err != nil {
+			return err
+		}
+		if !a.isTable() {
+			return a.print(ctx, d.Frame())
+		}
+		if err := a.printText(overview(d, a.zone) + "\n "); err != nil {
+			return err
+		}
+		if err := a.print(ctx, columnsFrame(d)); err != nil {
+			return err
+		}
+		return a.printText(histogram(d.FileSizes))
+	})
+}
+
+func overview(d delta.Detail, zone *time.Location) string {
+	var out strings.Builder
+	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	line := func(label string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				fmt.Fprintf(w, "%s\t%s\n", label, fileformat.Escape(value))
+				label = ""
+			}
+		}
+	}
+	line("Table", d.Name)
+	line("Comment", d.Description)
+	line("Location", d.Location)
+	line("Version", fmt.Sprintf("%d, of %s (%s)", d.Version, d.LastModified.In(zone).Format("2006-01-02 15:04:05 MST"), humanize.Time(d.LastModified)))
+	contents := fmt.Sprintf("%s in %s", size(d.SizeInBytes), count(d.NumFiles, "file"))
+	if d.NumRows >= 0 {
+		contents = count(d.NumRows, "row") + ", " + contents
+	}
+	line("Size", contents)
+	line("Partitioned by", strings.Join(d.PartitionColumns, ", "))
+	line("Clustered by", strings.Join(d.ClusteringColumns, ", "))
+	line("Protocol", fmt.Sprintf("reader %d, writer %d", d.MinReaderVersion, d.MinWriterVersion))
+	line("Features", strings.Join(d.TableFeatures, ", "))
+	var properties []string
+	for _, key := range slices.Sorted(maps.Keys(d.Properties)) {
+		properties = append(properties, key+"="+d.Properties[key])
+	}
+	line("Properties", properties...)
+	w.Flush()
+	return strings.TrimSpace(out.String())
+}
+
+func columnsFrame(d delta.Detail) *delta.Frame {
+	type row struct {
+		Column string `delta:"column"`
+		Type   string `delta:"type"`
+		Notes  string `delta:"notes"`
+	}
+	rows := make([]row, len(d.Schema))
+	for i, f := range d.Schema {
+		var notes []string
+		if slices.Contains(d.PartitionColumns, f.Name) {
+			notes = append(notes, "partition")
+		}
+		if !f.Nullable {
+			notes = append(notes, "not null")
+		}
+		if comment := f.Text(schema.CommentKey); comment != "" {
+			notes = append(notes, comment)
+		}
+		rows[i] = row{f.Name, f.Type.String(), strings.Join(notes, "; ")}
+	}
+	return delta.FromSlice(rows)
+}
+
+// histogram draws the number of files in each range of sizes, from the first
+// range that has any to the last.
+func histogram(sizes []int64) string {
+	if len(sizes) == 0 {
+		return ""
+	}
+	const barCells = 30
+	labels := []string{"under 128 KiB", "128 KiB to 1 MiB", "1 to 8 MiB", "8 to 64 MiB", "64 to 512 MiB", "512 MiB or more"}
+	counts := make([]int64, len(labels))
+	first, last := len(labels), 0
+	for _, bytes := range sizes {
+		i := 0
+		for i < len(labels)-1 && bytes >= 128<<10<<(3*i) {
+			i++
+		}
+		counts[i]++
+		first, last = min(first, i), max(last, i)
+	}
+	text, most := "\nFile sizes\n", slices.Max(counts)
+	for i := first; i <= last; i++ {
+		bar := strings.Repeat("█", int((counts[i]*barCells+most-1)/most))
+		text += fmt.Sprintf("  %-16s  %s\n", labels[i], strings.TrimSpace(bar+" "+humanize.Comma(counts[i])))
+	}
+	return text
+}

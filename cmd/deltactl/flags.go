@@ -1,0 +1,135 @@
+package main
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/internal/scalar"
+)
+
+func flagNames(cmd *cobra.Command) (names []string) {
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
+	return names
+}
+
+// must takes the errors that cobra returns for a flag that does not exist.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func completeWith(cmd *cobra.Command, flag string, choices ...string) {
+	must(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// addCommitFlags adds the flags of every command that commits.
+func addCommitFlags(cmd *cobra.Command, opts *delta.CommitOptions) {
+	cmd.Flags().StringVar(&opts.UserMetadata, "user-metadata", "", "`text` to keep in the table's history")
+	cmd.Flags().Func("txn", "commit only if `APP:VERSION` is newer than the table records, so that a rerun does nothing", func(text string) error {
+		i := strings.LastIndexByte(text, ':')
+		version, err := strconv.ParseInt(text[i+1:], 10, 64)
+		if i < 1 || err != nil || version < 0 {
+			return usagef("give a name, a colon and a number, as in loader:42")
+		}
+		opts.Txn = delta.Txn{App: text[:i], Version: version}
+		return nil
+	})
+}
+
+// addTableFlags adds the flags that describe a new table.
+func addTableFlags(cmd *cobra.Command, partitionBy *[]string, properties *map[string]string) {
+	addListFlag(cmd, partitionBy, "partition-by", "`columns` that a new table is partitioned by")
+	*properties = map[string]string{}
+	cmd.Flags().Func("property", "`KEY=VALUE` property of a new table; may be repeated", func(text string) error {
+		key, value, ok := strings.Cut(text, "=")
+		if !ok || key == "" {
+			return usagef("give a key and a value, as in delta.enableChangeDataFeed=true")
+		}
+		(*properties)[key] = value
+		return nil
+	})
+}
+
+// addListFlag adds a flag of names with commas between them. Commas in backticks
+// or brackets belong to the name.
+func addListFlag(cmd *cobra.Command, list *[]string, name, usage string) {
+	cmd.Flags().Func(name, usage, func(text string) error {
+		depth, quoted, start := 0, false, 0
+		for i, c := range text + "," {
+			switch {
+			case c == ',' && (depth == 0 && !quoted || i == len(text)):
+				item := strings.TrimSpace(text[start:i])
+				if item == "" {
+					return usagef("a name is empty")
+				}
+				*list, start = append(*list, item), i+1
+			case c == '`':
+				quoted = !quoted
+			case c == '(' && !quoted:
+				depth++
+			case c == ')' && !quoted:
+				depth--
+			}
+		}
+		return nil
+	})
+}
+
+// addInputFlags adds the flags that say how to read files.
+func addInputFlags(cmd *cobra.Command) *delta.FileOptions {
+	o, flags := &delta.FileOptions{Stdin: os.Stdin}, cmd.Flags()
+	flags.StringVar(&o.Format, "input-format", "", "`format` of the files, if their names do not say: csv, tsv, json, jsonl, parquet, arrow")
+	flags.StringVar(&o.Schema, "schema", "", "`types` of some or all columns, as in 'zip string, price decimal(9,2)'")
+	flags.StringVar(&o.Encoding, "encoding", "", "`name` of the text's encoding if it is not UTF-8, such as windows-1252")
+	flags.StringVar(&o.Delimiter, "delimiter", "", "`character` between fields, or tab")
+	flags.StringVar(&o.DecimalMark, "decimal-mark", "", "`character` before a fraction: . or ,")
+	flags.StringVar(&o.DateFormat, "date-format", "", "`pattern` that orders day, month and year, such as dd/MM/yyyy")
+	flags.StringArrayVar(&o.Nulls, "null", nil, "more `text` that means NULL; may be repeated")
+	flags.IntVar(&o.HeaderLine, "header-line", 0, "`number` of the header's line; those above it are skipped")
+	flags.BoolVar(&o.NoHeader, "no-header", false, "there is no header; take the names from --schema or the table")
+	flags.BoolVar(&o.NoQuotes, "no-quotes", false, "read quotes as any other character")
+	flags.BoolVar(&o.Trim, "trim", false, "drop the spaces around text")
+	flags.BoolVar(&o.PadRows, "pad-rows", false, "read the fields that a short row lacks as NULL")
+	flags.StringVar(&o.Totals, "totals", "", "`skip` or keep a last row that looks like totals")
+	completeWith(cmd, "input-format", "csv", "tsv", "json", "jsonl", "parquet", "arrow")
+	completeWith(cmd, "totals", "skip", "keep")
+	return o
+}
+
+// travelFlags are --version and --timestamp.
+type travelFlags struct {
+	cmd       *cobra.Command
+	version   int64
+	timestamp string
+}
+
+func addTravelFlags(cmd *cobra.Command, verb string) *travelFlags {
+	t := &travelFlags{cmd: cmd}
+	cmd.Flags().Int64Var(&t.version, "version", 0, verb+" the version with this `number`")
+	cmd.Flags().StringVar(&t.timestamp, "timestamp", "", verb+" the version that was newest at this `time`")
+	return t
+}
+
+// travel returns the zero value if neither flag is given.
+func (t *travelFlags) travel(zone *time.Location) (delta.Travel, error) {
+	switch byVersion, byTime := t.cmd.Flags().Changed("version"), t.cmd.Flags().Changed("timestamp"); {
+	case byVersion && byTime:
+		return delta.Travel{}, usagef("give --version or --timestamp, not both")
+	case byVersion:
+		return delta.AtVersion(t.version), nil
+	case !byTime:
+		return delta.Travel{}, nil
+	}
+	micros, ok := scalar.ParseTimestamp(t.timestamp, zone)
+	if !ok {
+		return delta.Travel{}, usagef("--timestamp %q is no time; give one such as '2024-03-01 12:00:00' or 2024-03-01T12:00:00+01:00", t.timestamp)
+	}
+	return delta.AtTime(time.UnixMicro(micros)), nil
+}

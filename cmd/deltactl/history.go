@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+func (a *app) historyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "history TABLE",
+		Short: "List a table's versions and what each changed",
+		Long: `List a table's versions, newest first, and what each changed.
+
+Formats other than table give all the columns of Spark's DESCRIBE HISTORY.`,
+		Example: `  deltactl history silver.orders
+  deltactl history silver.orders --limit 1 --format jsonl`,
+		SuggestFor: []string{"log", "versions"},
+	}
+	limit := cmd.Flags().Int("limit", 0, "list only this `number` of the newest versions")
+
+	return a.onTable(cmd, func(ctx context.Context, t *delta.Table, _ []string) error {
+		history, err := t.History(ctx, *limit)
+		if err != nil {
+			return err
+		}
+		if !a.isTable() {
+			return a.print(ctx, history.Frame())
+		}
+		return a.print(ctx, historyAtAGlance(history))
+	})
+}
+
+func historyAtAGlance(history delta.History) *delta.Frame {
+	type row struct {
+		Version      int64     `delta:"version"`
+		Timestamp    time.Time `delta:"timestamp"`
+		Operation    string    `delta:"operation"`
+		Changes      string    `delta:"changes"`
+		UserMetadata string    `delta:"userMetadata"`
+	}
+	rows := make([]row, len(history))
+	for i, e := range history {
+		rows[i] = row{e.Version, e.Timestamp.Truncate(time.Millisecond), e.Operation, summarize(e), e.UserMetadata}
+	}
+	if !slices.ContainsFunc(rows, func(r row) bool { return r.UserMetadata != "" }) {
+		return delta.FromSlice(rows).Drop("userMetadata")
+	}
+	return delta.FromSlice(rows)
+}
+
+// summarize says in a few words what a commit did, by the metrics of Spark and delta-rs.
+func summarize(e txlog.HistoryEntry) string {
+	metric := func(names ...string) int64 {
+		for _, name := range names {
+			if n, err := strconv.ParseInt(e.Metrics[name], 10, 64); err == nil {
+				return n
+			}
+		}
+		return 0
+	}
+	var parts []string
+	add := func(verb, noun string, names ...string) {
+		if n := metric(names...); n > 0 {
+			parts = append(parts, count(n, noun)+" "+verb)
+		}
+	}
+	switch p := e.Parameters; {
+	case e.Operation == "RESTORE":
+		parts = append(parts, "to "+cmp.Or(p["timestamp"], "version "+p["version"]))
+	case e.Operation == "MERGE":
+		add("inserted", "row", "numTargetRowsInserted", "num_target_rows_inserted")
+		add("updated", "row", "numTargetRowsUpdated", "num_target_rows_updated")
+		add("deleted", "row", "numTargetRowsDeleted", "num_target_rows_deleted")
+	case e.Operation == "UPDATE" || e.Operation == "DELETE":
+		add("updated", "row", "numUpdatedRows", "num_updated_rows")
+		add("deleted", "row", "numDeletedRows", "num_deleted_rows")
+	case p["mode"] == "Append":
+		add("appended", "row", "numOutputRows", "num_added_rows")
+	case p["mode"] == "Overwrite" || strings.Contains(e.Operation, "REPLACE"):
+		add("replaced the old", "row", "numOutputRows", "num_added_rows")
+	default:
+		add("written", "row", "numOutputRows", "num_added_rows")
+	}
+	if len(parts) == 0 {
+		add("removed", "file", "numRemovedFiles", "numFilesRemoved")
+		add("added", "file", "numAddedFiles", "numFilesAdded")
+		add("to delete", "file", "numFilesToDelete")
+		add("deleted", "file", "numDeletedFiles")
+	}
+	if len(parts) == 0 {
+		return subject(e.Parameters)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// subject names what a commit that changed no rows was about.
+func subject(parameters map[string]string) string {
+	for _, name := range []string{"columns", "column", "oldColumnPath", "name", "properties"} {
+		if value := parameters[name]; value != "" && value != "{}" {
+			return value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/deltastore/deltastore/delta"
+)
+
+func (a *app) mergeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "merge TABLE FILE... --on A,B",
+		Short: "Update the rows whose keys are in files, and insert the rest",
+		Long: `Update the rows whose keys are in the files and insert the rest, in one commit.
+
+FILE is as for write. NULL keys match each other. For any other kind of merge,
+use MERGE INTO in deltactl sql.`,
+		Example: `  deltactl merge silver.orders updates.csv --on order_id
+  deltactl merge silver.orders events.jsonl --on order_id --latest-by changed_at --merge-schema
+  deltactl merge customers snapshot.parquet --on id --delete-missing --create`,
+		SuggestFor:        []string{"upsert"},
+		Args:              argsAsInUse,
+		ValidArgsFunction: a.completeTable,
+	}
+	var opts delta.UpsertOptions
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	addListFlag(cmd, &opts.On, "on", "`columns` of the key")
+	must(cmd.MarkFlagRequired("on"))
+	flags.StringVar(&opts.LatestBy, "latest-by", "", "of rows with one key, take that whose `column` is greatest")
+	flags.BoolVar(&opts.DeleteMissing, "delete-missing", false, "delete the rows whose keys are not in the files")
+	flags.BoolVar(&opts.MergeSchema, "merge-schema", false, "add the columns that the table lacks, and let the files lack some")
+	flags.BoolVar(&opts.Create, "create", false, "create the table if it does not exist")
+	addTableFlags(cmd, &opts.PartitionBy, &opts.Properties)
+	addCommitFlags(cmd, &opts.CommitOptions)
+	input := addInputFlags(cmd)
+
+	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
+		open := a.table
+		if opts.Create {
+			open = a.destination
+		}
+		t, err := open(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		result, err := t.Upsert(ctx, delta.ReadFiles(*input, args[1:]...), opts)
+		if err != nil {
+			return err
+		}
+		return a.print(ctx, result.Frame())
+	})
+	return cmd
+}

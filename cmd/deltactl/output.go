@@ -1,0 +1,132 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/internal/fileformat"
+	"github.com/deltastore/deltastore/storage"
+)
+
+// sizeColumns are those of commands' results that count bytes.
+var sizeColumns = []string{
+	"num_output_bytes", "table_size_after_restore", "removed_files_size", "restored_files_size", "sizeInBytes",
+	"num_removed_bytes", "num_added_bytes", "num_deleted_bytes", "size_in_bytes",
+}
+
+// openOutput settles the format, and starts the file of --output.
+func (a *app) openOutput(ctx context.Context) (err error) {
+	if a.output == "-" {
+		a.output = ""
+	}
+	a.format = cmp.Or(a.format, string(fileformat.FormatOf(a.output)))
+	if extension := filepath.Ext(a.output); a.format == "" && extension != "" && extension != ".txt" {
+		return usagef("no format has the extension %s; pass --format (excel-csv suits spreadsheets)", extension)
+	}
+	format := cmp.Or(fileformat.Format(a.format), fileformat.Table)
+	if a.format = string(format); format.Check() != nil {
+		return usagef("there is no --format %q; choose one of %s", format, strings.Join(fileformat.Formats(), ", "))
+	}
+	if a.output != "" {
+		a.file, err = fileformat.Create(ctx, storage.Open, a.output)
+	} else if a.isBinary() && a.console.width() > 0 {
+		err = usagef("--format %s is not text; pass --output FILE or redirect it", format)
+	}
+	return err
+}
+
+// closeOutput publishes the file of --output.
+func (a *app) closeOutput() error {
+	file := a.file
+	if a.file = nil; file == nil {
+		return nil
+	}
+	return file.Close()
+}
+
+// isTable reports whether the result is for people.
+func (a *app) isTable() bool { return a.format == string(fileformat.Table) }
+
+func (a *app) isBinary() bool {
+	return a.format == string(fileformat.Parquet) || strings.HasPrefix(a.format, string(fileformat.Arrow))
+}
+
+func (a *app) out() io.Writer {
+	if a.file != nil {
+		return a.file
+	}
+	return a.console.stdout()
+}
+
+// print writes the result of a command.
+func (a *app) print(ctx context.Context, result *delta.Frame) error {
+	// What was committed is reported even if a signal has come since.
+	return a.export(context.WithoutCancel(ctx), result, sizeColumns)
+}
+
+// printRows writes a user's rows, in which no name has a special meaning.
+func (a *app) printRows(ctx context.Context, rows *delta.Frame) error {
+	return a.export(ctx, rows, nil)
+}
+
+func (a *app) export(ctx context.Context, rows *delta.Frame, sizes []string) error {
+	opts := delta.ExportOptions{Format: a.format, Zone: a.zone, Sizes: sizes}
+	if a.file == nil {
+		opts.Width = a.console.width()
+	}
+	return rows.Export(ctx, a.out(), opts)
+}
+
+// printText writes lines for people.
+func (a *app) printText(text string) error {
+	_, err := fmt.Fprintln(a.out(), escapeLines(strings.TrimRight(text, "\n")))
+	return err
+}
+
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprintln(a.console.stderr(), "note:", fileformat.Escape(fmt.Sprintf(format, args...)))
+}
+
+// escapeLines makes text of several lines safe for a terminal.
+func escapeLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = fileformat.Escape(strings.ReplaceAll(line, "\t", "  "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+// count returns "1 file" or "1,200 files".
+func count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(n) + " " + noun
+}
+
+// errClosedPipe says that the reader of standard output has had enough.
+var errClosedPipe = errors.New("standard output is closed")
+
+func isClosedPipe(err error) bool { return errors.Is(err, errClosedPipe) }
+
+// asClosedPipe marks a broken pipe on standard output, which unlike one to an
+// object store is no failure.
+func asClosedPipe(err error) error {
+	const brokenPipe, noData = syscall.Errno(109), syscall.Errno(232) // Windows
+	if errors.Is(err, syscall.EPIPE) || runtime.GOOS == "windows" && (errors.Is(err, brokenPipe) || errors.Is(err, noData)) {
+		return errClosedPipe
+	}
+	return err
+}

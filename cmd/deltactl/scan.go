@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/schema"
+)
+
+func (a *app) scanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "scan TABLE",
+		Short: "Print or export a table's rows",
+		Example: `  deltactl scan silver.orders --limit 10
+  deltactl scan silver.orders --columns order_id,amount --where "day = '2024-03-01'"
+  deltactl scan silver.orders --version 3 --output orders.parquet
+  deltactl scan silver.orders --where "order_id = 'A-1042'" --explain`,
+		SuggestFor: []string{"read", "show", "cat", "head", "export"},
+	}
+	var columns []string
+	flags := cmd.Flags()
+	addListFlag(cmd, &columns, "columns", "`columns` or expressions to print (default all)")
+	where := flags.String("where", "", "print only the rows that meet this SQL `condition`")
+	limit := flags.Int64("limit", 0, "print at most this `number` of rows")
+	explain := flags.Bool("explain", false, "print the plan and the files that it skips, reading no data")
+	version := addTravelFlags(cmd, "read")
+
+	return a.onTable(cmd, func(ctx context.Context, t *delta.Table, _ []string) error {
+		at, err := version.travel(a.zone)
+		if err != nil {
+			return err
+		}
+		if err := requireText(cmd, "where"); err != nil {
+			return err
+		}
+		rows := t.Read(at)
+		if *where != "" {
+			rows = rows.Where(*where)
+		}
+		if rows, err = selectColumns(ctx, rows, columns); err != nil {
+			return err
+		}
+		if flags.Changed("limit") {
+			rows = rows.Limit(*limit)
+		}
+		if !*explain {
+			return a.printRows(ctx, rows)
+		}
+		plan, err := rows.Explain(ctx, delta.ExplainSimple)
+		if err != nil {
+			return err
+		}
+		if a.isTable() {
+			return a.printText(plan.String())
+		}
+		return a.print(ctx, plan.Frame())
+	})
+}
+
+// selectColumns takes a name such as Order Date as it stands, and anything else as SQL.
+func selectColumns(ctx context.Context, rows *delta.Frame, items []string) (*delta.Frame, error) {
+	if len(items) == 0 {
+		return rows, nil
+	}
+	s, err := rows.Schema(ctx)
+	for i, item := range items {
+		if s.Index(item) >= 0 {
+			items[i] = schema.Quote(item)
+		}
+	}
+	return rows.Select(items...), err
+}
