@@ -6,14 +6,15 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from deltalake import CommitProperties, DeltaTable, write_deltalake
+from deltalake import CommitProperties, DeltaTable, QueryBuilder, write_deltalake
 from deltalake.exceptions import CommitFailedError
 
 
 def perform(location: str, request: dict[str, Any]) -> dict[str, Any]:
     table = DeltaTable(location)
     if request["Op"] == "read":
-        values = table.to_pyarrow_table()["value"]
+        query = QueryBuilder().register("t", table).execute("SELECT value FROM t")
+        values = pa.table(query.read_all())["value"]
         return {"Matched": len(values), "Sum": pc.sum(values).as_py()}
 
     key = request["Key"]

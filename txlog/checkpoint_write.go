@@ -69,9 +69,6 @@ type checkpointWriter struct {
 }
 
 func newCheckpointWriter(ctx context.Context, s *Snapshot) (*checkpointWriter, error) {
-	if _, err := s.countFiles(ctx); err != nil {
-		return nil, err
-	}
 	state, err := s.loadState(ctx)
 	if err != nil {
 		return nil, err
@@ -88,7 +85,7 @@ func newCheckpointWriter(ctx context.Context, s *Snapshot) (*checkpointWriter, e
 
 	table := Commit{Protocol: s.protocol, Metadata: new(s.metadata.normalized())}
 	for _, app := range slices.Sorted(maps.Keys(s.txns)) {
-		if txn := s.txns[app]; !expired(txn.LastUpdated, s.Config().txnRetention) {
+		if txn := s.txns[app]; app == VacuumApp || !expired(txn.LastUpdated, s.Config().txnRetention) {
 			table.Txns = append(table.Txns, txn)
 		}
 	}

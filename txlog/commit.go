@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/deltastore/deltastore/deltaerr"
@@ -17,6 +18,7 @@ const (
 	MaxAttempts = 10_000
 	// putTries bounds how often one version is put again after a failure.
 	putTries = 3
+	putPause = 100 * time.Millisecond
 	// putTimeout bounds a put, which its caller cannot cancel.
 	putTimeout = 5 * time.Minute
 )
@@ -126,7 +128,10 @@ func (l *Log) put(ctx context.Context, version int64, text []byte) (won bool, er
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), putTimeout)
 	defer cancel()
 	key, doubt := commitKey(version), false
-	for range putTries {
+	for try := range putTries {
+		if l.remote() {
+			time.Sleep(time.Duration(try) * putPause)
+		}
 		if err = l.store.PutIfAbsent(ctx, key, text); err == nil {
 			return true, nil
 		}
@@ -164,8 +169,8 @@ func (p *proposal) finish(ctx context.Context, base *Snapshot, c *Commit, text [
 		}
 	}
 	// The caller keeps its actions, and may reuse them.
-	f := &logFile{Commit: *c, name: l.name(commitKey(c.Version)), head: string(text[:min(len(text), headSize)]), unparsed: text}
-	f.Adds, f.Removes, f.CDCs = nil, nil, nil
+	f := &logFile{Commit: *c, name: l.name(commitKey(c.Version)), head: string(text[:min(len(text), headSize)])}
+	f.Adds, f.Removes, f.CDCs = slices.Clone(c.Adds), slices.Clone(c.Removes), nil
 	s, err := base.apply([]*logFile{f})
 	if err != nil {
 		warn("read the new version", err)
@@ -174,13 +179,17 @@ func (p *proposal) finish(ctx context.Context, base *Snapshot, c *Commit, text [
 	l.remember(s)
 
 	totals, err := p.totalsAfter(ctx, base, s, c)
-	warn("count the files", err)
-	if checkpointDue(s, totals) {
-		warn("write a checkpoint", l.Checkpoint(ctx, s))
-		totals = s.totals.Load()
+	due := checkpointDue(s, totals)
+	if totals == nil && due {
+		totals, err = s.countFiles(ctx)
 	}
+	// The next writer counts on from the checksum file, so it goes first.
 	if totals != nil {
-		warn("write the checksum file", l.writeChecksum(ctx, s, c.Info.TxnID, *totals))
+		err = l.writeChecksum(ctx, s, c.Info.TxnID, *totals)
+	}
+	warn("write the checksum file", err)
+	if due {
+		warn("write a checkpoint", l.Checkpoint(ctx, s))
 	}
 }
 

@@ -106,6 +106,8 @@ func TestPropertyCountsOnlyIfTheProtocolAllows(t *testing.T) {
 		`"delta.columnMapping.mode":"id","delta.checkpointInterval":"x","delta.deletedFileRetentionDuration":"2 months","delta.novel":"1"}`, 1))
 	c := tb.latest().Config()
 	equal(t, []any{c.DeletionVectors, c.ColumnMapping, c.CheckpointInterval, c.DeletedFileRetention > 36500*day}, []any{false, "none", 0, true})
+	tb.setProperties("owner=x")
+	equal(t, tb.latest().Config().ColumnMapping, "none")
 }
 
 func TestProperties(t *testing.T) {

@@ -98,11 +98,14 @@ func (l *Layout) Physical(logical schema.Schema) schema.Schema { return l.physic
 
 func (l *Layout) physical(logical, table schema.Schema) schema.Schema {
 	out := slices.Clone(logical)
+	j := -1
 	for i, f := range logical {
+		// Fields mostly come in the table's order, which spares a search for each.
+		if j++; j >= len(table) || table[j].Name != f.Name {
+			j = table.Index(f.Name)
+		}
 		var known schema.Field
-		if i < len(table) && table[i].Name == f.Name {
-			known = table[i]
-		} else if j := table.Index(f.Name); j >= 0 {
+		if j >= 0 {
 			known = table[j]
 		}
 		f.Name = cmp.Or(l.physicalName(known), f.Name)

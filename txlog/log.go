@@ -81,7 +81,7 @@ const (
 func (l *Log) Latest(ctx context.Context) (*Snapshot, error) {
 	known := l.Cached()
 	s, err := l.refresh(ctx, known)
-	if s == nil && err == nil {
+	if s == nil && (err == nil || isDamage(err)) {
 		l.forget(known)
 		s, err = l.load(ctx, latest, nil)
 	}

@@ -49,8 +49,16 @@ func (s *Snapshot) Timestamp(ctx context.Context) (time.Time, error) {
 // Protocol returns the protocol.
 func (s *Snapshot) Protocol() Protocol { return *s.protocol }
 
-// Metadata returns the metadata.
-func (s *Snapshot) Metadata() Metadata { return *s.metadata }
+// Metadata returns the metadata. It leaves out a column-mapping mode that the
+// protocol does not support, which committing again would bring into force.
+func (s *Snapshot) Metadata() Metadata {
+	m := *s.metadata
+	if mode, ok := m.Configuration[mappingModeKey]; ok && !strings.EqualFold(mode, s.layout.Config.ColumnMapping) {
+		m = m.normalized()
+		delete(m.Configuration, mappingModeKey)
+	}
+	return m
+}
 
 // Layout returns what the metadata and protocol imply for the table's files.
 func (s *Snapshot) Layout() *Layout { return s.layout }

@@ -166,7 +166,7 @@ func writeAlongside(t *testing.T, table *delta.Table) (finish func()) {
 		if diff := cmp.Diff(want, must(readRows(t.Context(), table.Read().Where("key >= ?", firstKey)))); diff != "" {
 			t.Errorf("the rows of delta-rs (-want +got)\n%s", diff)
 		}
-		all := request{Op: "read", Count: 1 << 40}
+		all := request{Op: "read", Count: firstKey + 1<<16}
 		if theirs, ours := must(peer.call(all)), must(all.on(t.Context(), table)); theirs != ours {
 			t.Errorf("delta-rs reads %+v, and we read %+v", theirs, ours)
 		}
