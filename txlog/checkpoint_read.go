@@ -228,7 +228,7 @@ func (l *Log) checkCheckpoint(ctx context.Context, c checkpoint) error {
 // VerifyCheckpoints reads every checkpoint in the log, and returns an error for
 // each that is damaged. Readers pass over those, for as long as the commits remain.
 func (l *Log) VerifyCheckpoints(ctx context.Context) (damage []error, err error) {
-	ls, err := l.list(ctx, 0, false)
+	ls, err := l.list(ctx, 0)
 	if err != nil {
 		return nil, err
 	}

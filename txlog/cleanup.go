@@ -28,7 +28,7 @@ func (l *Log) cleanUp(ctx context.Context, s *Snapshot) error {
 	if first, err := l.store.Stat(ctx, commitKey(0)); err == nil && first.ModTime.After(cutoff) {
 		return nil
 	}
-	ls, err := l.list(ctx, 0, true)
+	ls, err := l.list(ctx, 0)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,10 @@ func (l *Log) cleanUp(ctx context.Context, s *Snapshot) error {
 // cutoffCheckpoint returns the version before which the log may go. That
 // checkpoint is about to become the only copy, so it is read first.
 func (l *Log) cutoffCheckpoint(ctx context.Context, ls *listing, cutoff time.Time) (int64, error) {
-	t := ls.timeline()
+	t, err := l.dateFiles(ctx, ls)
+	if err != nil {
+		return 0, err
+	}
 	expired, _ := slices.BinarySearch(t.times, cutoff.UnixMilli()+1)
 	for _, c := range ls.checkpoints {
 		if expired == 0 || c.version <= t.versions[0] {

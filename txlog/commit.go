@@ -82,7 +82,7 @@ func (l *Log) Commit(ctx context.Context, t Transaction) (version int64, err err
 func (p *proposal) winners(ctx context.Context, base *Snapshot, attempt int) ([]*logFile, error) {
 	l := p.log
 	if base.version < 0 {
-		ls, err := l.list(ctx, 0, false)
+		ls, err := l.list(ctx, 0)
 		if err == nil && ls.newest >= 0 {
 			err = deltaerr.ProtocolChanged.Errorf("%s committed nothing, because another writer created %s first; run it again", p.Operation, l.store.Location())
 		}

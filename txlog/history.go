@@ -32,15 +32,23 @@ type timeline struct {
 	oldest  int64 // that can be rebuilt
 }
 
-func (ls *listing) timeline() timeline {
-	t := timeline{versions: ls.versions(), stamped: ls.newest + 1, oldest: ls.oldest()}
-	t.times = make([]int64, len(t.versions))
-	for i, version := range t.versions {
-		if t.times[i] = ls.commits[version].ModTime.UnixMilli(); i > 0 {
-			t.times[i] = max(t.times[i], t.times[i-1]+1)
+// dateFiles returns the timeline of a whole listing, by file times alone.
+func (l *Log) dateFiles(ctx context.Context, ls *listing) (t timeline, err error) {
+	t = timeline{versions: ls.versions(), stamped: ls.newest + 1, oldest: ls.oldest()}
+	t.times, err = gather(ctx, l.requests(), len(t.versions), func(ctx context.Context, i int) (_ int64, err error) {
+		info := ls.commits[t.versions[i]]
+		if info.ModTime.IsZero() { // A disk does not list times.
+			info, err = l.store.Stat(ctx, info.Key)
 		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return 0, nil // Cleaned up since the listing.
+		}
+		return info.ModTime.UnixMilli(), err
+	})
+	for i := 1; i < len(t.times); i++ {
+		t.times[i] = max(t.times[i], t.times[i-1]+1)
 	}
-	return t
+	return t, err
 }
 
 func (l *Log) timeline(ctx context.Context) (timeline, error) {
@@ -48,11 +56,14 @@ func (l *Log) timeline(ctx context.Context) (timeline, error) {
 	if err != nil {
 		return timeline{}, err
 	}
-	ls, err := l.list(ctx, 0, true)
+	ls, err := l.list(ctx, 0)
 	if err != nil {
 		return timeline{}, err
 	}
-	t := ls.timeline()
+	t, err := l.dateFiles(ctx, ls)
+	if err != nil {
+		return timeline{}, err
+	}
 	if s.Config().InCommitTimestamps {
 		t.stamped = s.Config().firstInCommitTimestamp
 	}
@@ -168,7 +179,7 @@ func (l *Log) VersionAt(ctx context.Context, when time.Time) (int64, error) {
 // OldestReadable returns the oldest version from which every later one still has
 // its data and deletion-vector files. It takes the newest version to be whole.
 func (l *Log) OldestReadable(ctx context.Context) (int64, error) {
-	ls, err := l.list(ctx, 0, false)
+	ls, err := l.list(ctx, 0)
 	if err != nil {
 		return 0, err
 	}

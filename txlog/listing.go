@@ -35,12 +35,12 @@ type checkpoint struct {
 	keys    []string
 }
 
-// list lists the log from a version on. Times cost a call per file on disk.
-func (l *Log) list(ctx context.Context, from int64, withTimes bool) (*listing, error) {
+// list lists the log from a version on.
+func (l *Log) list(ctx context.Context, from int64) (*listing, error) {
 	ls := &listing{commits: map[int64]storage.Info{}, compactions: map[int64][]int64{}, newest: -1}
 	type partSet struct{ version, parts int64 }
 	partial := map[partSet][]string{}
-	for info, err := range l.store.List(ctx, storage.ListOptions{Dir: Dir, After: versionKey(from, ""), NamesOnly: !withTimes}) {
+	for info, err := range l.store.List(ctx, storage.ListOptions{Dir: Dir, After: versionKey(from, ""), NamesOnly: true}) {
 		if err != nil {
 			return nil, err
 		}

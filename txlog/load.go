@@ -24,7 +24,7 @@ func (l *Log) load(ctx context.Context, version int64, avoid []string) (*Snapsho
 	var err error
 	for _, from := range starts {
 		var ls *listing
-		if ls, err = l.list(ctx, from, false); err != nil {
+		if ls, err = l.list(ctx, from); err != nil {
 			return nil, err
 		}
 		var s *Snapshot

@@ -48,9 +48,15 @@ type logFile struct {
 	unparsed   []byte // the whole text, if it has deferred lines
 }
 
-// deferred reports whether a line is a file action as every engine spells it.
+// This is how every engine starts a file action.
+const (
+	addPrefix    = `{"add":{`
+	removePrefix = `{"remove":{`
+	cdcPrefix    = `{"cdc":{`
+)
+
 func deferred(line []byte) bool {
-	return bytes.HasPrefix(line, []byte(`{"add":{`)) || bytes.HasPrefix(line, []byte(`{"remove":{`)) || bytes.HasPrefix(line, []byte(`{"cdc":{`))
+	return bytes.HasPrefix(line, []byte(addPrefix)) || bytes.HasPrefix(line, []byte(removePrefix)) || bytes.HasPrefix(line, []byte(cdcPrefix))
 }
 
 // lines yields the lines of text that are not blank, with their offsets.
@@ -101,16 +107,23 @@ func damagedLine(name string, before []byte, cause error) error {
 	return damaged(name, fmt.Errorf("line %d: %w", bytes.Count(before, []byte("\n"))+1, cause))
 }
 
-func (f *logFile) parseLine(line []byte) error {
-	var a action
+func (a *action) decode(line []byte) error {
 	if line[0] != '{' {
 		return errors.New("not a JSON object")
 	}
-	if err := json.Unmarshal(line, &a); err != nil {
+	if err := json.Unmarshal(line, a); err != nil {
 		return err
 	}
 	if a.Add != nil && a.Add.Path == "" || a.Remove != nil && a.Remove.Path == "" || a.CDC != nil && a.CDC.Path == "" {
 		return errors.New("a file action has no path")
+	}
+	return nil
+}
+
+func (f *logFile) parseLine(line []byte) error {
+	var a action
+	if err := a.decode(line); err != nil {
+		return err
 	}
 	if len(a.CommitInfo) > 0 && string(a.CommitInfo) != "null" {
 		f.Info = parseCommitInfo(gjson.ParseBytes(a.CommitInfo))
@@ -160,16 +173,35 @@ func (b block) parse() (*Commit, error) {
 		return &b.file.Commit, nil
 	}
 	text := b.file.unparsed[b.from:b.to]
-	parsed := logFile{Commit: Commit{Adds: make([]Add, 0, bytes.Count(text, []byte(`{"add":{`)))}}
+	c := &Commit{Adds: make([]Add, 0, bytes.Count(text, []byte(addPrefix))), Removes: make([]Remove, 0, bytes.Count(text, []byte(removePrefix)))}
+	var a action
 	for offset, line := range lines(text) {
-		if !deferred(line) {
+		// Each action is decoded where it will stay.
+		switch a = (action{}); {
+		case bytes.HasPrefix(line, []byte(addPrefix)):
+			a.Add = extend(&c.Adds)
+		case bytes.HasPrefix(line, []byte(removePrefix)):
+			a.Remove = extend(&c.Removes)
+		case bytes.HasPrefix(line, []byte(cdcPrefix)):
+			a.CDC = extend(&c.CDCs)
+		default:
 			continue
 		}
-		if err := parsed.parseLine(line); err != nil {
+		target := a
+		err := a.decode(line)
+		if err == nil && (a.Add != target.Add || a.Remove != target.Remove || a.CDC != target.CDC) {
+			err = errors.New("it has more than one action")
+		}
+		if err != nil {
 			return nil, damagedLine(b.file.name, b.file.unparsed[:b.from+offset], err)
 		}
 	}
-	return &parsed.Commit, nil
+	return c, nil
+}
+
+func extend[T any](list *[]T) *T {
+	*list = append(*list, *new(T))
+	return &(*list)[len(*list)-1]
 }
 
 // whole returns all of the file's actions.
