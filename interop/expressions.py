@@ -2,10 +2,8 @@
 
 import json
 
-from pyspark.errors import PySparkException
-
-from harness import ROOT
-from spark import Spark
+from harness import ROOT, EngineError
+from spark import Spark, refusals
 
 CORPUS = ROOT / "internal" / "expr" / "testdata" / "spark.txt"
 ARROW = "  =>  "
@@ -13,9 +11,11 @@ ARROW = "  =>  "
 
 def answer(spark: Spark, expression: str) -> str:
     try:
-        [(kind, text)] = spark.session.sql(f"SELECT typeof({expression}), CAST(({expression}) AS string)").collect()
-    except PySparkException as error:
-        return f"error {(error.getCondition() or 'UNCLASSIFIED').split('.')[0]}"
+        with refusals():
+            query = f"SELECT typeof({expression}), CAST(({expression}) AS string) FROM VALUES (0)"
+            [(kind, text)] = spark.session.sql(query).collect()
+    except EngineError as error:
+        return f"error {error.error_class}"
     return f"{kind} {json.dumps(text, ensure_ascii=False)}"
 
 

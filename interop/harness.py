@@ -1,18 +1,25 @@
 """Runs deltactl, and puts any engine's rows into one comparable form."""
 
 import json
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from deltalake import DeltaTable, QueryBuilder
 
 ROOT = Path(__file__).resolve().parent.parent
 
 
-class DeltactlError(Exception):
-    """deltactl refused a command. The text is what it printed."""
+class EngineError(Exception):
+    """An engine refused a command. The text is its message."""
+
+    @property
+    def error_class(self) -> str:
+        match = re.search(r"\[([A-Z_]{6,})[\].]", str(self))
+        return match[1] if match else "UNCLASSIFIED"
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,7 @@ class Deltactl:
         message = done.stderr.decode()
         assert "goroutine " not in message, f"{args} panicked: {message}"
         if done.returncode != 0:
-            raise DeltactlError(message)
+            raise EngineError(message)
         return done.stdout
 
     def table(self, *args: object) -> pa.Table:
@@ -40,6 +47,17 @@ class Deltactl:
     def sql(self, script: str) -> pa.Table:
         """Returns the result of a script's last statement."""
         return self.table("sql", script)
+
+
+def read_with_delta_rs(table: Path, version: int | None = None, where: str = "true") -> pa.Table:
+    query = QueryBuilder().register("t", DeltaTable(table, version=version))
+    return pa.table(query.execute(f"SELECT * FROM t WHERE {where}").read_all())
+
+
+def actions(table: Path, version: int, kind: str) -> list[dict[str, Any]]:
+    """Returns a commit's actions of one kind."""
+    lines = (table / "_delta_log" / f"{version:020}.json").read_text().splitlines()
+    return [action[kind] for action in map(json.loads, lines) if kind in action]
 
 
 def rows(table: pa.Table) -> list[str]:

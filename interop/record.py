@@ -5,12 +5,14 @@ import tempfile
 from pathlib import Path
 
 import expressions
+import statements
 from spark import Spark
-
-CORPORA = {"expressions": expressions.record}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as warehouse:
         spark = Spark(Path(warehouse))
-        for name in sys.argv[1:] or CORPORA:
-            CORPORA[name](spark)
+        for name in sys.argv[1:] or ["expressions", *statements.SCRIPTS]:
+            if name == "expressions":
+                expressions.record(spark)
+            else:
+                statements.record(spark, name)

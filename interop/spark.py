@@ -1,15 +1,20 @@
 """Spark with Delta, in local mode and tuned for tiny tables."""
 
 import hashlib
+import logging
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
-from harness import ROOT
+from harness import ROOT, EngineError
 
 SETTINGS = {
     "spark.master": "local[2]",
@@ -49,19 +54,28 @@ def delta_jars() -> list[Path]:
     return sorted(folder.glob("*.jar"))
 
 
+@contextmanager
+def refusals() -> Iterator[None]:
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        raise EngineError(str(error)) from None
+
+
 class Spark:
     """One Spark process, whose managed tables lie in warehouse."""
 
     def __init__(self, warehouse: Path) -> None:
         os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable, TZ="UTC")
+        logging.getLogger("SQLQueryContextLogger").disabled = True
+        self.warehouse = warehouse
         builder = SparkSession.builder.config("spark.sql.warehouse.dir", str(warehouse))
         builder.config("spark.driver.extraClassPath", os.pathsep.join(map(str, delta_jars())))
         self.session = builder.config(map=dict(SETTINGS)).getOrCreate()
 
     def sql(self, script: str) -> pa.Table:
         """Runs statements that end in a semicolon and a line break, and returns the last one's result."""
-        *earlier, last = script.strip().split(";\n")
-        for statement in earlier:
-            self.session.sql(statement)
-        result = self.session.sql(last)
-        return result.toArrow() if result.columns else pa.table({})
+        with refusals():
+            for statement in script.strip().split(";\n"):
+                result = self.session.sql(statement)
+            return result.toArrow() if result.columns else pa.table({})

@@ -130,7 +130,7 @@ func (c *call) keep(e *Expr, err error) *Expr {
 
 // apply binds another function, for those that are defined by others.
 func (c *call) apply(name string, args ...*Expr) *Expr {
-	return fold(c.keep(c.Scope.call(name, c.pos, args...)))
+	return fold(c.keep(c.call(name, c.pos, args...)))
 }
 
 // convert binds an explicit cast.

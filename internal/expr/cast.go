@@ -182,7 +182,11 @@ func (c converter) nested(a arrow.Array, from, to schema.Type) (_ arrow.Array, e
 	if to.Kind == schema.Struct {
 		return batch.FromStruct(to.Arrow(), n, out, batch.Validity(a)), nil
 	}
-	return fromChildren(to, offsets, out, batch.Validity(a)), nil
+	a = fromChildren(to, offsets, out, batch.Validity(a))
+	if to.Kind == schema.Map && !lossless(from.Key(), to.Key()) {
+		err = checkKeys(a, to)
+	}
+	return a, err
 }
 
 func inField(name string, err error) error {

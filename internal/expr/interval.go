@@ -95,12 +95,17 @@ func (u unit) addToDate(date int32, n int64) (int32, error) {
 	return scalar.Days(year, month, min(day, scalar.DaysIn(year, month))), nil
 }
 
-// addToTime keeps the time of day when it adds days or months.
+// addToTime keeps the time of day when it adds days or months. As in Spark,
+// each whole 24 hours counts as a day.
 func (u unit) addToTime(v, n int64, zone *time.Location) (int64, error) {
 	if u.micros > 0 {
 		step, ok := multiply(n, u.micros)
-		sum, fits := add(v, step)
-		return checked(sum, ok && fits)
+		var err error
+		if days := step / scalar.MicrosPerDay; days != 0 {
+			v, err = unit{days: 1}.addToTime(v, days, zone)
+		}
+		sum, fits := add(v, step%scalar.MicrosPerDay)
+		return checked(sum, ok && fits && err == nil)
 	}
 	date, clock := scalar.SplitDay(scalar.ToWall(v, zone))
 	date, err := u.addToDate(date, n)

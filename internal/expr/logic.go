@@ -41,6 +41,8 @@ func bindConnective(c *call) *Expr {
 		return Bool(decisive)
 	case len(terms) == 0:
 		return Bool(!decisive)
+	case len(terms) == 1 && terms[0].IsNull():
+		return Null(boolType)
 	}
 	return connect(c.name, terms)
 }

@@ -16,7 +16,7 @@ import (
 // leave room for a row that makes a bound condition true. It is never false for
 // one that holds such a row. Bounds of floats may leave out NaN.
 func MayMatch(condition *Expr, n int, bounds func(schema.Path) batch.Bounds) []bool {
-	s := skipper{n, bounds}
+	s := skipper{n: n, source: bounds}
 	if condition == nil {
 		return s.all(true)
 	}
@@ -26,6 +26,8 @@ func MayMatch(condition *Expr, n int, bounds func(schema.Path) batch.Bounds) []b
 type skipper struct {
 	n      int
 	source func(schema.Path) batch.Bounds
+	// notNaN are the operands that are not NaN in any row that matters.
+	notNaN []*Expr
 }
 
 func (s skipper) all(v bool) []bool { return slices.Repeat([]bool{v}, s.n) }
@@ -73,6 +75,14 @@ func (s skipper) mayBe(e *Expr, want bool) []bool {
 
 // combine asks whether any term, or else every term, may be want.
 func (s skipper) combine(terms []*Expr, want, anyTerm bool) []bool {
+	if want && !anyTerm {
+		s.notNaN = slices.Clip(s.notNaN)
+		for _, term := range terms {
+			if x, r, constant := term.comparison(); constant != nil && x.Type.Kind.IsFloating() && r&greater == 0 && !isNaN(constant, 0) {
+				s.notNaN = append(s.notNaN, x)
+			}
+		}
+	}
 	out := s.all(!anyTerm)
 	for _, term := range terms {
 		for i, may := range s.mayBe(term, want) {
@@ -114,8 +124,7 @@ func (s skipper) mayCompare(b bounds, r relation, constant arrow.Array, nullSafe
 
 // mayRelate asks whether some value that is not NULL may stand in r to a constant.
 func (s skipper) mayRelate(b bounds, r relation, constant arrow.Array) []bool {
-	// NaN may be there whatever the bounds say.
-	if b.floating && (r&greater != 0 || r&equal != 0 && isNaN(constant, 0)) {
+	if b.mayHideNaN && (r&greater != 0 || r&equal != 0 && isNaN(constant, 0)) {
 		return s.each(b.mayHaveValue)
 	}
 	low, high := b.against(constant)
@@ -134,7 +143,7 @@ func (s skipper) mayBeIn(e *Expr, want bool) []bool {
 	switch n := set.Len(); {
 	case !want && n < e.Value.Len():
 		return s.all(false)
-	case b.floating && (!want || n > 0 && isNaN(set, n-1)):
+	case b.mayHideNaN && (!want || n > 0 && isNaN(set, n-1)):
 		return s.each(b.mayHaveValue)
 	}
 	low, high := b.against(set)
@@ -168,12 +177,12 @@ func requiredPrefix(e *Expr) (string, bool) {
 
 type bounds struct {
 	batch.Bounds
-	floating bool
+	mayHideNaN bool
 }
 
 // bounds returns what is known of a column, or of a monotone function of one.
 func (s skipper) bounds(e *Expr) bounds {
-	b := bounds{floating: e.Type.Kind.IsFloating()}
+	b := bounds{mayHideNaN: e.Type.Kind.IsFloating() && !slices.ContainsFunc(s.notNaN, func(x *Expr) bool { return Equal(x, e) })}
 	if path, ok := ColumnPath(e); ok {
 		b.Bounds = s.source(path)
 		b.Min, b.Max = usable(b.Min, e.Type), usable(b.Max, e.Type)

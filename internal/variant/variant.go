@@ -7,58 +7,98 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/parquet-go/parquet-go/variant"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/scalar"
-	"github.com/deltastore/deltastore/schema"
 )
 
-// MaxDepth is how deep the JSON given to FromJSON may nest.
+// MaxDepth is how deep arrays and objects may nest.
 const MaxDepth = 1000
+
+var errTooDeep = fmt.Errorf("it nests deeper than %d levels", MaxDepth)
 
 // AppendJSON appends a variant as JSON, with instants in UTC.
 func AppendJSON(dst, metadata, value []byte) ([]byte, error) {
-	dictionary, err := variant.DecodeMetadata(metadata)
-	var v variant.Value
+	names, err := variant.DecodeMetadata(metadata)
+	p := printer{names: names, out: dst, budget: len(value)}
 	if err == nil {
-		v, err = variant.Decode(dictionary, value)
+		err = p.value(value, 0)
 	}
 	if err != nil {
-		return nil, deltaerr.MalformedVariant.Errorf("a variant value is damaged: %w", err)
+		return nil, deltaerr.MalformedVariant.Errorf("a variant value cannot be read: %w", err)
 	}
-	return appendValue(dst, v), nil
+	return p.out, nil
 }
 
-func appendValue(dst []byte, v variant.Value) []byte {
-	switch v.Basic() {
-	case variant.BasicObject:
-		dst = append(dst, '{')
-		for i, field := range v.ObjectValue().Fields {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst = appendValue(append(AppendString(dst, field.Name), ':'), field.Value)
-		}
-		return append(dst, '}')
-	case variant.BasicArray:
-		dst = append(dst, '[')
-		for i, element := range v.ArrayValue().Elements {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst = appendValue(dst, element)
-		}
-		return append(dst, ']')
-	default:
-		return appendPrimitive(dst, v)
+// A printer walks arrays and objects itself, since the library's decoder bounds
+// neither their depth nor how often offsets lead to the same bytes.
+type printer struct {
+	names variant.Metadata
+	out   []byte
+	// budget counts down the values that the bytes could hold without overlapping.
+	budget int
+}
+
+func (p *printer) value(data []byte, depth int) error {
+	if p.budget--; p.budget < 0 || len(data) == 0 {
+		return errors.New("its offsets are wrong")
 	}
+	switch header := data[0] >> 2; variant.BasicType(data[0] & 3) {
+	case variant.BasicObject:
+		return p.container(data[1:], "{}", header>>4&1, int(header>>2&3)+1, int(header&3)+1, depth+1)
+	case variant.BasicArray:
+		return p.container(data[1:], "[]", header>>2&1, 0, int(header&3)+1, depth+1)
+	default:
+		v, err := variant.Decode(p.names, data)
+		p.out = appendPrimitive(p.out, v)
+		return err
+	}
+}
+
+// container prints a count, then ids of names (in objects only), offsets and values.
+func (p *printer) container(data []byte, brackets string, large byte, idSize, offsetSize, depth int) error {
+	number := func(at, size int) int {
+		var word [8]byte
+		copy(word[:size], data[min(at, len(data)):])
+		return int(binary.LittleEndian.Uint64(word[:]))
+	}
+	ids := 1 + 3*int(large)
+	n := number(0, ids)
+	offsets := ids + n*idSize
+	values := offsets + (n+1)*offsetSize
+	switch {
+	case depth > MaxDepth:
+		return errTooDeep
+	case values > len(data):
+		return io.ErrUnexpectedEOF
+	}
+	p.out = append(p.out, brackets[0])
+	for i := range n {
+		if i > 0 {
+			p.out = append(p.out, ',')
+		}
+		if idSize > 0 {
+			name, err := p.names.Lookup(number(ids+i*idSize, idSize))
+			if err != nil {
+				return err
+			}
+			p.out = append(AppendString(p.out, name), ':')
+		}
+		if err := p.value(data[min(values+number(offsets+i*offsetSize, offsetSize), len(data)):], depth); err != nil {
+			return err
+		}
+	}
+	p.out = append(p.out, brackets[1])
+	return nil
 }
 
 func appendPrimitive(dst []byte, v variant.Value) []byte {
@@ -126,120 +166,12 @@ func AppendFloat(dst []byte, f float64, bits int) []byte {
 
 // AppendString appends a JSON string.
 func AppendString(dst []byte, s string) []byte {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r == utf8.RuneError }) {
+		return append(append(append(dst, '"'), s...), '"') // Exports call this for every string.
+	}
 	out := bytes.NewBuffer(dst)
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(s) // A string always encodes, and a buffer never fails.
 	return out.Bytes()[:out.Len()-1]
-}
-
-// FromJSON encodes one JSON value. As in Spark, a number becomes the narrowest
-// integer or decimal that holds it exactly, or else a double.
-func FromJSON(text []byte) (metadata, value []byte, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	var builder variant.Builder
-	if err = build(&builder, decoder, 0); err == nil {
-		if _, end := decoder.Token(); !errors.Is(end, io.EOF) {
-			err = errors.New("more follows the value")
-		}
-	}
-	if err == nil {
-		metadata, value, err = builder.Finish()
-	}
-	if err != nil {
-		return nil, nil, deltaerr.MalformedRecord.Errorf("%.80q is not JSON that a variant can hold: %w", text, err)
-	}
-	return metadata, value, nil
-}
-
-func build(b *variant.Builder, decoder *json.Decoder, depth int) error {
-	token, err := decoder.Token()
-	if err != nil {
-		return err
-	}
-	switch v := token.(type) {
-	case nil:
-		b.Null()
-	case bool:
-		b.Bool(v)
-	case string:
-		b.String(v)
-	case json.Number:
-		buildNumber(b, string(v))
-	case json.Delim:
-		return buildNested(b, decoder, v == '{', depth+1)
-	}
-	return nil
-}
-
-func buildNested(b *variant.Builder, decoder *json.Decoder, object bool, depth int) error {
-	if depth > MaxDepth {
-		return deltaerr.LimitExceeded.Errorf("it nests deeper than %d levels", MaxDepth)
-	}
-	if object {
-		b.BeginObject()
-		defer b.EndObject()
-	} else {
-		b.BeginArray()
-		defer b.EndArray()
-	}
-	for decoder.More() {
-		if object {
-			key, err := decoder.Token()
-			if err != nil {
-				return err
-			}
-			b.Field(key.(string))
-		}
-		if err := build(b, decoder, depth); err != nil {
-			return err
-		}
-	}
-	_, err := decoder.Token()
-	return err
-}
-
-func buildNumber(b *variant.Builder, text string) {
-	if v, err := strconv.ParseInt(text, 10, 64); err == nil {
-		buildInteger(b, v)
-		return
-	}
-	_, fraction, _ := strings.Cut(text, ".")
-	scale := len(fraction)
-	if scale <= schema.MaxPrecision && !strings.ContainsAny(text, "eE") {
-		if v, _, ok := scalar.ParseDecimal(text, schema.MaxPrecision, scale); ok {
-			buildDecimal(b, v, byte(scale))
-			return
-		}
-	}
-	f, _ := scalar.ParseFloat(text, 64)
-	b.Double(f)
-}
-
-func buildInteger(b *variant.Builder, v int64) {
-	switch v {
-	case int64(int8(v)):
-		b.Int8(int8(v))
-	case int64(int16(v)):
-		b.Int16(int16(v))
-	case int64(int32(v)):
-		b.Int32(int32(v))
-	default:
-		b.Int64(v)
-	}
-}
-
-func buildDecimal(b *variant.Builder, v decimal128.Num, scale byte) {
-	switch {
-	case scale <= 9 && v.FitsInPrecision(9):
-		b.Decimal4(int32(v.LowBits()), scale)
-	case scale <= 18 && v.FitsInPrecision(18):
-		b.Decimal8(int64(v.LowBits()), scale)
-	default:
-		var words [16]byte
-		binary.LittleEndian.PutUint64(words[:], v.LowBits())
-		binary.LittleEndian.PutUint64(words[8:], uint64(v.HighBits()))
-		b.Decimal16(words, scale)
-	}
 }
