@@ -116,7 +116,7 @@ func storedKeys(c *statColumn, values arrow.Array) (keys *vector, ok bool) {
 		var wide vector
 		wide.reset(4 + 4*bit(c.want.Kind == schema.Long))
 		defer wide.release()
-		appendPhysical(&wide, c.want.Kind, values, 0, values.Len())
+		appendPhysical(&wide, c.want.Kind, values)
 		for i := range wide.len() {
 			keys.push(wide.at(i)[:min(wide.width, keys.width)])
 		}
@@ -133,7 +133,7 @@ func storedKeys(c *statColumn, values arrow.Array) (keys *vector, ok bool) {
 		putBigEndian(keys.data, keys.width, batch.Values[decimal128.Num](values))
 		return keys, true
 	}
-	appendPhysical(keys, have, values, 0, values.Len())
+	appendPhysical(keys, have, values)
 	switch have {
 	case schema.Float:
 		return keys, addOtherZero(keys, batch.Values[float32](values))

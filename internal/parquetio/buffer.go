@@ -2,6 +2,7 @@ package parquetio
 
 import (
 	"math/bits"
+	"strings"
 	"sync"
 	"unsafe"
 
@@ -15,6 +16,16 @@ const padding = 64
 // buffers[i] holds the first bytes of allocations of at least 1<<i bytes.
 var buffers [bits.UintSize]sync.Pool
 
+// allocate is make without the clearing, for buffers that are about to be
+// filled. A strings.Builder is the one way to ask the runtime for that.
+func allocate[T any](capacity int) []T {
+	var zero T
+	var b strings.Builder
+	b.Grow(max(capacity*int(unsafe.Sizeof(zero)), 16))
+	b.WriteByte(0)
+	return unsafecast.Slice[T](unsafe.Slice(unsafe.StringData(b.String()), b.Cap()))[:0]
+}
+
 // borrow returns n elements of scratch, with arbitrary contents. T must hold no
 // pointers.
 func borrow[T any](n int) []T {
@@ -22,7 +33,7 @@ func borrow[T any](n int) []T {
 	class := bits.Len(uint(n*int(unsafe.Sizeof(zero)) + padding - 1))
 	first, ok := buffers[class].Get().(*byte)
 	if !ok {
-		first = unsafe.SliceData(make([]byte, 1<<class))
+		first = unsafe.SliceData(allocate[byte](1 << class))
 	}
 	return unsafecast.Slice[T](unsafe.Slice(first, 1<<class))[:n]
 }
@@ -127,6 +138,39 @@ func (v *vector) push(value []byte) {
 	if v.width == 0 {
 		v.offsets = push(v.offsets, int32(len(v.data)))
 	}
+}
+
+// pushPicked appends the values of from at the given positions.
+func (v *vector) pushPicked(from *vector, picks []int32) {
+	size := len(picks) * v.width
+	if v.width == 0 {
+		end := int32(len(v.data))
+		v.offsets = extend(v.offsets, len(picks))
+		for i, pick := range picks {
+			end += from.offsets[pick+1] - from.offsets[pick] - from.gap
+			v.offsets[len(v.offsets)-len(picks)+i] = end
+		}
+		size = int(end) - len(v.data)
+	}
+	at := len(v.data)
+	v.data = extend(v.data, size)
+	for _, pick := range picks {
+		value := from.at(int(pick))
+		copyShort(unsafe.Add(address(v.data), at), address(value), len(value))
+		at += len(value)
+	}
+}
+
+// longest returns the length of the longest value.
+func (v *vector) longest() int {
+	if v.width > 0 {
+		return v.width
+	}
+	longest, start := v.gap, v.offsets[0]
+	for _, end := range v.offsets[1:] {
+		longest, start = max(longest, end-start), end
+	}
+	return int(longest - v.gap)
 }
 
 func (v *vector) release() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"math/bits"
-	"strings"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -61,16 +60,6 @@ func newBuilder(leaf *node) builder {
 	default:
 		return &fixedBuilder[int64]{dt: dt, convert: copyValues[int64]}
 	}
-}
-
-// allocate is make without the clearing, for buffers that are about to be
-// filled. A strings.Builder is the one way to ask the runtime for that.
-func allocate[T any](capacity int) []T {
-	var zero T
-	var b strings.Builder
-	b.Grow(max(capacity*int(unsafe.Sizeof(zero)), 16))
-	b.WriteByte(0)
-	return unsafecast.Slice[T](unsafe.Slice(unsafe.StringData(b.String()), b.Cap()))[:0]
 }
 
 // lengthen adds n arbitrary elements to a buffer of an array, and leaves room
@@ -265,19 +254,29 @@ func convertFloat16(out []float32, v *vector, from int) {
 type bytesBuilder struct {
 	dt         arrow.DataType
 	dictionary *vector
-	offsets    []int32
-	data       []byte
+	// short is the dictionary again if it is small and no value passes 31 bytes:
+	// each is padded, and ends with its length.
+	short   [][32]byte
+	offsets []int32
+	data    []byte
 	// expected is the number of values that begin was told of.
 	expected int
 }
 
-func (b *bytesBuilder) setDictionary(v *vector) { b.dictionary = v }
+func (b *bytesBuilder) setDictionary(v *vector) {
+	if b.dictionary = v; v.len() > 0 && v.len() <= 1024 && v.longest() < 32 {
+		b.short = resize(b.short, v.len())
+		for i := range b.short {
+			b.short[i][31] = byte(copy(b.short[i][:], v.at(i)))
+		}
+	}
+}
 
 func (b *bytesBuilder) begin(n int) {
 	b.offsets, b.data, b.expected = append(allocate[int32](n+1), 0), nil, n
 }
 
-func (b *bytesBuilder) release() {}
+func (b *bytesBuilder) release() { release(b.short) }
 
 // add makes room for n values of size bytes in all. It returns the places for
 // their ends and the offset of their first byte.
@@ -297,7 +296,27 @@ func (b *bytesBuilder) appendIndexed(indices []int32) error {
 	if b.dictionary == nil {
 		return errIndex
 	}
-	return b.appendPicked(b.dictionary, indices)
+	short := b.short
+	if short == nil {
+		return b.appendPicked(b.dictionary, indices)
+	}
+	size := int64(0)
+	for _, index := range indices {
+		if uint(index) >= uint(len(short)) {
+			return errIndex
+		}
+		size += int64(short[uint(index)][31])
+	}
+	ends, end := b.add(len(indices), size)
+	out, ends := address(b.data), ends[:len(indices)]
+	for i, index := range indices {
+		value := &short[index]
+		*(*[16]byte)(unsafe.Add(out, end)) = [16]byte(value[:16])
+		*(*[16]byte)(unsafe.Add(out, int(end)+16)) = [16]byte(value[16:])
+		end += int32(value[31])
+		ends[i] = end
+	}
+	return nil
 }
 
 func (b *bytesBuilder) appendPicked(v *vector, picks []int32) error {
@@ -357,7 +376,7 @@ func (b *bytesBuilder) finish(n int, validity []byte) arrow.Array {
 	b.offsets, b.data = nil, nil
 	for i := n; i > present; i-- {
 		offsets[i] = offsets[present]
-		present -= int(validity[(i-1)>>3] >> ((i - 1) & 7) & 1)
+		present -= bitAt(validity, i-1)
 	}
 	return batch.FromBytes(b.dt, offsets[:n+1:n+1], data[:len(data):len(data)], validity)
 }

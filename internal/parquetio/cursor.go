@@ -360,11 +360,7 @@ func (c *cursor) rowBytes() float64 {
 	values := float64(m.NumValues) / rows
 	size := max(float64(m.TotalUncompressedSize), float64(m.SizeStatistics.UnencodedByteArrayDataBytes)) / rows
 	if d := &c.dictionary; d.entries > 0 {
-		longest := d.values.width
-		for i := range len(d.values.offsets) - 1 {
-			longest = max(longest, int(d.values.offsets[i+1]-d.values.offsets[i]))
-		}
-		size = max(size, values*float64(longest)/32)
+		size = max(size, values*float64(d.values.longest())/32)
 	}
 	return max(size, values*8)
 }

@@ -2,16 +2,20 @@ package parquetio
 
 import (
 	"bytes"
+	"encoding/binary"
 	"hash/maphash"
+	"math"
 	"math/bits"
+	"unsafe"
 )
 
 const (
 	maxDictionaryBytes   = 1 << 20
 	maxDictionaryEntries = 1 << 16
-	// A dictionary is given up early if nearly all of this many values differ.
-	dictionaryTrial = 4096
-	golden          = 0x9E3779B97F4A7C15
+	// Values are hashed in blocks, and a dictionary is given up after any block
+	// if nearly all so far differ.
+	hashBlock = 2048
+	golden    = 0x9E3779B97F4A7C15
 )
 
 // A dictionary numbers the distinct values of a whole column chunk. Deciding
@@ -19,8 +23,8 @@ const (
 type dictionary struct {
 	entries vector
 	indices []int32
-	// slots is a hash table of entry numbers plus one, and keys has the key of
-	// each entry.
+	// slots is a table of entry numbers plus one, and keys has the key of each
+	// entry.
 	slots []int32
 	keys  []uint64
 }
@@ -32,34 +36,87 @@ func (d *dictionary) release() {
 	release(d.keys)
 }
 
-func (d *dictionary) indexWidth() int { return max(bits.Len(uint(d.entries.len()-1)), 1) }
+func indexWidth(entries int) int { return max(bits.Len(uint(entries-1)), 1) }
 
-// build reports whether the dictionary makes values smaller.
-func (d *dictionary) build(values *vector) bool {
+// worthwhile reports whether a dictionary of so many entries and bytes makes
+// values clearly smaller. What it saves beyond that, compression would too.
+func worthwhile(values *vector, entries, size int) bool {
+	const pageHeader = 24
 	n := values.len()
-	if n < 8 || values.width == 1 {
+	return entries <= maxDictionaryEntries && size <= maxDictionaryBytes &&
+		pageHeader+size+n*indexWidth(entries)/8 < values.plainSize(0, n)*3/4
+}
+
+// build reports whether the values are better off with a dictionary.
+func (d *dictionary) build(values *vector) bool {
+	if values.len() < 8 || values.width == 1 {
 		return false
 	}
 	d.entries.reset(values.width)
-	d.indices, d.keys = resize(d.indices, n), d.keys[:0]
-	d.rehash(1 << 8)
-	for done := 0; done < n; {
-		end := min(done+dictionaryTrial, n)
-		switch values.width {
-		case 4:
-			indexNumbers(d, valuesOf[uint32](values), done, end, values)
-		case 8:
-			indexNumbers(d, valuesOf[uint64](values), done, end, values)
-		default:
-			d.indexBytes(values, done, end)
+	d.indices = resize(d.indices, values.len())
+	switch values.width {
+	case 4:
+		return buildNumbers(d, values, valuesOf[int32](values))
+	case 8:
+		return buildNumbers(d, values, valuesOf[int64](values))
+	default:
+		return d.buildBytes(values)
+	}
+}
+
+// buildNumbers goes by the values' bits, so it serves floats too.
+func buildNumbers[T int32 | int64](d *dictionary, values *vector, numbers []T) bool {
+	limit := uint64(2*len(numbers) + 64)
+	low, high := minMax(numbers[:min(len(numbers), 64)])
+	if uint64(high)-uint64(low) < limit {
+		if low, high = minMax(numbers); uint64(high)-uint64(low) < limit {
+			return buildDense(d, values, numbers, low, int(high-low)+1)
 		}
+	}
+	return d.buildHashed(values, func(from, to int) { indexKeys(d, numbers[from:to], from, values) })
+}
+
+// buildDense needs no hashing, as the numbers are among the size from low on.
+// Its entries come out sorted, which helps their compression.
+func buildDense[T int32 | int64](d *dictionary, values *vector, numbers []T, low T, size int) bool {
+	seen := borrow[byte](size)
+	defer release(seen)
+	clear(seen)
+	for _, number := range numbers {
+		seen[number-low] = 1
+	}
+	distinct := count(seen, 1)
+	if !worthwhile(values, distinct, distinct*values.width) {
+		return false
+	}
+	d.slots, d.entries.data = resize(d.slots, size), resize(d.entries.data, distinct*values.width)
+	slots, entries, next := d.slots, valuesOf[T](&d.entries), int32(0)
+	// The last number is one that is used, so next stays within the entries.
+	for i, used := range seen {
+		slots[i], entries[next] = next, low+T(i)
+		next += int32(used)
+	}
+	indices := d.indices[:len(numbers)]
+	for i, number := range numbers {
+		indices[i] = slots[number-low]
+	}
+	return true
+}
+
+// buildHashed calls index on each block of values, until that looks hopeless.
+func (d *dictionary) buildHashed(values *vector, index func(from, to int)) bool {
+	d.keys = d.keys[:0]
+	d.rehash(min(1<<bits.Len(uint(values.len())), 1<<12))
+	for done, n := 0, values.len(); done < n; {
+		end := min(done+hashBlock, n)
+		index(done, end)
 		done = end
-		if distinct := len(d.keys); distinct > done-done/20 || distinct > maxDictionaryEntries || len(d.entries.data) > maxDictionaryBytes {
+		distinct := len(d.keys)
+		if distinct > done-done/40 || !worthwhile(values, distinct, d.entries.plainSize(0, distinct)) {
 			return false
 		}
 	}
-	const pageHeader = 24
-	return pageHeader+d.entries.plainSize(0, len(d.keys))+n*d.indexWidth()/8 < values.plainSize(0, n)*3/4
+	return true
 }
 
 func (d *dictionary) shift() uint { return uint(64-bits.TrailingZeros(uint(len(d.slots)))) & 63 }
@@ -77,67 +134,120 @@ func (d *dictionary) rehash(size int) {
 	}
 }
 
-// insert puts a new value in a free slot. A sparse table keeps probes to one
-// well-predicted step.
-func (d *dictionary) insert(slot, key uint64, value []byte) int32 {
-	d.entries.push(value)
-	d.keys = push(d.keys, key)
-	n := len(d.keys)
-	d.slots[slot] = int32(n)
-	if n*8 > len(d.slots) && len(d.slots) < 4*maxDictionaryEntries {
+// indexKeys finds or adds the entries of the values from the given one on.
+func indexKeys[T int32 | int64 | uint64](d *dictionary, keys []T, from int, values *vector) {
+	// A sparse table keeps most probes to one well-predicted step.
+	if known := len(d.keys); 8*known > len(d.slots) && len(d.slots) < 4*maxDictionaryEntries || known+len(keys) >= len(d.slots) {
 		d.rehash(4 * len(d.slots))
 	}
-	return int32(n)
-}
-
-// indexNumbers keys values by their bits.
-func indexNumbers[T uint32 | uint64](d *dictionary, numbers []T, from, to int, values *vector) {
-	slots, keys, shift := d.slots, d.keys, d.shift()
-	indices := d.indices[from:to]
-	for i, number := range numbers[from:to] {
-		key := uint64(number)
+	known := len(d.keys)
+	d.keys = extend(d.keys, len(keys))
+	slots, entryKeys, shift, indices := d.slots, d.keys, d.shift(), d.indices[from:][:len(keys)]
+	var firsts [hashBlock]int32
+	added := 0
+	for i, k := range keys {
+		key := uint64(k)
 		slot := key * golden >> (shift & 63)
 		entry := slots[slot]
-		for entry != 0 && keys[entry-1] != key {
+		for entry != 0 && entryKeys[entry-1] != key {
 			slot = (slot + 1) & uint64(len(slots)-1)
 			entry = slots[slot]
 		}
 		if entry == 0 {
-			entry = d.insert(slot, key, values.at(from+i))
-			slots, keys, shift = d.slots, d.keys, d.shift()
+			entryKeys[known+added], firsts[added] = key, int32(from+i)
+			added++
+			entry = int32(known + added)
+			slots[slot] = entry
 		}
 		indices[i] = entry - 1
 	}
+	d.keys = entryKeys[:known+added]
+	d.entries.pushPicked(values, firsts[:added])
 }
 
 var dictionarySeed = maphash.MakeSeed()
 
-// indexBytes keys a value of up to seven bytes by itself and its length, and a
-// longer one by its hash with the top bit set.
-func (d *dictionary) indexBytes(values *vector, from, to int) {
-	slots, keys, shift := d.slots, d.keys, d.shift()
-	for i := from; i < to; i++ {
-		value := values.at(i)
-		var key uint64
-		short := len(value) < 8
-		if short {
-			key = firstWord(value)&(1<<(8*uint(len(value))&63)-1) | uint64(len(value))<<56
-		} else {
-			key = maphash.Bytes(dictionarySeed, value) | 1<<63
+// buildBytes keys values of up to seven bytes by themselves, and longer ones by
+// a hash. Should two of those collide, the chunk does without a dictionary.
+func (d *dictionary) buildBytes(values *vector) bool {
+	var keys [hashBlock]uint64
+	exact, short := shortness(values)
+	sound := true
+	return d.buildHashed(values, func(from, to int) {
+		keys, indices := keys[:to-from], d.indices[from:to]
+		switch {
+		case exact:
+			exactKeys(keys, values, from)
+			indexKeys(d, keys, from, values)
+		case short:
+			hashShort(keys, values, from)
+			indexKeys(d, keys, from, values)
+			sound = sound && equalShort(values, from, &d.entries, indices)
+		default:
+			for i := range keys {
+				keys[i] = maphash.Bytes(dictionarySeed, values.at(from+i))
+			}
+			indexKeys(d, keys, from, values)
+			for i, index := range indices {
+				sound = sound && bytes.Equal(values.at(from+i), d.entries.at(int(index)))
+			}
 		}
-		slot := key * golden >> (shift & 63)
-		entry := slots[slot]
-		for entry != 0 && (keys[entry-1] != key || !short && !bytes.Equal(value, d.entries.at(int(entry-1)))) {
-			slot = (slot + 1) & uint64(len(slots)-1)
-			entry = slots[slot]
-		}
-		if entry == 0 {
-			entry = d.insert(slot, key, value)
-			slots, keys, shift = d.slots, d.keys, d.shift()
-		}
-		d.indices[i] = entry - 1
+	}) && sound
+}
+
+// shortness reports whether v has byte arrays, all of at most 7 bytes, and all of
+// at most 24.
+func shortness(v *vector) (seven, twentyFour bool) {
+	var lengths, raised int32
+	start := v.offsets[0]
+	for _, end := range v.offsets[1:] {
+		lengths, raised, start = lengths|(end-start), raised|(end-start+7), end
+	}
+	return v.width == 0 && lengths < 8, v.width == 0 && raised < 32
+}
+
+// The loops below have no branch that depends on a value's length: columns of a
+// few short words would mispredict it on every row.
+
+// masks has 24 set bytes and then 24 clear ones.
+var masks = [6]uint64{math.MaxUint64, math.MaxUint64, math.MaxUint64}
+
+// shortWords returns the n bytes at offset, at most 24, followed by zeros.
+func shortWords(data unsafe.Pointer, offset, n int32) (a, b, c uint64) {
+	words, mask := (*[3]uint64)(unsafe.Add(data, offset)), (*[3]uint64)(unsafe.Add(unsafe.Pointer(&masks), 24-n))
+	return words[0] & mask[0], words[1] & mask[1], words[2] & mask[2]
+}
+
+func exactKeys(keys []uint64, v *vector, from int) {
+	data, start := address(v.data), v.offsets[from]
+	for i, end := range v.offsets[from+1:][:len(keys)] {
+		word, _, _ := shortWords(data, start, end-start)
+		keys[i], start = word|uint64(end-start)<<56, end
 	}
 }
 
+func hashShort(keys []uint64, v *vector, from int) {
+	data, start := address(v.data), v.offsets[from]
+	for i, end := range v.offsets[from+1:][:len(keys)] {
+		a, b, c := shortWords(data, start, end-start)
+		high, low := bits.Mul64(a^0xa0761d6478bd642f, b^0xe7037ed1a0b428db)
+		keys[i], start = high^low^c*golden+uint64(end-start), end
+	}
+}
+
+// equalShort reports whether values are the entries that indices name.
+func equalShort(v *vector, from int, entries *vector, indices []int32) bool {
+	data, known, offsets, start := address(v.data), address(entries.data), entries.offsets, v.offsets[from]
+	var difference uint64
+	for i, end := range v.offsets[from+1:][:len(indices)] {
+		first, limit := offsets[indices[i]], offsets[indices[i]+1]
+		a, b, c := shortWords(data, start, end-start)
+		x, y, z := shortWords(known, first, end-start)
+		difference |= (a ^ x) | (b ^ y) | (c ^ z) | uint64((end-start)^(limit-first))
+		start = end
+	}
+	return difference == 0
+}
+
 // firstWord returns eight bytes from the start of a value in a vector.
-func firstWord(value []byte) uint64 { return *(*uint64)(address(value)) }
+func firstWord(value []byte) uint64 { return binary.LittleEndian.Uint64(value[:8]) }

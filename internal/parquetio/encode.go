@@ -198,7 +198,7 @@ func (e *encoder) fillPage(level, end, from, to int) (_ statistics, err error) {
 	case err != nil:
 		return statistics{}, err
 	case e.indexed:
-		indices, runs := e.dictionary.indices[from:to], rle.Encoding{BitWidth: e.dictionary.indexWidth()}
+		indices, runs := e.dictionary.indices[from:to], rle.Encoding{BitWidth: indexWidth(e.dictionary.entries.len())}
 		e.runs, err = runs.EncodeInt32(resize(e.runs, 4*len(indices)), indices)
 		e.page = push(push(e.page, byte(runs.BitWidth)), e.runs...)
 		if e.values.width != 4 && e.values.width != 8 {
@@ -224,12 +224,14 @@ func (e *encoder) collectUsed(indices []int32) {
 	for _, i := range indices {
 		seen[i] = true
 	}
-	e.used.reset(entries.width)
+	picks, n := borrow[int32](len(seen)), 0
+	defer release(picks)
 	for i, used := range seen {
-		if used {
-			e.used.push(entries.at(i))
-		}
+		picks[n] = int32(i)
+		n += bit(used)
 	}
+	e.used.reset(entries.width)
+	e.used.pushPicked(entries, picks[:n])
 }
 
 func (e *encoder) appendLevels(levels []byte, highest uint8) (err error) {

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltastore/deltastore/deltaerr"
@@ -178,13 +177,6 @@ func (f *File) readTail(size int64) (tail extent, footerStart int64, err error) 
 		tail = extent{start, data}
 	}
 	return tail, footerStart, err
-}
-
-// deserialise decodes Thrift from the start of data, which v then points into.
-func deserialise(data []byte, v any) (size int, err error) {
-	r := new(thrift.CompactProtocol).NewReaderFromBytes(data)
-	err = thrift.NewDecoder(r).Decode(v)
-	return r.BytesRead(), err
 }
 
 func (f *File) property(key string) (string, bool) {

@@ -265,7 +265,7 @@ func (p *page) decodeBooleans(e format.Encoding, data []byte, n int) (err error)
 		return errShortPage
 	}
 	p.decoded = resize(p.decoded, n)
-	unpackBits(p.decoded, data, 0)
+	unpackBits(p.decoded, data)
 	return nil
 }
 
@@ -362,7 +362,16 @@ func (p *page) decodeFixed(physical format.Type, e format.Encoding, data []byte,
 	out := resize(p.decoded, n*width)
 	switch physical {
 	case format.Int32, format.Float:
-		out, err = decodeAs(decoder.DecodeInt32, out, data)
+		if e == format.ByteStreamSplit {
+			out, err = decodeAs(decoder.DecodeInt32, out, data)
+			break
+		}
+		// DuckDB's first values and deltas can need more than 32 bits.
+		var wide []int64
+		if wide, err = decoder.DecodeInt64(borrow[int64](n), data); err == nil {
+			castAll(unsafecast.Slice[int32](out), wide)
+		}
+		release(wide)
 	case format.Int64, format.Double:
 		out, err = decodeAs(decoder.DecodeInt64, out, data)
 	default:

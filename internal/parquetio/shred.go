@@ -1,12 +1,8 @@
 package parquetio
 
 import (
-	"encoding/binary"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/decimal128"
-	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
@@ -14,16 +10,16 @@ import (
 )
 
 // A shredder flattens arrays into the levels and values of one column chunk.
+//
+// It walks from a top-level field down to the leaf. Entries start out fully
+// defined, and get their final level at the NULL or empty list that ends them.
+// At each field, the array has one element for each entry that reaches its slot.
 type shredder struct {
 	leaf       *node
 	defs, reps []byte
 	values     vector
-
-	// The entries of the array at hand are the levels from start on. Entry i
-	// is element at[i] of the field being visited, or has ended in a NULL or an
-	// empty list if that is -1. While at is empty, entry i is element base+i.
-	start, base int
-	at          []int32
+	// start is the first entry of the array at hand.
+	start int
 }
 
 func (s *shredder) reset(leaf *node) {
@@ -34,23 +30,23 @@ func (s *shredder) reset(leaf *node) {
 func (s *shredder) release() {
 	release(s.defs)
 	release(s.reps)
-	release(s.at)
 	s.values.release()
 }
 
 // add takes the leaf's part of a, which holds the top-level field n.
 func (s *shredder) add(n *node, a arrow.Array) error {
-	s.start, s.base, s.at = len(s.defs), 0, s.at[:0]
+	s.start = len(s.defs)
 	s.defs = pushRepeated(s.defs, s.leaf.def, a.Len())
 	if s.leaf.rep > 0 {
 		s.reps = pushRepeated(s.reps, 0, a.Len())
 	}
 	for {
-		if err := s.endNulls(n, a); err != nil {
-			return err
+		validity := batch.Validity(a)
+		if validity != nil && s.endNulls(n, validity) && !n.Nullable {
+			return deltaerr.InvalidArgument.Errorf("column %s holds a NULL, which its type does not allow", n.path)
 		}
 		if n == s.leaf {
-			s.addValues(a)
+			s.addValues(a, validity)
 			return nil
 		}
 		i := 0
@@ -58,182 +54,110 @@ func (s *shredder) add(n *node, a arrow.Array) error {
 			i++
 		}
 		if kind := n.Type.Kind; kind == schema.Array || kind == schema.Map {
-			var offsets []int32
-			offsets, a = batch.List(a)
+			offsets, elements := batch.List(emptyUnderNulls(a, validity, batch.List))
 			s.expand(n, offsets)
+			a = batch.Slice(elements, int(offsets[0]), int(offsets[len(offsets)-1]))
+			validity = batch.Validity(a)
 		}
 		if n.Type.Kind != schema.Array {
-			a = a.(*array.Struct).Field(i)
+			a = batch.WithValidity(a.(*array.Struct).Field(i), validity)
 		}
 		n = n.children[i]
 	}
 }
 
-func (s *shredder) entries() int { return len(s.defs) - s.start }
+func bitAt(bitmap []byte, i int) int { return int(bitmap[i>>3] >> (i & 7) & 1) }
 
-func (s *shredder) spellOut() {
-	if len(s.at) == 0 {
-		s.at = resize(s.at, s.entries())
-		for i := range s.at {
-			s.at[i] = int32(s.base + i)
-		}
+// endNulls ends the entries that are NULL at n, and reports whether there are any.
+func (s *shredder) endNulls(n *node, validity []byte) bool {
+	defs, open, last := s.defs[s.start:], s.leaf.def, 8*len(validity)-1
+	element, ended, lower := 0, 0, open-n.def+1
+	for i, def := range defs {
+		ends := bit(def == open) &^ bitAt(validity, min(element, last))
+		defs[i] = def - lower&-uint8(ends)
+		element, ended = element+bit(def >= n.slot), ended|ends
 	}
+	return ended != 0
 }
 
-func (s *shredder) endNulls(n *node, a arrow.Array) error {
-	validity := batch.Validity(a)
+// emptyUnderNulls returns strings or lists whose NULLs span nothing, as nearly
+// all do already.
+func emptyUnderNulls[T any](a arrow.Array, validity []byte, buffers func(arrow.Array) ([]int32, T)) arrow.Array {
 	if validity == nil {
-		return nil
+		return a
 	}
-	s.spellOut()
-	defs, at := s.defs[s.start:], s.at
-	for i, element := range at {
-		if element >= 0 && validity[element>>3]>>(element&7)&1 == 0 {
-			if !n.Nullable {
-				return deltaerr.InvalidArgument.Errorf("column %s holds a NULL, which its type does not allow", n.path)
-			}
-			defs[i], at[i] = n.def-1, -1
-		}
+	offsets, _ := buffers(a)
+	var hidden int32
+	for i, end := range offsets[1:] {
+		hidden |= (end - offsets[i]) & int32(bitAt(validity, i)-1)
 	}
-	return nil
+	if hidden == 0 {
+		return a
+	}
+	indices := make([]int32, a.Len())
+	for i := range indices {
+		indices[i] = int32(i | (bitAt(validity, i) - 1))
+	}
+	return batch.Take(a, indices)
 }
 
-// expand replaces each entry that is at a list by entries for its elements.
+// expand gives each entry that is at a list one entry for each of its elements.
 func (s *shredder) expand(list *node, offsets []int32) {
-	s.spellOut()
-	total := 0
-	for _, element := range s.at {
-		total++
-		if element >= 0 {
-			total += max(int(offsets[element+1]-offsets[element])-1, 0)
-		}
+	oldDefs, oldReps := push(nil, s.defs[s.start:]...), push(nil, s.reps[s.start:]...)
+	defer release(oldDefs)
+	defer release(oldReps)
+	open, most := s.leaf.def, len(oldDefs)+int(offsets[len(offsets)-1]-offsets[0])
+	s.defs, s.reps = pushRepeated(s.defs[:s.start], open, most), pushRepeated(s.reps[:s.start], list.rep+1, most)
+	defs, reps := s.defs[s.start:], s.reps[s.start:]
+	to, element, start := 0, 0, offsets[0]
+	for i, def := range oldDefs {
+		element += bit(def >= list.slot)
+		n := int(offsets[element] - start)
+		defs[to], reps[to] = def-(open-list.def)&-uint8(bit(def == open)&bit(n == 0)), oldReps[i]
+		to, start = to+n+bit(n == 0), offsets[element]
 	}
-	old := s.entries()
-	s.defs, s.reps, s.at = extend(s.defs, total-old), extend(s.reps, total-old), extend(s.at, total-old)
-	defs, reps, at := s.defs[s.start:], s.reps[s.start:], s.at
-	// Going backwards, nothing is overwritten before it is read.
-	to, inner := total-1, list.rep+1
-	for i := old - 1; i >= 0; i-- {
-		def, rep, element := defs[i], reps[i], at[i]
-		if element >= 0 {
-			first, end := offsets[element], offsets[element+1]
-			for j := end - 1; j > first; j-- {
-				defs[to], reps[to], at[to] = def, inner, j
-				to--
-			}
-			if element = first; first == end {
-				def, element = list.def, -1
-			}
-		}
-		defs[to], reps[to], at[to] = def, rep, element
-		to--
-	}
+	s.defs, s.reps = s.defs[:s.start+to], s.reps[:s.start+to]
 }
 
-func (s *shredder) addValues(a arrow.Array) {
-	from, to := s.base, s.base+s.entries()
-	if len(s.at) > 0 {
-		live, n := s.at, 0
-		for _, element := range live {
-			live[n] = element
-			n += int(uint32(^element) >> 31)
-		}
-		if n == 0 {
-			return
-		}
-		if from, to = int(live[0]), int(live[n-1])+1; to-from != n {
-			a, from, to = batch.Take(a, live[:n]), 0, n
-		}
-	}
-	appendPhysical(&s.values, s.leaf.Type.Kind, a, from, to)
-}
-
-// appendPhysical appends elements [from, to) of a, none NULL, in the physical
-// form of v.
-func appendPhysical(v *vector, kind schema.Kind, a arrow.Array, from, to int) {
-	if from == to {
+// addValues appends every element, and then closes the gaps of the NULLs.
+func (s *shredder) addValues(a arrow.Array, validity []byte) {
+	v, present := &s.values, a.Len()-a.NullN()
+	if present == 0 || s.leaf.Type.Kind == schema.Void {
 		return
 	}
-	if kind == schema.String || kind == schema.Binary {
-		offsets, data := batch.Bytes(a)
-		shift := int32(len(v.data)) - offsets[from]
-		batch.CheckLength(int64(len(v.data)) + int64(offsets[to]-offsets[from]))
-		v.data, v.offsets = push(v.data, data[offsets[from]:offsets[to]]...), extend(v.offsets, to-from)
-		ends := v.offsets[len(v.offsets)-(to-from):]
-		for i, end := range offsets[from+1 : to+1] {
-			ends[i] = end + shift
-		}
+	if v.width == 0 {
+		a = emptyUnderNulls(a, validity, batch.Bytes)
+	}
+	first := v.len()
+	appendPhysical(v, s.leaf.Type.Kind, a)
+	if validity == nil {
 		return
 	}
-	v.data = extend(v.data, (to-from)*v.width)
-	out := v.data[len(v.data)-(to-from)*v.width:]
-	switch {
-	case kind == schema.Boolean:
-		unpackBits(out, batch.Bits(a), from)
-	case kind == schema.Byte:
-		castAll(unsafecast.Slice[int32](out), batch.Values[int8](a)[from:to])
-	case kind == schema.Short:
-		castAll(unsafecast.Slice[int32](out), batch.Values[int16](a)[from:to])
-	case kind == schema.Decimal:
-		narrowDecimals(out, v.width, batch.Values[decimal128.Num](a)[from:to])
-	case v.width == 4:
-		copy(unsafecast.Slice[int32](out), batch.Values[int32](a)[from:to])
-	default:
-		copy(unsafecast.Slice[int64](out), batch.Values[int64](a)[from:to])
-	}
-}
-
-func narrowDecimals(out []byte, width int, values []decimal128.Num) {
-	switch width {
+	switch v.width {
+	case 0:
+		compact(v.offsets[first+1:], validity)
+		v.offsets = v.offsets[:first+1+present]
+		return
+	case 1:
+		compact(v.data[first:], validity)
 	case 4:
-		lowBits(unsafecast.Slice[int32](out), values)
+		compact(valuesOf[int32](v)[first:], validity)
 	case 8:
-		lowBits(unsafecast.Slice[int64](out), values)
+		compact(valuesOf[int64](v)[first:], validity)
 	default:
-		putBigEndian(out, width, values)
-	}
-}
-
-func putBigEndian(out []byte, width int, values []decimal128.Num) {
-	var wide [16]byte
-	for i, value := range values {
-		binary.BigEndian.PutUint64(wide[:], uint64(value.HighBits()))
-		binary.BigEndian.PutUint64(wide[8:], value.LowBits())
-		copy(out[i*width:], wide[16-width:])
-	}
-}
-
-func lowBits[T int32 | int64](out []T, values []decimal128.Num) {
-	out = out[:len(values)]
-	for i, value := range values {
-		out[i] = T(value.LowBits())
-	}
-}
-
-// unpackBits gives each bit of bitmap from the given one on a byte of out.
-func unpackBits(out, bitmap []byte, from int) {
-	for i := range out {
-		out[i] = bitmap[(from+i)>>3] >> ((from + i) & 7) & 1
-	}
-}
-
-// packAtLeast sets bit i of bitmap to whether levels[i] >= least.
-func packAtLeast(bitmap, levels []byte, least uint8) {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	whole, limit := len(levels)/8, uint64(least)*ones
-	for i := range whole {
-		word := binary.LittleEndian.Uint64(levels[8*i:])
-		// Compare the low seven bits of each byte, then let the top bits overrule.
-		low := (word | highs) - limit&^highs
-		atLeast := (word&^limit | ^(word^limit)&low) & highs
-		bitmap[i] = byte(atLeast >> 7 * 0x0102040810204080 >> 56)
-	}
-	if rest := levels[8*whole:]; len(rest) > 0 {
-		bitmap[whole] = 0
-		for i, level := range rest {
-			if level >= least {
-				bitmap[whole] |= 1 << i
-			}
+		for i, to := 0, first; i < a.Len(); i++ {
+			copy(v.at(to), v.at(first+i))
+			to += bitAt(validity, i)
 		}
+	}
+	v.data = v.data[:(first+present)*v.width]
+}
+
+// compact moves the values whose bits are set to the front.
+func compact[T any](values []T, validity []byte) {
+	to := 0
+	for i, value := range values {
+		values[to] = value
+		to += bitAt(validity, i)
 	}
 }

@@ -72,11 +72,11 @@ func measure(physical format.Type, v *vector, from, to int) statistics {
 	}
 	switch physical {
 	case format.Boolean:
-		return measureIntegers(v.data[from:to])
+		return boundsOf(minMax(v.data[from:to]))
 	case format.Int32:
-		return measureIntegers(valuesOf[int32](v)[from:to])
+		return boundsOf(minMax(valuesOf[int32](v)[from:to]))
 	case format.Int64:
-		return measureIntegers(valuesOf[int64](v)[from:to])
+		return boundsOf(minMax(valuesOf[int64](v)[from:to]))
 	case format.Float:
 		return measureFloats(valuesOf[float32](v)[from:to])
 	case format.Double:
@@ -91,12 +91,14 @@ func boundsOf[T any](low, high T) statistics {
 	return statistics{min: both[:len(both)/2], max: both[len(both)/2:]}
 }
 
-func measureIntegers[T uint8 | int32 | int64](values []T) statistics {
-	low, high := values[0], values[0]
-	for _, v := range values {
-		low, high = min(low, v), max(high, v)
+// minMax works on pairs, which halves the chains of dependent comparisons.
+func minMax[T uint8 | int32 | int64](values []T) (low, high T) {
+	low, high = values[len(values)-1], values[len(values)-1]
+	for ; len(values) >= 2; values = values[2:] {
+		a, b := values[0], values[1]
+		low, high = min(low, min(a, b)), max(high, max(a, b))
 	}
-	return boundsOf(low, high)
+	return low, high
 }
 
 func measureFloats[T float32 | float64](values []T) statistics {

@@ -1,0 +1,99 @@
+package parquetio
+
+import (
+	"encoding/binary"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/parquet-go/bitpack/unsafecast"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// appendPhysical appends every element of a in the physical form of v.
+func appendPhysical(v *vector, kind schema.Kind, a arrow.Array) {
+	n := a.Len()
+	if kind == schema.String || kind == schema.Binary {
+		offsets, data := batch.Bytes(a)
+		shift := int32(len(v.data)) - offsets[0]
+		batch.CheckLength(int64(len(v.data)) + int64(offsets[n]-offsets[0]))
+		v.data, v.offsets = push(v.data, data[offsets[0]:offsets[n]]...), extend(v.offsets, n)
+		ends := v.offsets[len(v.offsets)-n:]
+		for i, end := range offsets[1:] {
+			ends[i] = end + shift
+		}
+		return
+	}
+	v.data = extend(v.data, n*v.width)
+	out := v.data[len(v.data)-n*v.width:]
+	switch {
+	case kind == schema.Boolean:
+		unpackBits(out, batch.Bits(a))
+	case kind == schema.Byte:
+		castAll(unsafecast.Slice[int32](out), batch.Values[int8](a))
+	case kind == schema.Short:
+		castAll(unsafecast.Slice[int32](out), batch.Values[int16](a))
+	case kind == schema.Decimal:
+		narrowDecimals(out, v.width, batch.Values[decimal128.Num](a))
+	case v.width == 4:
+		copy(unsafecast.Slice[int32](out), batch.Values[int32](a))
+	default:
+		copy(unsafecast.Slice[int64](out), batch.Values[int64](a))
+	}
+}
+
+func narrowDecimals(out []byte, width int, values []decimal128.Num) {
+	switch width {
+	case 4:
+		lowBits(unsafecast.Slice[int32](out), values)
+	case 8:
+		lowBits(unsafecast.Slice[int64](out), values)
+	default:
+		putBigEndian(out, width, values)
+	}
+}
+
+func putBigEndian(out []byte, width int, values []decimal128.Num) {
+	var wide [16]byte
+	for i, value := range values {
+		binary.BigEndian.PutUint64(wide[:], uint64(value.HighBits()))
+		binary.BigEndian.PutUint64(wide[8:], value.LowBits())
+		copy(out[i*width:], wide[16-width:])
+	}
+}
+
+func lowBits[T int32 | int64](out []T, values []decimal128.Num) {
+	out = out[:len(values)]
+	for i, value := range values {
+		out[i] = T(value.LowBits())
+	}
+}
+
+// unpackBits gives each bit of bitmap a byte of out.
+func unpackBits(out, bitmap []byte) {
+	for i := range out {
+		out[i] = byte(bitAt(bitmap, i))
+	}
+}
+
+// packAtLeast sets bit i of bitmap to whether levels[i] >= least.
+func packAtLeast(bitmap, levels []byte, least uint8) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	whole, limit := len(levels)/8, uint64(least)*ones
+	for i := range whole {
+		word := binary.LittleEndian.Uint64(levels[8*i:])
+		// Compare the low seven bits of each byte, then let the top bits overrule.
+		low := (word | highs) - limit&^highs
+		atLeast := (word&^limit | ^(word^limit)&low) & highs
+		bitmap[i] = byte(atLeast >> 7 * 0x0102040810204080 >> 56)
+	}
+	if rest := levels[8*whole:]; len(rest) > 0 {
+		bitmap[whole] = 0
+		for i, level := range rest {
+			if level >= least {
+				bitmap[whole] |= 1 << i
+			}
+		}
+	}
+}
