@@ -5,7 +5,6 @@ package changes
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -154,9 +153,10 @@ type maker func(read arrow.RecordBatch) (arrow.Array, error)
 
 func (r *rows) readPart(ctx context.Context, p part, columns []int) batch.Seq {
 	wanted, makers := schema.Schema{}, make([]maker, len(columns))
+	origins := lineage{p.snap.Layout(), r.layout}.origins(p.snap.Schema(), r.layout.Schema)
 	for i, column := range columns {
 		if extra := column - len(r.layout.Schema); extra < 0 {
-			makers[i] = r.adapter(p, r.schema[column], &wanted)
+			makers[i] = r.adapter(p, origins[column], r.schema[column], &wanted)
 		} else if extra == 0 && p.kind == "" {
 			at := len(wanted)
 			wanted = append(wanted, r.schema[column])
@@ -184,44 +184,21 @@ func (r *rows) readPart(ctx context.Context, p part, columns []int) batch.Seq {
 }
 
 // adapter adds to wanted what a part has of a column, and returns how to make the
-// column from that. Physical names tell which is which across renames.
-func (r *rows) adapter(p part, column schema.Field, wanted *schema.Schema) maker {
-	old := p.snap.Layout()
-	to := r.layout.Physical(schema.Schema{column})
-	logical := shared(old.Schema, old.Physical(old.Schema), to)
-	if len(logical) == 0 {
+// column from that.
+func (r *rows) adapter(p part, from *origin, column schema.Field, wanted *schema.Schema) maker {
+	if from == nil {
 		return func(b arrow.RecordBatch) (arrow.Array, error) {
 			return batch.Nulls(column.Type.Arrow(), int(b.NumRows())), nil
 		}
 	}
-	at, from := len(*wanted), old.Physical(logical)[0].Type
-	*wanted = append(*wanted, logical[0])
+	at, renamed := len(*wanted), from.renamed.Type
+	*wanted = append(*wanted, from.field)
 	return func(b arrow.RecordBatch) (arrow.Array, error) {
-		a, err := expr.Convert(batch.Relabel(b.Column(at), from.Arrow()), from, to[0].Type, expr.Exact, r.env.Zone)
+		a, err := expr.Convert(batch.Relabel(b.Column(at), renamed.Arrow()), renamed, column.Type, expr.Exact, r.env.Zone)
 		if err != nil {
-			return nil, deltaerr.IncompatibleChanges.Errorf("column %s was %s at version %d and is now %s; ask for versions on one side of that change: %w",
-				schema.Quote(column.Name), logical[0].Type, p.snap.Version(), column.Type, err)
+			return nil, deltaerr.IncompatibleChanges.Errorf("column %s is %s, but at version %d it was %s; ask for versions on one side of that change: %w",
+				schema.Quote(column.Name), column.Type, p.snap.Version(), from.field.Type, err)
 		}
-		return batch.Relabel(a, column.Type.Arrow()), nil
+		return a, nil
 	}
-}
-
-// shared returns the fields of logical, which files know as physical, that
-// another physical schema has too.
-func shared(logical, physical, other schema.Schema) (kept schema.Schema) {
-	for i, f := range logical {
-		j := slices.IndexFunc(other, func(o schema.Field) bool { return strings.EqualFold(o.Name, physical[i].Name) })
-		if j < 0 {
-			continue
-		}
-		if f.Type.Kind.IsNested() && f.Type.Kind == other[j].Type.Kind {
-			children := shared(f.Type.Fields, physical[i].Type.Fields, other[j].Type.Fields)
-			if len(children) == 0 || f.Type.Kind != schema.Struct && len(children) < len(f.Type.Fields) {
-				continue
-			}
-			f.Type.Fields = children
-		}
-		kept = append(kept, f)
-	}
-	return kept
 }

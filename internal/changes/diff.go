@@ -12,6 +12,7 @@ import (
 	"github.com/deltastore/deltastore/internal/env"
 	"github.com/deltastore/deltastore/internal/exec"
 	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/scan"
 	"github.com/deltastore/deltastore/schema"
 	"github.com/deltastore/deltastore/txlog"
 )
@@ -20,18 +21,13 @@ import (
 // under the schema of after. With a key, they are in its order, and a key with
 // one row on each side is an update.
 func Diff(ctx context.Context, e *env.Env, before, after *txlog.Snapshot, key []schema.Path) (batch.Source, error) {
-	old, err := before.Files(ctx)
+	parts, err := compare(ctx, before, after)
 	if err != nil {
 		return nil, err
 	}
-	current, err := after.Files(ctx)
-	if err != nil {
-		return nil, err
-	}
-	removed, added := old.Diff(current)
 	name := fmt.Sprintf("diff of %s, versions %d and %d", after.Log().Store().Location(), before.Version(), after.Version())
 	d := &diff{}
-	if d.rows, err = newRows(e, name, after.Layout(), changeColumns()[:1], between(before, after, adds(old, removed), adds(current, added))); err != nil {
+	if d.rows, err = newRows(e, name, after.Layout(), changeColumns()[:1], parts); err != nil {
 		return nil, err
 	}
 	for _, path := range key {
@@ -45,6 +41,23 @@ func Diff(ctx context.Context, e *env.Env, before, after *txlog.Snapshot, key []
 		d.key, d.keyFields = append(d.key, path), append(d.keyFields, f)
 	}
 	return d, nil
+}
+
+// compare returns the parts for going from one version to another.
+func compare(ctx context.Context, before, after *txlog.Snapshot) ([]part, error) {
+	old, err := before.Files(ctx)
+	if err != nil {
+		return nil, err
+	}
+	current, err := after.Files(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if readsDifferently(before, after) {
+		return append(between(before, after, scan.Adds(old), nil), between(before, after, nil, scan.Adds(current))...), nil
+	}
+	removed, added := old.Diff(current)
+	return between(before, after, adds(old, removed), adds(current, added)), nil
 }
 
 func adds(files *txlog.Files, positions []int) []txlog.Add {
@@ -64,7 +77,7 @@ type diff struct {
 
 // The change types of a diff, in the order of labels.
 const (
-	deleted int32 = iota
+	deleted int64 = iota
 	inserted
 	preimage
 	postimage
@@ -87,18 +100,22 @@ func (d *diff) Read(ctx context.Context, columns []int) batch.Seq {
 		coded = d.paired(ctx, coded)
 	}
 	return batch.Map(coded, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
-		named := append(slices.Clone(b.Columns()[:width]), batch.Take(labels(), batch.Values[int32](b.Column(width))))
+		kinds := make([]int32, b.NumRows())
+		for i, code := range batch.Values[int64](b.Column(width)) {
+			kinds[i] = int32(code)
+		}
+		named := append(slices.Clone(b.Columns()[:width]), batch.Take(labels(), kinds))
 		return batch.Project(batch.New(d.schema, named, int(b.NumRows())), columns), nil
 	})
 }
 
 func (d *diff) codedSchema() schema.Schema {
-	return append(slices.Clip(d.layout.Schema), schema.Column("code", schema.Of(schema.Integer)))
+	return append(slices.Clip(d.layout.Schema), schema.Column("code", schema.Of(schema.Long)))
 }
 
-func (d *diff) withCodes(b arrow.RecordBatch, codes []int32) arrow.RecordBatch {
+func (d *diff) withCodes(b arrow.RecordBatch, codes []int64) arrow.RecordBatch {
 	columns := slices.Clone(b.Columns()[:len(d.layout.Schema)])
-	return batch.New(d.codedSchema(), append(columns, batch.FromValues(arrow.PrimitiveTypes.Int32, codes, nil)), len(codes))
+	return batch.New(d.codedSchema(), append(columns, batch.FromValues(arrow.PrimitiveTypes.Int64, codes, nil)), len(codes))
 }
 
 // unmatched counts each distinct row, as 1 if added and -1 if removed, and yields
@@ -111,7 +128,7 @@ func (d *diff) unmatched(ctx context.Context) batch.Seq {
 	}
 	signed := exec.Produce(ctx, func(emit exec.Emit) error {
 		for _, p := range d.parts {
-			sign := []int32{1}
+			sign := []int64{1}
 			if p.kind == Delete {
 				sign[0] = -1
 			}
@@ -132,7 +149,8 @@ func (d *diff) unmatched(ctx context.Context) batch.Seq {
 }
 
 func (d *diff) repeat(b arrow.RecordBatch, emit exec.Emit) error {
-	var positions, codes []int32
+	var positions []int32
+	var codes []int64
 	flush := func() error {
 		out := d.withCodes(batch.TakeRows(b, positions), codes)
 		positions, codes = nil, nil
@@ -197,9 +215,9 @@ func (d *diff) paired(ctx context.Context, coded batch.Seq) batch.Seq {
 }
 
 // pair returns the codes of sorted rows, and where their last key starts.
-func (d *diff) pair(b arrow.RecordBatch) (codes []int32, start int) {
+func (d *diff) pair(b arrow.RecordBatch) (codes []int64, start int) {
 	width := len(d.layout.Schema)
-	codes = slices.Clone(batch.Values[int32](b.Column(width)))
+	codes = slices.Clone(batch.Values[int64](b.Column(width)))
 	var comparators []func(i, j int) int
 	for _, column := range b.Columns()[width+1:] {
 		comparators = append(comparators, expr.Comparator(column, column))

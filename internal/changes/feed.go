@@ -25,7 +25,7 @@ func Feed(ctx context.Context, e *env.Env, log *txlog.Log, first, last int64) (b
 		if err != nil {
 			return nil, err
 		}
-		more, err := s.feed()
+		more, err := s.feed(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -110,7 +110,7 @@ func (s step) changed() (removed, added []txlog.Add) {
 
 // feed returns the commit's changes: its change files, or else what its other
 // actions imply.
-func (s step) feed() (parts []part, err error) {
+func (s step) feed(ctx context.Context) (parts []part, err error) {
 	if !s.after.Config().ChangeDataFeed {
 		return nil, deltaerr.MissingChangeData.Errorf("version %d recorded no changes, as delta.enableChangeDataFeed was not true; start after it was set, or compare versions with diff", s.Version)
 	}
@@ -123,6 +123,9 @@ func (s step) feed() (parts []part, err error) {
 		}
 	case s.Info.Operation == "MERGE" && m["numTargetRowsInserted"] == "0" && m["numTargetRowsUpdated"] == "0" && m["numTargetRowsDeleted"] == "0":
 		// Spark may rewrite files in a MERGE that changes no row.
+	case s.Metadata != nil && readsDifferently(s.before, s.after):
+		// Restoring a dropped column changes rows in files that stay.
+		parts, err = compare(ctx, s.before, s.after)
 	default:
 		removed, added := s.changed()
 		for _, f := range removed {
@@ -135,5 +138,5 @@ func (s step) feed() (parts []part, err error) {
 	for i := range parts {
 		parts[i].version, parts[i].time = s.Version, s.Timestamp
 	}
-	return parts, nil
+	return parts, err
 }

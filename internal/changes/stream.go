@@ -168,7 +168,7 @@ func (s *Stream) plan(ctx context.Context, last int64, resumed bool) (next span,
 	for c, err := range steps(ctx, s.Log, s.From.Version, last) {
 		var parts []part
 		if err == nil {
-			parts, err = s.partsOf(c)
+			parts, err = s.partsOf(ctx, c)
 		}
 		for _, p := range parts {
 			files += len(p.files)
@@ -228,12 +228,12 @@ func (s *Stream) loadInitial(ctx context.Context) error {
 }
 
 // partsOf returns what a commit delivers.
-func (s *Stream) partsOf(c step) ([]part, error) {
+func (s *Stream) partsOf(ctx context.Context, c step) ([]part, error) {
 	if c.Metadata != nil && c.Version > s.First && !grows(c.before.Layout(), c.after.Layout()) {
 		return nil, deltaerr.StreamSchemaChanged.Errorf("version %d drops, renames or retypes a column, or changes the partitioning; to go on, start a new checkpoint from that version", c.Version)
 	}
 	if s.ChangeFeed {
-		return c.feed()
+		return c.feed(ctx)
 	}
 	removed, added := c.changed()
 	// A restore that only adds files brings back rows that were delivered before.

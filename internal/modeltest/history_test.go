@@ -1,0 +1,181 @@
+package modeltest
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/storage"
+)
+
+var (
+	seeds    = flag.Uint64("seeds", 16, "how many histories to run")
+	onlySeed = flag.Int64("seed", -1, "run only this history")
+	steps    = flag.Int("steps", 30, "operations in each history")
+)
+
+// settings change how a table is kept, and never what it holds.
+type settings struct {
+	indexed, vectors, feed, checkpoints, cramped, mapped, tracked bool
+}
+
+// A history is a table and the model of each of its versions.
+type history struct {
+	*testing.T
+	settings
+	rng     *rand.Rand
+	options []delta.Option
+	table   *delta.Table
+	states  []state
+}
+
+func TestHistoriesAgreeWithTheModel(t *testing.T) {
+	from, to := uint64(0), *seeds
+	if *onlySeed >= 0 {
+		from, to = uint64(*onlySeed), uint64(*onlySeed)+1
+	}
+	for seed := from; seed < to; seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			h := newHistory(t, seed)
+			for range *steps {
+				h.step()
+			}
+			// A fresh handle has only the files to go by.
+			var err error
+			h.table, err = delta.OpenTable(t.Context(), "t", h.options...)
+			h.ok(nil, err)
+			for version := range h.states {
+				h.checkVersion(version)
+			}
+			verification, err := h.table.Verify(t.Context())
+			h.ok(nil, err)
+			h.ok(nil, verification.Err())
+		})
+	}
+}
+
+func newHistory(t *testing.T, seed uint64) *history {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	// Sixteen seeds in a row have every mix of the first four settings.
+	bit := func(n int) bool { return seed>>n&1 == 1 }
+	h := &history{T: t, rng: rng, settings: settings{
+		indexed: bit(0), vectors: bit(1), feed: bit(2), cramped: bit(3),
+		checkpoints: rng.IntN(2) == 0, mapped: rng.IntN(3) == 0, tracked: rng.IntN(3) == 0,
+	}}
+	t.Logf("%+v", h.settings)
+	h.options = []delta.Option{delta.WithStorage(new(storage.Memory).Open), delta.WithTempDir(t.TempDir())}
+	if h.cramped {
+		h.options = append(h.options, delta.WithMemoryLimit(1<<10))
+	}
+	start := state{partitioned: rng.IntN(2) == 0}
+	var err error
+	h.table, err = delta.CreateTable(t.Context(), "t", delta.CreateOptions{
+		Columns: "id bigint, part string, n int, p struct<a: bigint>", PartitionBy: partitioning(start.partitioned),
+		Properties: map[string]string{
+			"delta.enableDeletionVectors": fmt.Sprint(h.vectors),
+			"delta.enableChangeDataFeed":  fmt.Sprint(h.feed),
+			"delta.enableRowTracking":     fmt.Sprint(h.tracked),
+			"delta.checkpointInterval":    map[bool]string{true: "3", false: "1000"}[h.checkpoints],
+			"delta.columnMapping.mode":    map[bool]string{true: "name", false: "none"}[h.mapped],
+		},
+	}, h.options...)
+	h.ok(nil, err)
+	if h.indexed {
+		h.ok(h.table.CreateBloomIndex(t.Context(), delta.BloomIndex{Column: "id"}, delta.BloomIndex{Column: "p.a"}))
+	}
+	h.record(start)
+	return h
+}
+
+func (h *history) ok(_ any, err error) {
+	h.Helper()
+	if err != nil {
+		h.Fatal(err)
+	}
+}
+
+func (h *history) equal(what string, got, want any) {
+	h.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		h.Fatalf("%s (-model +table):\n%s", what, diff)
+	}
+}
+
+// record notes the state of every version that is new, and checks the newest.
+func (h *history) record(s state) {
+	version, err := h.table.Version(h.Context())
+	h.ok(nil, err)
+	for int64(len(h.states)) <= version {
+		h.states = append(h.states, s)
+	}
+	h.equal("rows", lines(collect[row](h, s.complete(h.table.Read()))), lines(s.rows))
+}
+
+func (h *history) step() {
+	total := 0
+	for _, op := range operations {
+		total += op.weight
+	}
+	pick := h.rng.IntN(total)
+	for _, op := range operations {
+		if pick -= op.weight; pick < 0 {
+			h.Logf("%s on version %d", op.name, len(h.states)-1)
+			h.record(op.run(h, h.states[len(h.states)-1]))
+			return
+		}
+	}
+}
+
+func collect[T any](h *history, f *delta.Frame) (rows []T) {
+	h.Helper()
+	for r, err := range delta.Rows[T](h.Context(), f) {
+		h.ok(nil, err)
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+func (h *history) checkVersion(version int) {
+	s, at := h.states[version], delta.AtVersion(int64(version))
+	what := fmt.Sprint("version ", version)
+	h.equal(what, lines(collect[row](h, s.complete(h.table.Read(at)))), lines(s.rows))
+	where := h.condition()
+	h.equal(what+" where "+where.sql, lines(collect[row](h, s.complete(h.table.Read(at).Where(where.sql)))), lines(where.filter(s.rows, true)))
+	if version == 0 {
+		return
+	}
+	if h.feed {
+		net, _ := h.net(s, h.table.Changes(at, at))
+		h.equal("change feed of "+what, net, h.difference(version-1, version))
+	}
+	other := h.rng.IntN(len(h.states))
+	net, rows := h.net(s, h.table.Diff(delta.AtVersion(int64(other)), at, []string{"id"}[:version%2]...))
+	h.equal(fmt.Sprintf("diff from version %d to %s", other, what), net, h.difference(other, version))
+	for _, n := range net {
+		rows -= max(n, -n)
+	}
+	h.equal("rows in that diff that cancel out", rows, 0)
+}
+
+// difference returns what must be added to one version to give another.
+func (h *history) difference(from, to int) bag {
+	return bag{}.add(1, h.states[to].rows...).add(-1, h.states[to].fitAll(h.states[from].rows)...)
+}
+
+// net returns the sum of some changes, and their number.
+func (h *history) net(s state, changes *delta.Frame) (bag, int) {
+	type change struct {
+		row
+		Type string `delta:"_change_type"`
+	}
+	sum, all := bag{}, collect[change](h, s.complete(changes))
+	for _, c := range all {
+		sum.add(map[string]int{"insert": 1, "update_postimage": 1, "delete": -1, "update_preimage": -1}[c.Type], c.row)
+	}
+	return sum, len(all)
+}
