@@ -34,6 +34,9 @@ func Audit(ctx context.Context, snap *txlog.Snapshot, files *txlog.Files, read C
 			return nil, err
 		}
 		for _, p := range packs {
+			if p.Size == 0 {
+				continue // What a power cut leaves of a pack that was not yet synced.
+			}
 			err := a.pack(ctx, p, ix.Path)
 			if _, damaged := errors.AsType[damageError](err); damaged {
 				problems[p.Key] = err

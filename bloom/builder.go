@@ -118,8 +118,9 @@ func (f FileFilters) Size() int64 {
 }
 
 // WritePack durably stores filters, in one pack per column. Call it before the
-// commit that adds their files. If that commit fails, the pack does no harm.
-func WritePack(ctx context.Context, store storage.Store, files []FileFilters) error {
+// commit that adds their files. It returns the packs' keys, with an error too.
+// If the commit fails they may be deleted, though they do no harm.
+func WritePack(ctx context.Context, store storage.Store, files []FileFilters) (keys []string, err error) {
 	columns := map[columnID][]source{}
 	for _, file := range files {
 		for _, f := range file.filters {
@@ -128,10 +129,11 @@ func WritePack(ctx context.Context, store storage.Store, files []FileFilters) er
 	}
 	for column, sources := range columns {
 		for some := range slices.Chunk(sources, maxPackFiles) {
-			if err := writePack(ctx, store, column, some); err != nil {
-				return err
+			p, err := writePack(ctx, store, column, some)
+			if keys = append(keys, p.Key); err != nil {
+				return keys, err
 			}
 		}
 	}
-	return nil
+	return keys, nil
 }

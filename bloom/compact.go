@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/deltastore/deltastore/storage"
 	"github.com/deltastore/deltastore/txlog"
 )
@@ -77,26 +79,32 @@ func fitting(packs []pack, bytes int64) []pack {
 }
 
 // mergeWhile merges the packs that pick chooses until it chooses fewer than two.
+// It lists them once, so it ends however fast other writers add more.
 func mergeWhile(ctx context.Context, store storage.Store, column columnID, pick func(byFiles []pack) []pack) error {
-	// Each round rids the column of a pack, so the first listing bounds the
-	// rounds, however fast other writers add more.
-	for round, rounds := 0, 1; round < rounds; round++ {
-		packs, err := column.packs(ctx, store)
-		if err != nil {
-			return err
-		}
-		if round == 0 {
-			rounds = len(packs)
-		}
+	packs, err := column.packs(ctx, store)
+	if err != nil {
+		return err
+	}
+	for {
 		slices.SortFunc(packs, func(a, b pack) int { return cmp.Or(cmp.Compare(a.files, b.files), cmp.Compare(a.Key, b.Key)) })
-		if packs = pick(packs); len(packs) < 2 {
-			break
+		picked := pick(slices.Clone(packs))
+		if len(picked) < 2 {
+			return nil
 		}
-		if err := settle(ctx, store, merge(ctx, store, packs, func(fileID) bool { return true })); err != nil {
+		merged, err := merge(ctx, store, picked, func(fileID) bool { return true })
+		if damage, ok := errors.AsType[damageError](err); ok {
+			picked = []pack{damage.pack}
+		} else if err != nil {
+			return settle(ctx, store, err)
+		}
+		if err := settle(ctx, store, err); err != nil {
 			return err
+		}
+		packs = slices.DeleteFunc(packs, func(p pack) bool { return slices.ContainsFunc(picked, func(q pack) bool { return p.Key == q.Key }) })
+		if merged.files > 0 {
+			packs = append(packs, merged)
 		}
 	}
-	return nil
 }
 
 // settle absorbs the errors that work on packs has to expect: another process
@@ -111,24 +119,53 @@ func settle(ctx context.Context, store storage.Store, err error) error {
 	return err
 }
 
-// merge replaces packs with one that has the strongest filter of each file kept.
-func merge(ctx context.Context, store storage.Store, packs []pack, keep func(fileID) bool) error {
-	var cursors []*cursor
-	strongest := map[fileID]uint8{}
-	for _, p := range packs {
-		c, err := p.scan(ctx, store, mergeBuffers/len(packs))
-		if err != nil {
-			return err
+// merge replaces packs with one that has the strongest filter of each file kept,
+// or with none if there is no such file.
+func merge(ctx context.Context, store storage.Store, packs []pack, keep func(fileID) bool) (merged pack, err error) {
+	cursors := make([]*cursor, len(packs))
+	defer func() {
+		for _, c := range cursors {
+			if c != nil {
+				c.close()
+			}
 		}
-		defer c.close()
-		cursors = append(cursors, c)
+	}()
+	err = inParallel(packs, func(i int, p pack) (err error) {
+		cursors[i], err = p.scan(ctx, store, mergeBuffers/len(packs))
+		return err
+	})
+	if err != nil {
+		return pack{}, err
+	}
+	// Once the new pack exists, even a cancelled merge removes it or the old ones.
+	tidy := context.WithoutCancel(ctx)
+	if sources := strongestOf(cursors, keep); len(sources) > 0 {
+		if merged, err = writePack(ctx, store, packs[0].column, sources); err != nil {
+			_ = store.Delete(tidy, merged.Key) // It would only be a second copy.
+			return pack{}, err
+		}
+	}
+	return merged, inParallel(packs, func(_ int, p pack) error { return store.Delete(tidy, p.Key) })
+}
+
+func inParallel(packs []pack, do func(i int, p pack) error) error {
+	var g errgroup.Group
+	g.SetLimit(parallelReads)
+	for i, p := range packs {
+		g.Go(func() error { return do(i, p) })
+	}
+	return g.Wait()
+}
+
+func strongestOf(cursors []*cursor, keep func(fileID) bool) (sources []source) {
+	strongest := map[fileID]uint8{}
+	for _, c := range cursors {
 		for _, e := range c.entries {
 			if keep(e.file) {
 				strongest[e.file] = max(strongest[e.file], e.strength)
 			}
 		}
 	}
-	var sources []source
 	for _, c := range cursors {
 		s := source{logStripes: c.logStripes, stripe: c.stripe}
 		for _, e := range c.entries {
@@ -141,13 +178,5 @@ func merge(ctx context.Context, store storage.Store, packs []pack, keep func(fil
 			sources = append(sources, s)
 		}
 	}
-	if err := writePack(ctx, store, packs[0].column, sources); err != nil {
-		return err
-	}
-	for _, p := range packs {
-		if err := store.Delete(ctx, p.Key); err != nil {
-			return err
-		}
-	}
-	return nil
+	return sources
 }

@@ -48,7 +48,7 @@ func TestStoredFormatIsFrozen(t *testing.T) {
 		tb := newTable(t, test.typ, 0, nil)
 		b := NewBuilder(tb.snapshot().Layout())
 		b.AddValues(0, test.values)
-		tb.check(WritePack(t.Context(), tb.store, []FileFilters{b.Finish(someAdd, int64(test.values.Len()))}))
+		must(WritePack(t.Context(), tb.store, []FileFilters{b.Finish(someAdd, int64(test.values.Len()))}))
 		key := tb.packs()[0].Key
 		name := key[len(Folder)+1 : len(key)-len("-00000000-0000-0000-0000-000000000000.pack")]
 		if got := fmt.Sprintf("%s %016x", name, xxh3.Hash(must(tb.store.Get(t.Context(), key)))); got != test.want {
@@ -192,7 +192,7 @@ func TestDamageNeverHidesAFile(t *testing.T) {
 				}
 			}
 		}
-		if err := tb.audit(adds, files)[key]; !errors.Is(err, deltaerr.ErrCorrupt) {
+		if err := tb.audit(adds, files)[key]; errors.Is(err, deltaerr.ErrCorrupt) != (len(damaged) > 0) {
 			t.Fatalf("the audit found %v", err)
 		}
 	}

@@ -109,25 +109,21 @@ func eachPack(ctx context.Context, store storage.Store, column columnID, visit f
 		if err != nil {
 			return err
 		}
-		var g errgroup.Group
-		g.SetLimit(parallelReads)
+		packs = slices.DeleteFunc(packs, func(p pack) bool { return seen[p.Key] })
 		vanished := make([]bool, len(packs))
-		for i, p := range packs {
-			if seen[p.Key] {
-				continue
+		err = inParallel(packs, func(i int, p pack) error {
+			err := visit(p)
+			vanished[i] = errors.Is(err, fs.ErrNotExist)
+			if _, damaged := errors.AsType[damageError](err); damaged || vanished[i] {
+				return nil
 			}
-			seen[p.Key] = true
-			g.Go(func() error {
-				err := visit(p)
-				vanished[i] = errors.Is(err, fs.ErrNotExist)
-				if _, damaged := errors.AsType[damageError](err); damaged || vanished[i] {
-					return nil
-				}
-				return err
-			})
-		}
-		if err := g.Wait(); err != nil || !slices.Contains(vanished, true) {
 			return err
+		})
+		if err != nil || !slices.Contains(vanished, true) {
+			return err
+		}
+		for _, p := range packs {
+			seen[p.Key] = true
 		}
 	}
 	return nil

@@ -65,7 +65,7 @@ func TestFileWithUnseenRowsGetsNoFilter(t *testing.T) {
 	tb := newTable(t, long, 0, nil)
 	b := NewBuilder(tb.snapshot().Layout())
 	b.AddValues(0, longs(1, 2))
-	tb.check(WritePack(t.Context(), tb.store, []FileFilters{b.Finish(someAdd, 3)}))
+	must(WritePack(t.Context(), tb.store, []FileFilters{b.Finish(someAdd, 3)}))
 	tb.wantProbe([]txlog.Add{someAdd}, longs(3), true)
 }
 

@@ -75,7 +75,8 @@ func (s *Sweep) Apply(ctx context.Context) error {
 	}
 	for _, info := range s.Mixed {
 		p, _ := parsePack(info)
-		if err := settle(ctx, s.store, merge(ctx, s.store, []pack{p}, s.keeps)); err != nil {
+		_, err := merge(ctx, s.store, []pack{p}, s.keeps)
+		if err := settle(ctx, s.store, err); err != nil {
 			return err
 		}
 	}

@@ -68,7 +68,7 @@ func (t table) write(files ...arrow.Array) []txlog.Add {
 		b.Add(batch.New(layout.Schema, []arrow.Array{values}, values.Len()))
 		adds, filters = append(adds, add), append(filters, b.Finish(add, int64(values.Len())))
 	}
-	t.check(WritePack(t.Context(), t.store, filters))
+	must(WritePack(t.Context(), t.store, filters))
 	return adds
 }
 

@@ -59,18 +59,25 @@ func stripesFor(entries []entry) (logStripes uint8) {
 	return uint8(max(math.Round(math.Log2(stripes)), 0))
 }
 
-// writePack durably stores the sources' filters, if they have any, in a new pack.
-func writePack(ctx context.Context, store storage.Store, column columnID, sources []source) error {
+// writePack durably stores the sources' filters in a new pack. It returns the
+// pack even if it fails, as the file may exist.
+func writePack(ctx context.Context, store storage.Store, column columnID, sources []source) (pack, error) {
 	var entries []entry
 	for _, s := range sources {
 		for _, e := range s.entries {
 			entries = append(entries, e.entry)
 		}
 	}
-	if len(entries) == 0 {
-		return nil
-	}
 	p := newPack(column, len(entries), stripesFor(entries))
+	stripeSize := headerSize + checksumSize
+	for _, e := range entries {
+		stripeSize += entrySize + e.span(p.logStripes)
+	}
+	p.Size = int64(stripeSize) << p.logStripes
+	return p, p.write(ctx, store, entries, sources)
+}
+
+func (p pack) write(ctx context.Context, store storage.Store, entries []entry, sources []source) error {
 	w, err := store.Create(ctx, p.Key)
 	if err != nil {
 		return err
@@ -90,14 +97,13 @@ func writePack(ctx context.Context, store storage.Store, column columnID, source
 }
 
 func (p pack) writeStripes(w *bufio.Writer, entries []entry, sources []source) (err error) {
-	data, blockBytes := p.appendHeader(nil, 0), 0
+	data := make([]byte, headerSize, p.stripeSize())
 	for _, e := range entries {
 		data = e.append(data)
-		blockBytes += e.span(p.logStripes)
 	}
 	start := len(data)
-	data = append(data, make([]byte, blockBytes+checksumSize)...)
-	body := data[:start+blockBytes]
+	data = data[:cap(data)]
+	body := data[:len(data)-checksumSize]
 	for stripe := range p.stripes() {
 		p.appendHeader(body[:0], stripe)
 		blocks := body[start:]

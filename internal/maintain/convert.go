@@ -126,7 +126,7 @@ func (c *conversion) parseValue(text string, t schema.Type) (arrow.Array, error)
 		return batch.Nulls(t.Arrow(), 1), nil
 	}
 	value := batch.FromBytes(arrow.BinaryTypes.String, []int32{0, int32(len(text))}, []byte(text), nil)
-	return expr.Convert(value, schema.Of(schema.String), t, expr.Exact, c.env.Zone)
+	return expr.Convert(value, schema.Of(schema.String), t, expr.Explicit, c.env.Zone)
 }
 
 // readFooters merges the files' schemas, in the order of their names.

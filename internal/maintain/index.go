@@ -114,15 +114,15 @@ func indexFiles(ctx context.Context, e *env.Env, snap *txlog.Snapshot, files *tx
 		mu.Lock()
 		defer mu.Unlock()
 		if pending, size = append(pending, filters), size+filters.Size(); size >= maxPendingFilters {
-			err = bloom.WritePack(ctx, store, pending)
+			_, err = bloom.WritePack(ctx, store, pending)
 			pending, size = nil, 0
 		}
 		return err
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = bloom.WritePack(ctx, store, pending)
 	}
-	return bloom.WritePack(ctx, store, pending)
+	return err
 }
 
 func sizesOf(files *txlog.Files, positions []int) []int64 {

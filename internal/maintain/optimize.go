@@ -94,14 +94,15 @@ func (o *optimizer) attempt(ctx context.Context, snap *txlog.Snapshot) (*write.C
 		fresh[i].output, err = s.rewrite(ctx, e, fresh[i].inputs)
 		return err
 	})
-	var filters []bloom.FileFilters
+	change := o.change(s)
+	// Run would store no filter of a change that keeps files of the last.
 	for _, g := range fresh {
-		filters, g.output.Filters = append(filters, g.output.Filters...), nil
+		g.output.Filters = nil
 	}
 	if err == nil {
-		err = bloom.WritePack(ctx, o.log.Store(), filters)
+		err = change.Output.StoreFilters(ctx, o.log.Store())
 	}
-	return o.change(s), err
+	return change, err
 }
 
 // stillValid returns the last attempt's groups whose inputs are all among files,

@@ -43,7 +43,7 @@ type Problem struct {
 // indexes. Damage goes in the report; an error means that it could not look.
 // The log should be newly opened, as a snapshot in its cache would hide damage.
 func Verify(ctx context.Context, e *env.Env, log *txlog.Log) (Report, error) {
-	v := &verifier{env: e, log: log, reported: map[string]bool{}, verdicts: map[fileVersion]verdict{}}
+	v := &verifier{env: e, log: log, reported: map[string]bool{}, verdicts: map[claim]verdict{}}
 	versions, err := v.checkLog(ctx)
 	if err != nil {
 		return Report{}, err
@@ -72,8 +72,17 @@ type verifier struct {
 	mu       sync.Mutex
 	report   Report
 	reported map[string]bool
-	verdicts map[fileVersion]verdict
+	verdicts map[claim]verdict
 }
+
+// A claim is what the log says of a data file, which versions may share.
+type claim struct {
+	fileVersion
+	size  int64
+	stats string
+}
+
+func claimOf(add txlog.Add) claim { return claim{versionOf(add), add.Size, add.Stats} }
 
 // A verdict on a data file is its number of live rows, or its damage.
 type verdict struct {
@@ -157,7 +166,7 @@ func (v *verifier) checkVersion(ctx context.Context, version int64) (bool, error
 		return false, v.note(txlog.Dir, err)
 	}
 	adds := scan.Adds(files)
-	damaged := func(add txlog.Add) bool { return v.verdicts[versionOf(add)].Err != nil }
+	damaged := func(add txlog.Add) bool { return v.verdicts[claimOf(add)].Err != nil }
 	if slices.ContainsFunc(adds, damaged) {
 		return false, nil
 	}
@@ -175,7 +184,7 @@ func (v *verifier) checkVersion(ctx context.Context, version int64) (bool, error
 	v.report.Files = int64(len(adds))
 	err = v.note(txlog.Dir, logErr)
 	for _, add := range adds {
-		verdict := v.verdicts[versionOf(add)]
+		verdict := v.verdicts[claimOf(add)]
 		v.report.Rows += verdict.rows
 		err = cmp.Or(err, v.note(verdict.File, verdict.Err))
 	}
@@ -203,7 +212,7 @@ func checkState(ctx context.Context, snap *txlog.Snapshot, files *txlog.Files) e
 func (v *verifier) checkFiles(ctx context.Context, snap *txlog.Snapshot, files *txlog.Files, adds []txlog.Add) error {
 	var positions []int
 	for i, add := range adds {
-		if _, known := v.verdicts[versionOf(add)]; !known {
+		if _, known := v.verdicts[claimOf(add)]; !known {
 			positions = append(positions, i)
 		}
 	}
@@ -216,7 +225,7 @@ func (v *verifier) checkFiles(ctx context.Context, snap *txlog.Snapshot, files *
 		}
 		v.mu.Lock()
 		defer v.mu.Unlock()
-		v.verdicts[versionOf(add)] = result
+		v.verdicts[claimOf(add)] = result
 		return nil
 	})
 }

@@ -105,6 +105,8 @@ type runner struct {
 	options CommitOptions
 	// owned are the uncommitted files of the last attempt.
 	owned []string
+	// packs hold their bloom filters, and go when the last of them does.
+	packs []string
 	// lost says that its commit met a conflict. An attempt's own error may
 	// match ErrConflict too, if it comes from the user's source.
 	lost bool
@@ -122,7 +124,10 @@ func (r *runner) own(keys []string) (kept bool) {
 		Discard(r.ctx, r.env, r.log.Store(), lost)
 		kept = len(lost) < len(r.owned)
 	}
-	r.owned = keys
+	if r.owned = keys; !kept {
+		Discard(r.ctx, r.env, r.log.Store(), r.packs)
+		r.packs = nil
+	}
 	return kept
 }
 
@@ -165,6 +170,7 @@ func (r *runner) try(attempt Attempt) (Result, error) {
 	tx.CDCs = slices.Concat(tx.CDCs, change.Output.CDCs)
 	tx.NewFiles = slices.Concat(tx.NewFiles, change.Output.Keys)
 	reused := r.own(tx.NewFiles)
+	r.packs = append(r.packs, change.Output.Packs...)
 	if result.Metrics = tx.Metrics; err != nil || isEmpty(tx) {
 		return result, err
 	}
@@ -174,7 +180,8 @@ func (r *runner) try(attempt Attempt) (Result, error) {
 		}
 	}
 	if !reused {
-		if err := bloom.WritePack(r.ctx, r.log.Store(), change.Output.Filters); err != nil {
+		packs, err := bloom.WritePack(r.ctx, r.log.Store(), change.Output.Filters)
+		if r.packs = append(r.packs, packs...); err != nil {
 			return Result{}, err
 		}
 	}

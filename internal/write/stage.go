@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/deltastore/deltastore/bloom"
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
@@ -49,10 +48,10 @@ func Stage(ctx context.Context, e *env.Env, snap *txlog.Snapshot, source batch.S
 	}
 	// The committer may be on another machine, where it could not sync them.
 	if err = w.store.Sync(ctx, out.Keys); err == nil {
-		err = bloom.WritePack(ctx, w.store, out.Filters)
+		err = out.StoreFilters(ctx, w.store)
 	}
 	if err != nil {
-		Discard(ctx, e, w.store, out.Keys)
+		Discard(ctx, e, w.store, slices.Concat(out.Keys, out.Packs))
 		return Staged{}, err
 	}
 	return Staged{snap.Metadata(), out.Adds, out.Rows}, nil

@@ -61,7 +61,9 @@ type Output struct {
 	Keys []string
 	// Rows and Bytes are the totals of Adds and CDCs.
 	Rows, Bytes int64
-	Filters     []bloom.FileFilters
+	// Filters are yet to be stored, and Packs are the keys of those that have been.
+	Filters []bloom.FileFilters
+	Packs   []string
 }
 
 // Add takes in the files of another output.
@@ -70,8 +72,16 @@ func (o *Output) Add(other Output) {
 	o.CDCs = append(o.CDCs, other.CDCs...)
 	o.Keys = append(o.Keys, other.Keys...)
 	o.Filters = append(o.Filters, other.Filters...)
+	o.Packs = append(o.Packs, other.Packs...)
 	o.Rows += other.Rows
 	o.Bytes += other.Bytes
+}
+
+// StoreFilters moves Filters to Packs.
+func (o *Output) StoreFilters(ctx context.Context, store storage.Store) error {
+	keys, err := bloom.WritePack(ctx, store, o.Filters)
+	o.Filters, o.Packs = nil, append(slices.Clip(o.Packs), keys...)
+	return err
 }
 
 // Metrics returns Spark's metrics of a write.
@@ -213,7 +223,7 @@ func (w *Writer) Abort() {
 	} else {
 		w.sink.abort()
 	}
-	Discard(w.ctx, w.env, w.store, w.output.Keys)
+	Discard(w.ctx, w.env, w.store, slices.Concat(w.output.Keys, w.output.Packs))
 	w.output = Output{}
 }
 
@@ -228,9 +238,8 @@ func (w *Writer) record(files Output) error {
 	if w.pending < maxPendingFilters {
 		return nil
 	}
-	filters := w.output.Filters
-	w.output.Filters, w.pending = nil, 0
-	return bloom.WritePack(w.ctx, w.store, filters)
+	w.pending = 0
+	return w.output.StoreFilters(w.ctx, w.store)
 }
 
 // Discard deletes files that no commit names, even if ctx is done, and the
