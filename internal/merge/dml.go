@@ -30,43 +30,60 @@ func Update(ctx context.Context, e *env.Env, log *txlog.Log, rows Selection, set
 	if len(set) == 0 {
 		return write.Result{}, deltaerr.InvalidArgument.Errorf("an UPDATE needs at least one column to set")
 	}
-	return rows.run(ctx, e, log, Clause{Set: set}, "UPDATE", "numUpdatedRows", opts)
+	return rows.run(ctx, e, log, Clause{Set: set}, opts)
 }
 
 // Delete removes the selected rows. It does not read a file whose partition
 // values or statistics show that all its rows are selected.
 func Delete(ctx context.Context, e *env.Env, log *txlog.Log, rows Selection, opts write.CommitOptions) (write.Result, error) {
-	return rows.run(ctx, e, log, Clause{Delete: true}, "DELETE", "numDeletedRows", opts)
+	return rows.run(ctx, e, log, Clause{Delete: true}, opts)
 }
 
 // Truncate removes every row.
 func Truncate(ctx context.Context, e *env.Env, log *txlog.Log, opts write.CommitOptions) (write.Result, error) {
-	return Selection{}.run(ctx, e, log, Clause{Delete: true}, "TRUNCATE", "numDeletedRows", opts)
-}
-
-func (s Selection) run(ctx context.Context, e *env.Env, log *txlog.Log, c Clause, operation, metric string, opts write.CommitOptions) (write.Result, error) {
-	return write.Run(ctx, e, log, opts, write.Existing(log, func(snap *txlog.Snapshot) (*write.Change, error) {
-		target := write.Current(snap)
-		p, err := bind(e, snap.Schema(), target, nil, Spec{TargetAlias: s.Alias, On: s.Where, Clauses: []Clause{c}})
-		if err != nil {
-			return nil, err
+	var metrics map[string]int64
+	result, err := write.Run(ctx, e, log, opts, write.Existing(log, func(snap *txlog.Snapshot) (*write.Change, error) {
+		change, err := Selection{}.attempt(ctx, e, snap, Clause{Delete: true})
+		if err == nil {
+			// Spark's history has only these, but the caller gets them all.
+			metrics, change.Operation, change.Parameters = change.Metrics, "TRUNCATE", map[string]any{}
+			change.Metrics = map[string]int64{"numRemovedFiles": metrics["numRemovedFiles"], "executionTimeMs": metrics["executionTimeMs"]}
 		}
-		a, err := newApplier(ctx, e, log, snap, p)
-		if err != nil {
-			return nil, err
-		}
-		defer a.abort()
-		change := target.Change(operation, map[string]any{})
-		if operation != "TRUNCATE" {
-			change.Parameters["predicate"] = predicates(s.Where)
-		}
-		if err := a.applyWhere(ctx, change); err != nil {
-			return nil, err
-		}
-		err = a.finish(ctx, change)
-		change.Metrics = a.rowMetrics(metric)
 		return change, err
 	}))
+	if result.Committed {
+		result.Metrics = metrics
+	}
+	return result, err
+}
+
+func (s Selection) run(ctx context.Context, e *env.Env, log *txlog.Log, c Clause, opts write.CommitOptions) (write.Result, error) {
+	return write.Run(ctx, e, log, opts, write.Existing(log, func(snap *txlog.Snapshot) (*write.Change, error) {
+		return s.attempt(ctx, e, snap, c)
+	}))
+}
+
+func (s Selection) attempt(ctx context.Context, e *env.Env, snap *txlog.Snapshot, c Clause) (*write.Change, error) {
+	p, err := bind(e, snap.Schema(), write.Current(snap), nil, Spec{TargetAlias: s.Alias, On: s.Where, Clauses: []Clause{c}})
+	if err != nil {
+		return nil, err
+	}
+	a, err := newApplier(ctx, e, snap.Log(), snap, p)
+	if err != nil {
+		return nil, err
+	}
+	defer a.abort()
+	operation, metric := "UPDATE", "numUpdatedRows"
+	if c.Delete {
+		operation, metric = "DELETE", "numDeletedRows"
+	}
+	change := p.target.Change(operation, map[string]any{"predicate": predicates(s.Where)})
+	if err := a.applyWhere(ctx, change); err != nil {
+		return nil, err
+	}
+	err = a.finish(ctx, change)
+	change.Metrics = a.rowMetrics(metric)
+	return change, err
 }
 
 // applyWhere takes the program's one action on the rows where its condition is
