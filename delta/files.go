@@ -30,7 +30,8 @@ type FileOptions struct {
 	Encoding string
 	// DecimalMark is "." or ",".
 	DecimalMark string
-	// DateFormat gives the order of day, month and year, as in dd/MM/yyyy.
+	// DateFormat gives the order of day, month and year, as in dd/MM/yyyy. With
+	// "serial", numbers in columns of dates or timestamps count days, as in spreadsheets.
 	DateFormat string
 	// Nulls are more spellings of NULL, for columns of any type.
 	Nulls []string

@@ -142,8 +142,10 @@ type noteHandler struct {
 	attrs   []slog.Attr
 }
 
-func (h noteHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
-func (h noteHandler) WithGroup(string) slog.Handler                    { return h }
+func (h noteHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelInfo
+}
+func (h noteHandler) WithGroup(string) slog.Handler { return h }
 
 func (h noteHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return noteHandler{h.console, slices.Concat(h.attrs, attrs)}

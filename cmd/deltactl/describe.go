@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,17 +38,22 @@ Formats other than table give the columns of Spark's DESCRIBE DETAIL.`,
 		if !a.isTable() {
 			return a.print(ctx, d.Frame())
 		}
-		if err := a.printText(overview(d, a.zone) + "\n "); err != nil {
+		indexes, err := t.BloomIndexes(ctx)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintln(a.out(), overview(d, indexes, a.zone)); err != nil {
 			return err
 		}
 		if err := a.print(ctx, columnsFrame(d)); err != nil {
 			return err
 		}
-		return a.printText(histogram(d.FileSizes))
+		_, err = fmt.Fprint(a.out(), histogram(d.FileSizes), advice(ctx, t, indexes))
+		return err
 	})
 }
 
-func overview(d delta.Detail, zone *time.Location) string {
+func overview(d delta.Detail, indexes delta.BloomIndexes, zone *time.Location) string {
 	var out strings.Builder
 	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	line := func(label string, values ...string) {
@@ -69,6 +75,11 @@ func overview(d delta.Detail, zone *time.Location) string {
 	line("Size", contents)
 	line("Partitioned by", strings.Join(d.PartitionColumns, ", "))
 	line("Clustered by", strings.Join(d.ClusteringColumns, ", "))
+	var covered []string
+	for _, index := range indexes {
+		covered = append(covered, fmt.Sprintf("%s (%s of %s)", index.Column, humanize.Comma(index.FilesIndexed), count(index.FilesTotal, "file")))
+	}
+	line("Bloom indexes", covered...)
 	line("Protocol", fmt.Sprintf("reader %d, writer %d", d.MinReaderVersion, d.MinWriterVersion))
 	line("Features", strings.Join(d.TableFeatures, ", "))
 	var properties []string
@@ -77,7 +88,31 @@ func overview(d delta.Detail, zone *time.Location) string {
 	}
 	line("Properties", properties...)
 	w.Flush()
-	return strings.TrimSpace(out.String())
+	return out.String()
+}
+
+// advice asks optimize and vacuum what they would do. It has none for a table
+// that they cannot write to.
+func advice(ctx context.Context, t *delta.Table, indexes delta.BloomIndexes) string {
+	// Fewer files than this are not worth a word, and a longer listing is not worth the wait.
+	const enoughFiles, patience = 4, 3 * time.Second
+	var lines []string
+	if files, bytes, err := t.PreviewOptimize(ctx); err == nil && files >= enoughFiles {
+		lines = append(lines, fmt.Sprintf("deltactl optimize would rewrite %s (%s) so that reads are faster.", count(files, "file"), size(bytes)))
+	} else if slices.ContainsFunc(indexes, func(i delta.BloomIndexInfo) bool { return i.FilesIndexed < i.FilesTotal }) {
+		lines = append(lines, "deltactl optimize would add the files that the bloom indexes lack.")
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if result, err := t.Vacuum(ctx, delta.VacuumOptions{DryRun: true}); errors.Is(err, context.DeadlineExceeded) {
+		lines = append(lines, "deltactl vacuum --dry-run tells how much space old files take.")
+	} else if len(result.Files) > 0 {
+		lines = append(lines, fmt.Sprintf("deltactl vacuum would free %s in %s.", size(totalSize(result)), count(int64(len(result.Files)), "file")))
+	}
+	if len(lines) == 0 {
+		return ""
+	}
+	return "\nAdvice\n  " + strings.Join(lines, "\n  ") + "\n"
 }
 
 func columnsFrame(d delta.Detail) *delta.Frame {

@@ -32,7 +32,7 @@ func completeWith(cmd *cobra.Command, flag string, choices ...string) {
 // addCommitFlags adds the flags of every command that commits.
 func addCommitFlags(cmd *cobra.Command, opts *delta.CommitOptions) {
 	cmd.Flags().StringVar(&opts.UserMetadata, "user-metadata", "", "`text` to keep in the table's history")
-	cmd.Flags().Func("txn", "commit only if `APP:VERSION` is newer than the table records, so that a rerun does nothing", func(text string) error {
+	cmd.Flags().Func("txn", "do nothing if the table has seen this `APP:VERSION` or a later one", func(text string) error {
 		i := strings.LastIndexByte(text, ':')
 		version, err := strconv.ParseInt(text[i+1:], 10, 64)
 		if i < 1 || err != nil || version < 0 {
@@ -47,7 +47,7 @@ func addCommitFlags(cmd *cobra.Command, opts *delta.CommitOptions) {
 func addTableFlags(cmd *cobra.Command, partitionBy *[]string, properties *map[string]string) {
 	addListFlag(cmd, partitionBy, "partition-by", "`columns` that a new table is partitioned by")
 	*properties = map[string]string{}
-	cmd.Flags().Func("property", "`KEY=VALUE` property of a new table; may be repeated", func(text string) error {
+	cmd.Flags().Func("property", "set `KEY=VALUE` on a new table; may be repeated", func(text string) error {
 		key, value, ok := strings.Cut(text, "=")
 		if !ok || key == "" {
 			return usagef("give a key and a value, as in delta.enableChangeDataFeed=true")
@@ -85,19 +85,19 @@ func addListFlag(cmd *cobra.Command, list *[]string, name, usage string) {
 // addInputFlags adds the flags that say how to read files.
 func addInputFlags(cmd *cobra.Command) *delta.FileOptions {
 	o, flags := &delta.FileOptions{Stdin: os.Stdin}, cmd.Flags()
-	flags.StringVar(&o.Format, "input-format", "", "`format` of the files, if their names do not say: csv, tsv, json, jsonl, parquet, arrow")
+	flags.StringVar(&o.Format, "input-format", "", "`format` of the files: csv, tsv, json, jsonl, parquet, arrow")
 	flags.StringVar(&o.Schema, "schema", "", "`types` of some or all columns, as in 'zip string, price decimal(9,2)'")
 	flags.StringVar(&o.Encoding, "encoding", "", "`name` of the text's encoding if it is not UTF-8, such as windows-1252")
 	flags.StringVar(&o.Delimiter, "delimiter", "", "`character` between fields, or tab")
 	flags.StringVar(&o.DecimalMark, "decimal-mark", "", "`character` before a fraction: . or ,")
-	flags.StringVar(&o.DateFormat, "date-format", "", "`pattern` that orders day, month and year, such as dd/MM/yyyy")
+	flags.StringVar(&o.DateFormat, "date-format", "", "`pattern` that orders day, month and year, such as dd/MM/yyyy, or serial")
 	flags.StringArrayVar(&o.Nulls, "null", nil, "more `text` that means NULL; may be repeated")
 	flags.IntVar(&o.HeaderLine, "header-line", 0, "`number` of the header's line; those above it are skipped")
 	flags.BoolVar(&o.NoHeader, "no-header", false, "there is no header; take the names from --schema or the table")
 	flags.BoolVar(&o.NoQuotes, "no-quotes", false, "read quotes as any other character")
 	flags.BoolVar(&o.Trim, "trim", false, "drop the spaces around text")
 	flags.BoolVar(&o.PadRows, "pad-rows", false, "read the fields that a short row lacks as NULL")
-	flags.StringVar(&o.Totals, "totals", "", "`skip` or keep a last row that looks like totals")
+	flags.StringVar(&o.Totals, "totals", "", "`choice` for a last row that looks like totals: skip or keep")
 	completeWith(cmd, "input-format", "csv", "tsv", "json", "jsonl", "parquet", "arrow")
 	completeWith(cmd, "totals", "skip", "keep")
 	return o

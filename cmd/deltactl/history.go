@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -86,7 +87,7 @@ func summarize(e txlog.HistoryEntry) string {
 	case p["mode"] == "Append":
 		add("appended", "row", "numOutputRows", "num_added_rows")
 	case p["mode"] == "Overwrite" || strings.Contains(e.Operation, "REPLACE"):
-		add("replaced the old", "row", "numOutputRows", "num_added_rows")
+		add("written in place of others", "row", "numOutputRows", "num_added_rows")
 	default:
 		add("written", "row", "numOutputRows", "num_added_rows")
 	}
@@ -106,6 +107,10 @@ func summarize(e txlog.HistoryEntry) string {
 func subject(parameters map[string]string) string {
 	for _, name := range []string{"columns", "column", "oldColumnPath", "name", "properties"} {
 		if value := parameters[name]; value != "" && value != "{}" {
+			var names []string
+			if json.Unmarshal([]byte(value), &names) == nil {
+				return strings.Join(names, ", ")
+			}
 			return value
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	_ "time/tzdata" // --timezone must work on a machine that has no zone files.
 
 	"github.com/deltastore/deltastore/deltaerr"
+	_ "github.com/deltastore/deltastore/storage/cloud" // s3://, gs:// and az://
 )
 
 func main() { os.Exit(run(os.Args[1:])) }

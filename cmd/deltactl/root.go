@@ -59,6 +59,8 @@ Results go to standard output; notes and errors go to standard error.`,
 		SilenceUsage:  true,
 	}
 	cobra.EnableCommandSorting = false
+	cobra.AddTemplateFunc("width", func() int { return min(cmp.Or(a.console.width(), 100), 120) })
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped width "))
 	root.SetFlagErrorFunc(suggestFlag)
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.location, "warehouse", "", "`folder` or URL of named tables (default $DELTACTL_WAREHOUSE, or ./warehouse)")
@@ -157,14 +159,14 @@ func (a *app) destination(ctx context.Context, arg string) (*delta.Table, error)
 // resolve lets a name stand for a Delta folder in the current directory, unless
 // that would hide a table of the warehouse.
 func (a *app) resolve(ctx context.Context, arg string) (string, error) {
+	if info, err := os.Stat(arg); err == nil && !info.IsDir() && fileformat.FormatOf(arg) != "" {
+		return "", usagef("%s is a file, where a table is expected; load it with: deltactl write TABLE %s", arg, arg)
+	}
 	if arg == "" || delta.IsLocation(arg) {
 		return arg, nil
 	}
 	local, err := os.Stat(filepath.Join(arg, "_delta_log"))
 	if err != nil {
-		if info, err := os.Stat(arg); err == nil && !info.IsDir() && fileformat.FormatOf(arg) != "" {
-			return "", usagef("%s is a file, where a table is expected; load it with: deltactl write TABLE %s", arg, arg)
-		}
 		return arg, nil
 	}
 	named, err := a.warehouse.Table(ctx, arg)

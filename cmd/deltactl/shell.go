@@ -10,13 +10,13 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/term"
 
 	"github.com/deltastore/deltastore/delta"
-	"github.com/deltastore/deltastore/internal/sql"
 )
 
 const shellHelp = `End a statement with ; to run it. Tab completes a table's name, and the arrow
@@ -68,11 +68,14 @@ func isShellWord(word string) bool {
 
 // isComplete reports whether text ends with a semicolon outside quotes and comments.
 func isComplete(text string) bool {
-	if !strings.HasSuffix(strings.TrimSpace(text), ";") {
-		return false
-	}
-	_, err := sql.Parse(text)
-	return err == nil || !strings.Contains(err.Error(), "never closed")
+	quotedOrComment := regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|\x60[^\x60]*\x60?|--[^\n]*|/\*.*?(?:\*/|$)`)
+	code := quotedOrComment.ReplaceAllStringFunc(text, func(part string) string {
+		if part[0] == '-' || part[0] == '/' && strings.HasSuffix(part, "*/") {
+			return " "
+		}
+		return "''"
+	})
+	return strings.HasSuffix(strings.TrimSpace(code), ";")
 }
 
 // An editor reads statements from the terminal.

@@ -30,7 +30,7 @@ types that hold every value, and an existing one has text parsed as its own.`,
 	var opts delta.WriteOptions
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	mode := flags.String("mode", "error", "what to do if the table exists: `error`, append, overwrite or ignore")
+	mode := flags.String("mode", "error", "`mode` for a table that exists: error, append, overwrite or ignore")
 	completeWith(cmd, "mode", "error", "append", "overwrite", "ignore")
 	addTableFlags(cmd, &opts.PartitionBy, &opts.Properties)
 	addListFlag(cmd, &opts.ClusterBy, "cluster-by", "`columns` that optimize keeps a new table ordered by")

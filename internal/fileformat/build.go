@@ -160,6 +160,8 @@ func (v *validity) reject(c *chunk, x cell, reason error) error {
 	switch k := v.column.typ.Kind; {
 	case !errors.Is(reason, errNotValid):
 		hint = "mend the value, or load it into a column of another type"
+	case k.IsTemporal() && kindOf(view(c.bytes(x))) == isNumber:
+		hint = "if it counts days, as spreadsheets do, pass --date-format serial"
 	case k.IsTemporal():
 		hint = "mend the value, or pass --date-format, or --null if it means NULL"
 	case k == schema.Binary:

@@ -38,7 +38,7 @@ type column struct {
 	style   style
 	// ambiguity, if set, says why style could not be settled.
 	ambiguity string
-	// noted tells that the user has been told why the column is text.
+	// noted tells that the column has had its one note.
 	noted   bool
 	builder builder
 }

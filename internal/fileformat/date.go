@@ -25,12 +25,14 @@ type dateStyle struct {
 	shortYears bool
 	// compact takes eight digits for a date.
 	compact bool
+	// serial takes a number in a column of dates for a spreadsheet's count of days.
+	serial bool
 }
 
 // parseDateFormat takes a pattern of Spark's, a spreadsheet's or strftime's.
 func parseDateFormat(pattern string) (dateStyle, error) {
-	if pattern == "" {
-		return dateStyle{}, nil
+	if pattern == "" || pattern == "serial" {
+		return dateStyle{serial: pattern != ""}, nil
 	}
 	lower := strings.NewReplacer("%b", "m", "%", "").Replace(strings.ToLower(pattern))
 	d, m, y := strings.IndexByte(lower, 'd'), strings.IndexByte(lower, 'm'), strings.IndexByte(lower, 'y')
@@ -43,7 +45,7 @@ func parseDateFormat(pattern string) (dateStyle, error) {
 	case 0 <= y && y < m && m < d:
 		style.order = yearFirst
 	default:
-		return style, deltaerr.InvalidArgument.Errorf("the date format is %q; it must give the order of day, month and year, as dd/MM/yyyy, MM/dd/yy or yyyyMMdd do", pattern)
+		return style, deltaerr.InvalidArgument.Errorf("the date format is %q; it must give the order of day, month and year, as dd/MM/yyyy, MM/dd/yy or yyyyMMdd do, or be serial", pattern)
 	}
 	return style, nil
 }

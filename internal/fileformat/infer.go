@@ -42,7 +42,7 @@ func (f *textFile) settle() {
 	root.walk(func(c *column) {
 		t := &c.profile.traits
 		if c.typ.Kind == schema.Void && c.kind()&(isNumber|isBool) != 0 && quotesMatter && *t&(needlessQuotes|unquoted) == needlessQuotes {
-			*t, c.profile.typed = isText, 0
+			*t = isText | quotedText
 		}
 		switch {
 		case c.kind() == isNumber && (*t&doubtfulNumber == 0 || *t&hasDecimal != 0):

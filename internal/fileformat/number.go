@@ -4,7 +4,10 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"strings"
+	"unicode/utf8"
 	"unsafe"
+
+	"golang.org/x/text/width"
 
 	"github.com/deltastore/deltastore/internal/scalar"
 )
@@ -75,6 +78,9 @@ type numeral struct {
 
 // readNumeral reads s with the given decimal mark, building plain in scratch.
 func readNumeral(scratch []byte, s string, mark byte) (n numeral, ok bool) {
+	if s != "" && s[len(s)-1] >= utf8.RuneSelf && strings.ContainsAny(s, "０１２３４５６７８９") {
+		s = width.Fold.String(s)
+	}
 	n.plain = scratch[:0]
 	plus := strings.HasPrefix(s, "+")
 	s, negative, unusual := cutSign(s)

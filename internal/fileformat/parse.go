@@ -104,6 +104,11 @@ func (p *parser) boolean(s string, _ cellKind) (bool, error) {
 // wallClock returns the date and time as written, and the zone if one is named.
 func (p *parser) wallClock(s string) (days int32, m moment, err error) {
 	style := p.style.dates
+	if style.serial {
+		if n, ok := p.numeral(s, bare); ok {
+			return fromSerial(view(n.plain))
+		}
+	}
 	var ok bool
 	switch date := s[:min(len(s), 10)]; {
 	case len(s) == 8 && countDigits(s) == 8:
@@ -130,6 +135,18 @@ func (p *parser) wallClock(s string) (days int32, m moment, err error) {
 	if !ok {
 		return 0, m, errNotValid
 	}
+	return days, m, nil
+}
+
+// fromSerial reads days since 1899-12-30, to the millisecond that spreadsheets
+// keep. They disagree about the days before March 1900.
+func fromSerial(plain string) (days int32, m moment, err error) {
+	const first, last, epoch, millisPerDay = 61, 2958465, 25569, scalar.MicrosPerDay / 1000
+	serial, _ := scalar.ParseFloat(plain, 64)
+	if serial < first || serial >= last+1 {
+		return 0, m, errRange
+	}
+	days, m.clock.Micros = scalar.SplitDay(int64(math.Round((serial-epoch)*millisPerDay)) * 1000)
 	return days, m, nil
 }
 

@@ -47,6 +47,7 @@ const (
 	// Needless quotes mark numbers and booleans as text, if all have them.
 	needlessQuotes
 	unquoted
+	quotedText
 
 	valueKinds = isBool | isNumber | isDate | isObject | isArray | isText
 	hasDecimal = fractionIfPoint | fractionIfComma

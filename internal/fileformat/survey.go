@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
@@ -150,7 +152,7 @@ func (c *column) widest() *column {
 }
 
 // review fails on a value of the file that its final type leaves ambiguous, and
-// notes why a column that looks typed stays text.
+// collects remarks.
 func (f *textFile) review(c, final *column) error {
 	p := &c.profile
 	if k := final.typ.Kind; c.ambiguity != "" && (k.IsNumeric() || k.IsTemporal()) {
@@ -160,16 +162,8 @@ func (f *textFile) review(c, final *column) error {
 		}
 		return &fault{deltaerr.AmbiguousInput, p.doubt.offset, message}
 	}
-	if total := &final.profile; final.typ.Kind == schema.String && !final.noted {
-		looksTyped := total.typed > 0 && total.typed >= total.misfits && total.traits&(isNumber|isDate) != 0
-		switch misfit := p.misfit; {
-		case misfit.value != "" && (looksTyped || hasUnit(misfit.value)):
-			f.notes = append(f.notes, note{misfit.offset, fmt.Sprintf("column %s is read as text, because of %q", c.path(), misfit.value)})
-			final.noted = true
-		case looksTyped && total.misfits == 0:
-			f.notes = append(f.notes, note{-1, fmt.Sprintf("column %s is read as text, as no other type holds all of its values for sure; pass --schema to choose one", c.path())})
-			final.noted = true
-		}
+	if n := remark(c, final); n.message != "" && !final.noted {
+		f.notes, final.noted = append(f.notes, n), true
 	}
 	if !final.typ.Kind.IsNested() {
 		return nil
@@ -185,6 +179,30 @@ func (f *textFile) review(c, final *column) error {
 		}
 	}
 	return nil
+}
+
+// remark returns a note if an inferred type may not be the one that was meant.
+func remark(c, final *column) note {
+	total, misfit, path := &final.profile, c.profile.misfit, c.path()
+	looksTyped := total.typed > 0 && total.typed >= total.misfits && total.traits&(isNumber|isDate) != 0
+	switch kind := final.typ.Kind; {
+	case c.typ.Kind != schema.Void:
+	case kind.IsNumeric() && total.whole == 5 && namesDate(c.name):
+		return note{-1, fmt.Sprintf("column %s is read as numbers; if they count days, as spreadsheets do, pass --date-format serial and give it a date type with --schema", path)}
+	case kind != schema.String:
+	case misfit.value != "" && (looksTyped || hasUnit(misfit.value)):
+		return note{misfit.offset, fmt.Sprintf("column %s is read as text, because of %q", path, misfit.value)}
+	case total.traits&quotedText != 0 && total.misfits == 0:
+		return note{-1, fmt.Sprintf("column %s is read as text, because its values are in quotes; pass --schema to choose another type", path)}
+	case looksTyped && total.misfits == 0:
+		return note{-1, fmt.Sprintf("column %s is read as text, as no other type holds all of its values for sure; pass --schema to choose one", path)}
+	}
+	return note{}
+}
+
+func namesDate(name string) bool {
+	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) })
+	return slices.ContainsFunc(words, func(w string) bool { return w == "day" || w == "at" || w == "datum" || w == "date" })
 }
 
 func tellNotes(ctx context.Context, e *env.Env, files []*textFile) error {
