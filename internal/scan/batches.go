@@ -23,7 +23,7 @@ import (
 const (
 	// remoteWorkers is how many files are opened, and how many row groups read,
 	// at once on an object store, where each request waits tens of milliseconds.
-	remoteWorkers = 32
+	remoteWorkers = 64
 	// maxReadAhead bounds the memory of the row groups being read, once every
 	// core has one.
 	maxReadAhead = 144 << 20

@@ -274,7 +274,7 @@ func TestFewFilesAreOpenAndNoneAfterTheLoop(t *testing.T) {
 	for _, stop := range []int{1, 150, 301} {
 		seen := 0
 		for _, err := range table.Plan(scan.Options{}).Batches(t.Context()) {
-			if open := store.open.Load(); err != nil || open > 150 {
+			if open := store.open.Load(); err != nil || open > 200 {
 				t.Fatalf("%d files are open; error %v", open, err)
 			}
 			if seen++; seen == stop {
