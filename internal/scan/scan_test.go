@@ -317,3 +317,16 @@ func TestLookupReadsLittleOfALargeFile(t *testing.T) {
 		t.Errorf("read %d bytes of %d", read, size)
 	}
 }
+
+func TestOtherWritersPartitionValuesAreComparedAsValues(t *testing.T) {
+	const columns = "a int, d decimal(10,2), t timestamp, s string"
+	table := tt.New(t).Create("(" + columns + ") partitioned by (d, t, s)")
+	const partition = `"d":"1.5","t":"2024-01-01T10:00:00Z"`
+	add := table.Append(columns, `[{"a":1,`+partition+`}]`).Adds()[0]
+	add.PartitionValues = txlog.PartitionValues{"d": "1.5", "t": "2024-01-01 10:00:00", "s": ""}
+	commit(table, txlog.Transaction{Adds: []txlog.Add{add}})
+	table.WantWhere("d = 1.50 AND t = '2024-01-01 10:00:00' AND s IS NULL", "1, 1.50, 2024-01-01 10:00:00, NULL")
+
+	tt.Must(table.Save(tt.Rows(t, columns, `[{"a":2,`+partition+`}]`), write.SaveOptions{Mode: write.Overwrite, DynamicPartitions: true}))(t)
+	table.Want("2, 1.50, 2024-01-01 10:00:00, NULL")
+}
