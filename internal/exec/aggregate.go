@@ -59,6 +59,9 @@ type AggregateSpec struct {
 	// Keys are the columns to group by. With none there is always one group.
 	Keys        []int
 	Aggregators []Aggregator
+	// Compute, if not nil, turns each input batch into one of the input's schema.
+	// The worker that reduces a batch calls it, and so finds the result in cache.
+	Compute func(arrow.RecordBatch) (arrow.RecordBatch, error)
 }
 
 // Schema returns the schema of the result for an input of schema s.
@@ -94,7 +97,7 @@ func Aggregate(ctx context.Context, e *env.Env, in batch.Stream, spec AggregateS
 		}
 	}
 	partials := batch.Parallel(ctx, cancellable(ctx, in.Batches), func(_ context.Context, b arrow.RecordBatch) batch.Seq {
-		return batch.Of(a.reduce(b))
+		return batch.Map(batch.Of(b), a.reduce)
 	})
 	return batch.Coalesce(Produce(ctx, func(emit Emit) error { return a.merge(ctx, partials, 0, emit) }))
 }
@@ -182,20 +185,35 @@ func (g *groups) size() int64 {
 }
 
 // reduce returns the partial states of one batch, which is not empty.
-func (a *aggregation) reduce(b arrow.RecordBatch) arrow.RecordBatch {
+func (a *aggregation) reduce(whole arrow.RecordBatch) (_ arrow.RecordBatch, err error) {
 	s := scratchPool.Get().(*scratch)
 	defer scratchPool.Put(s)
 	g := a.newGroups()
-	s.ids = g.assign(pick(b.Columns(), a.Keys), int(b.NumRows()), s.ids)
-	for i, agg := range a.Aggregators {
-		var values arrow.Array
-		if agg.Column != AllRows {
-			values = b.Column(agg.Column)
+	for from, n := 0, int(whole.NumRows()); from < n; from += reduceRows {
+		b := batch.SliceRows(whole, from, min(from+reduceRows, n))
+		if a.Compute != nil {
+			if b, err = a.Compute(b); err != nil {
+				return nil, err
+			}
 		}
-		g.accumulators[i].update(s.ids, values)
+		s.ids = g.assign(pick(b.Columns(), a.Keys), int(b.NumRows()), s.ids)
+		for i, agg := range a.Aggregators {
+			var values arrow.Array
+			if agg.Column != AllRows {
+				values = b.Column(agg.Column)
+			}
+			g.accumulators[i].update(s.ids, values)
+		}
 	}
-	return a.states(g, g.chunks[0])
+	states := make([]arrow.RecordBatch, len(g.chunks))
+	for i, c := range g.chunks {
+		states[i] = a.states(g, c)
+	}
+	return batch.ConcatRows(states), nil
 }
+
+// reduceRows is few enough rows for a dozen columns to stay in cache.
+const reduceRows = 4096
 
 func (a *aggregation) states(g *groups, c keyChunk) arrow.RecordBatch {
 	columns := slices.Clone(c.keys)

@@ -2,7 +2,9 @@ package exec
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math/bits"
+	"math/rand/v2"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -16,17 +18,22 @@ import (
 // A KeyTable numbers distinct keys from 0, in order of first appearance. NULL
 // equals NULL. It copies the keys that it keeps.
 //
-// It is an open-addressing table of tags. The tag of a key of one word is that
-// word, so a probe touches one slot; any other key's tag is its hash.
+// It is an open-addressing table of 64-bit tags. A number, a short string or a few
+// small ones are their own tag, so a probe touches one slot; any other key's tag
+// is its hash.
 type KeyTable struct {
 	slots []slot
 	shift uint
+	// seed keeps keys that were chosen by their hash, as a partition's are, from
+	// crowding into one stretch of slots.
+	seed  uint64
 	count int32
-	form  keyForm
-	// stored holds the keys by id, unless they are words.
-	stored rowKeys
-	// nullID is the id of NULL, or -1, where the form cannot express it.
+	// nullID is the id of NULL, or -1, in a table of words or strings.
 	nullID int32
+
+	// strings or tuples holds the keys by id, if they are not words.
+	strings *rowKeys
+	tuples  *tuples
 }
 
 // A slot is 12 bytes, with its tag in halves to avoid padding.
@@ -38,34 +45,25 @@ type slot struct {
 
 func (s slot) tag() uint64 { return uint64(s.high)<<32 | uint64(s.low) }
 
-type keyForm uint8
-
-const (
-	encodedForm keyForm = iota
-	wordForm
-	bytesForm
-)
-
 // scratch holds the working space of one call.
 type scratch struct {
-	tags []uint64
-	keys rowKeys
-	ids  []int32
+	tags, words []uint64
+	keys        rowKeys
+	ids         []int32
 }
 
 var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 
 // NewKeyTable returns an empty table for keys of one or more columns.
 func NewKeyTable(types []schema.Type) *KeyTable {
-	t := &KeyTable{nullID: -1, stored: rowKeys{offsets: []int{0}}}
-	if len(types) == 1 {
-		if kind := types[0].Kind; kind == schema.String || kind == schema.Binary {
-			t.form = bytesForm
-		} else if wordWidth(types[0].Arrow()) > 0 {
-			t.form = wordForm
-		}
+	t := &KeyTable{nullID: -1, seed: rand.Uint64()}
+	switch kind := types[0].Kind; {
+	case len(types) == 1 && (kind == schema.String || kind == schema.Binary):
+		t.strings = &rowKeys{offsets: []int{0}}
+	case len(types) > 1 || wordWidth(types[0].Arrow()) == 0:
+		t.tuples = newTuples(types)
 	}
-	t.Grow(16)
+	t.Grow(32)
 	return t
 }
 
@@ -73,10 +71,21 @@ func NewKeyTable(types []schema.Type) *KeyTable {
 func (t *KeyTable) Len() int { return int(t.count) }
 
 // Size returns the bytes that the table holds.
-func (t *KeyTable) Size() int64 { return 12*int64(len(t.slots)) + t.stored.size() }
+func (t *KeyTable) Size() int64 {
+	size := 12 * int64(len(t.slots))
+	if t.strings != nil {
+		size += t.strings.size()
+	} else if t.tuples != nil {
+		size += t.tuples.size()
+	}
+	return size
+}
 
 // Grow makes room for n keys in all.
 func (t *KeyTable) Grow(n int) {
+	if t.tuples != nil {
+		t.tuples.grow(n)
+	}
 	if 2*n <= len(t.slots) {
 		return
 	}
@@ -93,7 +102,7 @@ func (t *KeyTable) Grow(n int) {
 	}
 }
 
-func (t *KeyTable) home(tag uint64) int { return int(mix(tag) >> (t.shift & 63)) }
+func (t *KeyTable) home(tag uint64) int { return int(mix(tag^t.seed) >> (t.shift & 63)) }
 
 // Insert returns the id of each row of keys, reusing ids, and adds the keys
 // that are new.
@@ -103,71 +112,154 @@ func (t *KeyTable) Insert(keys []arrow.Array, ids []int32) []int32 { return t.lo
 // run at the same time.
 func (t *KeyTable) Find(keys []arrow.Array, ids []int32) []int32 { return t.lookUp(keys, ids, false) }
 
+// A lookup is the keys of one call.
+type lookup struct {
+	tags []uint64
+	// valid marks the rows that have a tag, unless it is nil.
+	valid []byte
+	// hashed is the bit that is set in a tag that is only a hash.
+	hashed uint64
+	// offsets and data are those of strings, and words those of tuples.
+	offsets []int32
+	data    []byte
+	words   []uint64
+}
+
 func (t *KeyTable) lookUp(keys []arrow.Array, ids []int32, insert bool) []int32 {
 	s := scratchPool.Get().(*scratch)
 	defer scratchPool.Put(s)
-	view, valid := t.prepare(s, keys)
-	ids = resize(ids, len(s.tags))
-	for i, tag := range s.tags {
-		if valid != nil && !bitutil.BitIsSet(valid, i) {
+	var l lookup
+	switch {
+	case t.tuples != nil:
+		t.tuples.prepare(s, keys, t.seed, insert)
+		l = lookup{hashed: signBit, words: s.words}
+	case t.strings != nil:
+		l = lookup{hashed: signBit, valid: batch.Validity(keys[0])}
+		l.offsets, l.data = batch.Bytes(keys[0])
+		s.tags = resize(s.tags, keys[0].Len())
+		if !shortStrings(s.tags, l.offsets, l.data) {
+			for i, tag := range s.tags {
+				if tag == signBit {
+					s.tags[i] |= xxh3.Hash(l.bytes(i))
+				}
+			}
+		}
+	default:
+		s.tags, l.valid = words(keys[0], s.tags), batch.Validity(keys[0])
+	}
+	l.tags, ids = s.tags, resize(ids, len(s.tags))
+	for from := 0; from < len(ids); from += lookAhead {
+		t.resolve(&l, ids, from, min(from+lookAhead, len(ids)), insert)
+	}
+	return ids
+}
+
+// shortStrings gives each string of under eight bytes a word of its own, and any
+// other signBit. It reports whether all are short.
+func shortStrings(into []uint64, offsets []int32, data []byte) bool {
+	var seen uint64
+	for i := range into {
+		start, word := int(offsets[i]), uint64(signBit)
+		if n := uint(offsets[i+1] - offsets[i]); n < 8 {
+			if start+8 <= len(data) {
+				word = binary.LittleEndian.Uint64(data[start:])
+			} else {
+				var tail [8]byte
+				copy(tail[:], data[start:])
+				word = binary.LittleEndian.Uint64(tail[:])
+			}
+			word = word&(1<<(8*n)-1) | 1<<(8*n)
+		}
+		into[i], seen = word, seen|word
+	}
+	return seen < signBit
+}
+
+func (l *lookup) bytes(i int) []byte { return l.data[l.offsets[i]:l.offsets[i+1]] }
+
+// lookAhead is how many slots are fetched together.
+const lookAhead = 256
+
+// settle gives rows the ids in their home slots, and returns those for which that
+// may be wrong. It has no branch to mispredict, so its cache misses overlap.
+func (t *KeyTable) settle(tags []uint64, hashed uint64, ids []int32, insert bool, unsure *[lookAhead]uint8) []uint8 {
+	slots, seed, shift, n := t.slots, t.seed, t.shift&63, 0
+	for i, tag := range tags {
+		at := slots[mix(tag^seed)>>shift]
+		differs, empty := bit(at.tag()^tag|tag&hashed != 0), bit(at.next == 0)
+		ids[i], unsure[uint8(n)] = at.next-1, uint8(i)
+		n += differs&^empty | empty&bit(insert)
+	}
+	return unsure[:n]
+}
+
+func bit(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// resolve sets the ids of at most lookAhead rows.
+func (t *KeyTable) resolve(l *lookup, ids []int32, from, to int, insert bool) {
+	var buffer [lookAhead]uint8
+	unsure := t.settle(l.tags[from:to], l.hashed, ids[from:to], insert, &buffer)
+	if l.valid != nil {
+		unsure = buffer[:to-from]
+		for i := range unsure {
+			unsure[i] = uint8(i)
+		}
+	}
+	for _, offset := range unsure {
+		i := from + int(offset)
+		if l.valid != nil && !bitutil.BitIsSet(l.valid, i) {
 			if insert && t.nullID < 0 {
-				t.nullID = t.add(nil)
+				t.nullID = t.add(l, i)
 			}
 			ids[i] = t.nullID
 			continue
 		}
-		var key []byte
-		if t.form != wordForm {
-			key = view.at(i)
-		}
+		tag := l.tags[i]
 		p := t.home(tag)
 		at := t.slots[p]
-		for at.next != 0 && (at.tag() != tag || t.form != wordForm && !bytes.Equal(key, t.stored.at(int(at.next-1)))) {
+		for at.next != 0 && (at.tag() != tag || tag&l.hashed != 0 && !t.holds(at.next-1, l, i)) {
 			p = (p + 1) & (len(t.slots) - 1)
 			at = t.slots[p]
 		}
 		ids[i] = at.next - 1
 		if insert && at.next == 0 {
-			ids[i] = t.add(key)
+			ids[i] = t.add(l, i)
 			t.slots[p] = slot{uint32(tag), uint32(tag >> 32), t.count}
 			if 2*t.Len() > len(t.slots) {
-				t.Grow(t.Len())
+				t.Grow(len(t.slots))
 			}
 		}
 	}
-	return ids
 }
 
-// prepare fills s.tags. It returns the keys, unless they are words, and the
-// validity of those whose form cannot express NULL.
-func (t *KeyTable) prepare(s *scratch, keys []arrow.Array) (view rowKeys, valid []byte) {
-	n := keys[0].Len()
-	switch t.form {
-	case wordForm:
-		s.tags = words(keys[0], s.tags)
-		return view, batch.Validity(keys[0])
-	case bytesForm:
-		offsets, data := batch.Bytes(keys[0])
-		s.keys.offsets = resize(s.keys.offsets, len(offsets))
-		for i, o := range offsets {
-			s.keys.offsets[i] = int(o)
+// holds reports whether id is the key of row i.
+func (t *KeyTable) holds(id int32, l *lookup, i int) bool {
+	if t.tuples == nil {
+		return bytes.Equal(l.bytes(i), t.strings.at(int(id)))
+	}
+	width, n := t.tuples.width, len(l.tags)
+	for _, word := range t.tuples.stored[int(id)*width:][:width] {
+		if word != l.words[i] {
+			return false
 		}
-		view, valid = rowKeys{s.keys.offsets, data}, batch.Validity(keys[0])
-	default:
-		s.keys.encode(keys, nil)
-		view = s.keys
+		i += n
 	}
-	s.tags = resize(s.tags, n)
-	for i := range s.tags {
-		s.tags[i] = xxh3.Hash(view.at(i))
-	}
-	return view, valid
+	return true
 }
 
-func (t *KeyTable) add(key []byte) int32 {
-	if t.form != wordForm {
-		t.stored.data = append(t.stored.data, key...)
-		t.stored.offsets = append(t.stored.offsets, len(t.stored.data))
+func (t *KeyTable) add(l *lookup, i int) int32 {
+	if t.tuples != nil {
+		for ; i < len(l.words); i += len(l.tags) {
+			t.tuples.stored = append(t.tuples.stored, l.words[i])
+		}
+	} else if t.strings != nil {
+		t.strings.data = append(t.strings.data, l.bytes(i)...)
+		t.strings.offsets = append(t.strings.offsets, len(t.strings.data))
 	}
 	t.count++
 	return t.count - 1

@@ -107,6 +107,35 @@ func TestKeyTableNumbersDistinctKeys(t *testing.T) {
 	}
 }
 
+func TestKeysOfOnePartitionSpreadOverATable(t *testing.T) {
+	for _, types := range [][]schema.Type{{long}, {schema.Of(schema.Binary)}, {long, long}} {
+		s, b := numbered(rand.New(rand.NewPCG(1, 0)), nil, 50_000)
+		keys := slices.Repeat(b.Columns(), len(types))
+		if types[0].Kind == schema.Binary {
+			keys[0] = encoded(keys[0])
+		}
+		s = append(slices.Repeat(schema.Schema{schema.Column("key", types[0])}, len(types)), s...)
+		p := NewPartitioner(newEnv(t, 1), s, 8, 0)
+		defer p.Close()
+		if err := p.Add(batch.New(s, append(keys, b.Column(0)), 50_000), keys); err != nil {
+			t.Fatal(err)
+		}
+		table := NewKeyTable(types)
+		for part := range p.Parts()[0].Batches() {
+			table.Insert(part.Columns()[:len(types)], nil)
+		}
+		steps := 0
+		for at, s := range table.slots {
+			if s.next != 0 {
+				steps += (at - table.home(s.tag())) & (len(table.slots) - 1)
+			}
+		}
+		if table.Len() < 5000 || table.Len() > 7500 || steps > 5*table.Len() {
+			t.Errorf("%v: %d keys are %d slots from home", types, table.Len(), steps)
+		}
+	}
+}
+
 func TestKeysOrderAsSpark(t *testing.T) {
 	for _, c := range []struct {
 		t      schema.Type

@@ -116,7 +116,9 @@ func (x *Explanation) addFiles(op *tableScan, m *measure) detail {
 		files = m.files
 	}
 	toRead := len(files.Selected)
-	if op.count && files.WholeFiles() {
+	if m != nil && m.files == nil {
+		toRead = 0
+	} else if op.count && files.WholeFiles() {
 		toRead = len(slices.DeleteFunc(slices.Clone(files.Selected), func(i int) bool {
 			_, inLog := files.Files.NumRecords(i)
 			return inLog

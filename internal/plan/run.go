@@ -74,26 +74,52 @@ func (r *runner) transform(in batch.Seq, change func(arrow.RecordBatch) (arrow.R
 	return batch.Parallel(r.ctx, in, func(_ context.Context, b arrow.RecordBatch) batch.Seq { return batch.Map(batch.Of(b), change) })
 }
 
-// evaluator returns the function that computes exprs for a batch.
-func evaluator(exprs []*expr.Expr) (schema.Schema, func(arrow.RecordBatch) (arrow.RecordBatch, error)) {
-	s := schema.Schema(each(exprs, func(e *expr.Expr) schema.Field { return schema.Column(e.Name, e.Type) }))
-	labels := s.Arrow()
-	return s, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
-		columns, err := eachOrError(exprs, func(e *expr.Expr) (arrow.Array, error) { return expr.Eval(e, b) })
-		if err != nil {
-			return nil, err
+// evaluator returns the function that computes exprs for a batch of schema in. An
+// expression that holds an earlier one reuses its result.
+func evaluator(in schema.Schema, exprs []*expr.Expr) (schema.Schema, func(arrow.RecordBatch) (arrow.RecordBatch, error)) {
+	out := schema.Schema(each(exprs, func(e *expr.Expr) schema.Field { return schema.Column(e.Name, e.Type) }))
+	all, reusing := slices.Concat(in, out), make([]*expr.Expr, len(exprs))
+	// widened has the schema of the input and the results so far, where one is reused.
+	widened := make([]*arrow.Schema, len(exprs))
+	for i, e := range exprs {
+		reusing[i] = replace(e, func(part *expr.Expr) *expr.Expr {
+			if part.Op != expr.OpCall {
+				return nil
+			}
+			earlier := indexOf(exprs[:i], part)
+			if earlier < 0 || !expr.Deterministic(part) {
+				return nil
+			}
+			widened[i] = all[:len(in)+i].Arrow()
+			return expr.Column(all, len(in)+earlier)
+		})
+	}
+	labels := out.Arrow()
+	return out, func(b arrow.RecordBatch) (_ arrow.RecordBatch, err error) {
+		inputs, results := b.Columns(), make([]arrow.Array, len(exprs))
+		for i, e := range reusing {
+			if widened[i] != nil {
+				b = array.NewRecordBatch(widened[i], slices.Concat(inputs, results[:i]), b.NumRows())
+			}
+			if results[i], err = expr.Eval(e, b); err != nil {
+				return nil, err
+			}
 		}
-		return array.NewRecordBatch(labels, columns, b.NumRows()), nil
+		return array.NewRecordBatch(labels, results, b.NumRows()), nil
 	}
 }
 
 // compute yields exprs for each row of in.
-func (r *runner) compute(in batch.Seq, exprs []*expr.Expr) batch.Stream {
-	s, evaluate := evaluator(exprs)
+func (r *runner) compute(in batch.Stream, exprs []*expr.Expr) batch.Stream {
+	s, evaluate := evaluator(in.Schema, exprs)
 	if slices.ContainsFunc(exprs, func(e *expr.Expr) bool { return !isPath(e) }) {
-		return batch.Stream{Schema: s, Batches: r.transform(in, evaluate)}
+		return batch.Stream{Schema: s, Batches: r.transform(in.Batches, evaluate)}
 	}
-	return batch.Stream{Schema: s, Batches: batch.Map(in, evaluate)}
+	return batch.Stream{Schema: s, Batches: batch.Map(in.Batches, evaluate)}
+}
+
+func (r *runner) stream(n *node, hints []hint) batch.Stream {
+	return batch.Stream{Schema: n.schema, Batches: r.rows(n, hints)}
 }
 
 // withKeys yields the rows of n, with more columns for the keys that are not
@@ -101,7 +127,7 @@ func (r *runner) compute(in batch.Seq, exprs []*expr.Expr) batch.Stream {
 func (r *runner) withKeys(n *node, keys []*expr.Expr, hints []hint) (batch.Stream, []int) {
 	exprs := columnsOf(n.schema)
 	positions := each(keys, func(key *expr.Expr) int { return intern(&exprs, key) })
-	return r.compute(r.rows(n, hints), exprs), positions
+	return r.compute(r.stream(n, hints), exprs), positions
 }
 
 func (op *tableScan) run(r *runner, n *node, hints []hint) batch.Seq {
@@ -153,7 +179,7 @@ func (op *sourceScan) run(r *runner, _ *node, _ []hint) batch.Seq {
 }
 
 func (op *project) run(r *runner, n *node, hints []hint) batch.Seq {
-	return r.compute(r.rows(n.inputs[0], traceHints(hints, op.exprs)), op.exprs).Batches
+	return r.compute(r.stream(n.inputs[0], traceHints(hints, op.exprs)), op.exprs).Batches
 }
 
 func (op *filter) run(r *runner, n *node, hints []hint) batch.Seq {
@@ -188,7 +214,7 @@ func (op *sort) run(r *runner, n *node, _ []hint) batch.Seq {
 		keys[i] = exec.SortKey{Column: positions[i], Descending: key.descending, NullsLast: key.nullsLast}
 	}
 	in.Batches = batch.Coalesce(in.Batches)
-	return r.compute(exec.Top(r.ctx, r.env, in, keys, op.limit), columnsOf(n.schema)).Batches
+	return selectColumns(exec.Top(r.ctx, r.env, in, keys, op.limit), ascending(len(n.schema)))
 }
 
 func (op *aggregate) run(r *runner, n *node, hints []hint) batch.Seq {
@@ -201,7 +227,9 @@ func (op *aggregate) run(r *runner, n *node, hints []hint) batch.Seq {
 		}
 		spec.Aggregators = append(spec.Aggregators, a)
 	}
-	return exec.Aggregate(r.ctx, r.env, r.compute(r.rows(n.inputs[0], traceHints(hints, op.keys)), exprs), spec)
+	in := batch.Stream{Batches: r.rows(n.inputs[0], traceHints(hints, op.keys))}
+	in.Schema, spec.Compute = evaluator(n.inputs[0].schema, exprs)
+	return exec.Aggregate(r.ctx, r.env, in, spec)
 }
 
 func (op *join) run(r *runner, n *node, hints []hint) batch.Seq {
