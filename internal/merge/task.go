@@ -3,6 +3,7 @@ package merge
 import (
 	"context"
 	"iter"
+	"runtime"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -24,8 +25,17 @@ type task struct {
 	last  bool
 }
 
+// workers returns how many tasks run at once: one for each core, if the memory
+// limit leaves each room for a row group.
+func (a *applier) workers() int {
+	const room = 160 << 20
+	return int(min(int64(runtime.GOMAXPROCS(0)+1), max(a.env.Memory.Limit()/room, 3)))
+}
+
 // taskBytes bounds the edits of a task, and the rows that it holds at once.
-func (a *applier) taskBytes() int64 { return min(a.env.Memory.Limit()/16, 256<<20) }
+func (a *applier) taskBytes() int64 {
+	return min(a.env.Memory.Limit()/int64(4*(a.workers()+1)), 256<<20)
+}
 
 // tasks divides edits by row group. Unless deletion vectors stand in, a touched
 // file is rewritten, so its groups without edits are tasks too.

@@ -2,6 +2,7 @@ package merge
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -52,7 +53,7 @@ func Upsert(ctx context.Context, e *env.Env, log *txlog.Log, in batch.Stream, u 
 			return nil, err
 		}
 		src.schema = retyped(in.Schema, target.Layout.Schema)
-		spec, err := u.spec(schemaOf(snap, target), src.schema)
+		spec, err := u.spec(schemaOf(snap, target), src.schema, target.Layout)
 		if err != nil {
 			return nil, err
 		}
@@ -105,16 +106,16 @@ func retyped(source, table schema.Schema) schema.Schema {
 }
 
 // spec returns the MERGE that the upsert stands for.
-func (u UpsertSpec) spec(table, source schema.Schema) (Spec, error) {
+func (u UpsertSpec) spec(table, source schema.Schema, layout *txlog.Layout) (Spec, error) {
 	// As with evolution, the star covers the source's columns and keeps the others.
 	spec := Spec{TargetAlias: targetAlias, SourceAlias: sourceAlias, Evolve: true}
 	update := Clause{When: sql.Matched, Star: true}
 	for _, path := range u.On {
-		f, _, err := table.Resolve(path)
+		f, path, err := table.Resolve(path)
 		if err != nil {
 			return spec, unresolved(err, "in the table, ")
 		}
-		spec.On = expr.And(spec.On, expr.Call("<=>", qualified(targetAlias, path), qualified(sourceAlias, path)))
+		spec.On = expr.And(spec.On, expr.Call("<=>", qualified(targetAlias, path), asStored(qualified(sourceAlias, path), f, layout.IsPartition(path[0]))))
 		if write.IsIdentity(f) {
 			update.Star = false
 		}
@@ -132,6 +133,19 @@ func (u UpsertSpec) spec(table, source schema.Schema) (Spec, error) {
 		spec.Clauses = append(spec.Clauses, Clause{When: sql.NotMatchedBySource, Delete: true})
 	}
 	return spec, nil
+}
+
+// asStored returns a key as column f would hold it, so that it matches the row
+// that it inserted: a char is padded, and an empty partition value is NULL.
+func asStored(key *expr.Expr, f schema.Field, partition bool) *expr.Expr {
+	var length int
+	if _, err := fmt.Sscanf(f.Text(write.DeclaredTypeKey), "char(%d)", &length); err == nil {
+		return expr.Call("rpad", key, literal(length))
+	}
+	if partition && (f.Type.Kind == schema.String || f.Type.Kind == schema.Binary) {
+		return expr.Call("case", expr.Call(">", expr.Call("length", key), literal(0)), key)
+	}
+	return key
 }
 
 func qualified(alias string, path schema.Path) *expr.Expr {

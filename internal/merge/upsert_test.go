@@ -29,6 +29,14 @@ func TestUpsertTwiceOnEscapedPartitionChangesNothing(t *testing.T) {
 	})
 }
 
+func TestUpsertMatchesKeysAsTheyAreStored(t *testing.T) {
+	tb := setup{}.create(t, "c char(3), part string, n int", "part")
+	for _, source := range []string{"('x', '', 1)", "('x', '', 2)", "('x  ', NULL, 3)"} {
+		tb.upsert(tb.rowsOf("c string, part string, n int |"+source), merge.UpsertSpec{On: []schema.Path{{"c"}, {"part"}}})
+	}
+	tb.expect("('x  ', NULL, 3)")
+}
+
 func TestUpsertLatestByAndDeleteMissing(t *testing.T) {
 	inEverySetup(t, func(t *testing.T, s setup) {
 		const columns = "id int, v string, at int"
