@@ -181,10 +181,9 @@ func (m *matcher) conflicts(snap *txlog.Snapshot) func(context.Context, *txlog.F
 		if err := suspects.Fill(m.withKnownKeys(probe.Batches, hashes)); err != nil || suspects.Rows() == 0 {
 			return err != nil, ctx.Err()
 		}
-		for range m.join(ctx, batch.Stream{Schema: probe.Schema, Batches: suspects.Batches()}, false) {
-			return true, ctx.Err()
-		}
-		return false, nil
+		probe.Batches = suspects.Batches()
+		first, err := batch.Collect(exec.Limit(ctx, m.join(ctx, probe, false), 0, 1))
+		return err != nil || len(first) > 0, ctx.Err()
 	}
 }
 

@@ -223,10 +223,10 @@ func (a *applier) replacements(ctx context.Context, t task, p patch) (_ map[int]
 // identical reports whether two arrays certainly hold the same values. Floats
 // go by their bits, since -0.0 equals 0.0 and NaN nothing.
 func identical(x, y arrow.Array, t schema.Type) bool {
-	switch {
-	case t.Kind == schema.Float:
+	switch t.Kind {
+	case schema.Float:
 		return array.Equal(bitsOf[int32](x, arrow.PrimitiveTypes.Int32), bitsOf[int32](y, arrow.PrimitiveTypes.Int32))
-	case t.Kind == schema.Double:
+	case schema.Double:
 		return array.Equal(bitsOf[int64](x, arrow.PrimitiveTypes.Int64), bitsOf[int64](y, arrow.PrimitiveTypes.Int64))
 	}
 	return !t.Contains(schema.Float) && !t.Contains(schema.Double) && array.Equal(x, y)
