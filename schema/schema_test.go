@@ -19,11 +19,11 @@ func ExampleSchema_Resolve() {
 	}
 	field, path, _ := s.Resolve(schema.Path{"address", "POST CODE"})
 	fmt.Println(path, field.Type)
-	_, _, err := s.Resolve(schema.Path{"adres"})
+	_, _, err := s.Resolve(schema.Path{"addr"})
 	fmt.Println(err)
 	// Output:
 	// Address.`post code` string
-	// [UNRESOLVED_COLUMN.WITH_SUGGESTION] no column adres; did you mean Address, id? (SQLSTATE 42703)
+	// [UNRESOLVED_COLUMN.WITH_SUGGESTION] no column addr; did you mean Address, id? (SQLSTATE 42703)
 }
 
 func TestFormsRoundTrip(t *testing.T) {

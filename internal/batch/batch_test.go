@@ -138,7 +138,10 @@ func TestParallelKeepsOrderAndStopsWorkers(t *testing.T) {
 				yield(0, failure)
 				return
 			}
-			for i := 0; i < 20 && yield(item*20+i, nil); i++ {
+			for i := range 20 {
+				if !yield(item*20+i, nil) {
+					return
+				}
 			}
 		}
 	}

@@ -164,7 +164,7 @@ func CheckLength(n int64) {
 	}
 }
 
-// Recover, when deferred, turns a failed [CheckLength] into *err. Operations and
+// Recover turns a failed [CheckLength] into *err. Operations and
 // goroutines that rearrange batches defer it.
 func Recover(err *error) {
 	switch r := recover().(type) {

@@ -22,7 +22,7 @@ import (
 // of {"key", "value"}. sql.ParseSchema makes s from a column list.
 func Parse(t testing.TB, s schema.Schema, rows string) arrow.RecordBatch {
 	t.Helper()
-	b, _, err := array.RecordFromJSON(memory.DefaultAllocator, s.Arrow(), strings.NewReader(rows), array.WithUseNumber())
+	b, _, err := array.RecordFromJSON(memory.DefaultAllocator, s.Arrow(), strings.NewReader(rows))
 	if err == nil {
 		b, err = batch.ImportRows(b, s)
 	}
