@@ -117,11 +117,12 @@ func (a *applier) apply(ctx context.Context, in batch.Seq) error {
 }
 
 // writerFor returns the writer that rewrites a file. Small files share one, and
-// so merge. A large one has its own, which keeps its range of keys apart and,
-// among many partitions, lets its row groups be copied to a file that stays open.
+// so merge. A large one has its own, which keeps its range of keys apart. Among
+// partitions so has any but a tiny one, since a shared writer would have to hold
+// its rows back, or spill them, in case more came for the partition.
 func (a *applier) writerFor(f *touchedFile) (*write.Writer, error) {
-	const large = 16 << 20
-	if f.Add().Size >= large || len(a.target.Layout.PartitionColumns) > 0 && f.rows >= minCopyRows {
+	const largeBytes, tinyRows = 16 << 20, 1024
+	if f.Add().Size >= largeBytes || len(a.target.Layout.PartitionColumns) > 0 && f.rows > tinyRows {
 		return a.newWriter()
 	}
 	return a.data, nil
@@ -148,7 +149,7 @@ type run struct {
 
 // Files open and close in the background, so many at a time, since on an object
 // store each takes a round trip or two.
-const openAhead, closeAhead = 8, 4
+const openAhead, closeAhead = 8, 16
 
 // runs cuts edits at the ends of files, and opens those.
 func (a *applier) runs(ctx context.Context, in batch.Seq) iter.Seq2[run, error] {

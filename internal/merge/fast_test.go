@@ -2,6 +2,7 @@ package merge_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -185,6 +186,46 @@ func TestSpillingChangesNoRow(t *testing.T) {
 		slices.Sort(results[0])
 		if slices.Sort(results[1]); !slices.Equal(results[0], results[1]) {
 			t.Error("the rows differ under a small memory limit")
+		}
+	}
+}
+
+func TestRowGroupWithMoreEditsThanFitIsTakenInParts(t *testing.T) {
+	const rows = 120_000
+	for _, s := range []setup{{}, with(vectors)} {
+		tb := s.create(t, "id bigint, n int")
+		tb.save(tb.series(tb.snapshot().Schema(), 0, rows, 1, "i", "0"))
+		tb.env.Memory = env.NewBudget(1 << 20)
+		tb.run("UPDATE t SET n = id WHERE id % 4 > 0")
+		equal(t, []int64{tb.count("n = id AND id % 4 > 0"), tb.count("n = 0 AND id % 4 = 0"), tb.count("true")}, []int64{rows * 3 / 4, rows / 4, rows})
+	}
+}
+
+func TestUpsertKeepsValuesOfEveryType(t *testing.T) {
+	const rows, changed = 8200, 40
+	for seed := range uint64(12) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		others := batchtest.RandomSchema(rng)
+		columns := append(schema.Schema{schema.Column("id", schema.Of(schema.Long))}, others...)
+		tb := []setup{{}, with("delta.columnMapping.mode=id"), with(vectors, feed)}[seed%3].define(t, columns)
+		random := func(n, step int64) arrow.RecordBatch {
+			ids := must(batch.Collect(tb.series(columns[:1], 0, n*step, step, "i").Batches))(t)
+			return batch.New(columns, append(batch.ConcatRows(ids).Columns()[:1:1], batchtest.Random(rng, others, int(n)).Columns()...), int(n))
+		}
+		old, source := random(rows, 1), random(changed, 211)
+		tb.save(batch.Stream{Schema: columns, Batches: batch.Of(old)})
+		tb.upsert(batch.Stream{Schema: columns, Batches: batch.Of(source)}, merge.UpsertSpec{})
+
+		want := batchtest.Lines(old)
+		for i, line := range batchtest.Lines(source) {
+			if i*211 < rows {
+				want[i*211] = line
+			} else {
+				want = append(want, line)
+			}
+		}
+		if slices.Sort(want); !slices.Equal(tb.read(tb.snapshot(), scan.Options{}), want) {
+			t.Errorf("seed %d: the rows of %s differ", seed, columns)
 		}
 	}
 }
