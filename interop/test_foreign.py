@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable, write_deltalake
 
 from harness import Deltactl, EngineError, actions, rows
 from spark import Spark
@@ -140,6 +141,17 @@ def test_collated_table_is_read_only_and_not_skipped(deltactl: Deltactl, tmp_pat
     assert deltactl.sql(f"SELECT s FROM {name} WHERE s = 'b'").to_pylist() == [{"s": "b"}]
     with pytest.raises(EngineError, match="collations"):
         deltactl.sql(f"INSERT INTO {name} VALUES ('d')")
+
+
+def test_log_compaction(deltactl: Deltactl, tmp_path: Path) -> None:
+    table = tmp_path / "t"
+    for i in range(3):
+        write_deltalake(table, pa.table({"id": [i]}), mode="append")
+    DeltaTable(table).delete("id = 0")
+    write_deltalake(table, pa.table({"id": [3]}), mode="append")
+    DeltaTable(table).compact_logs(1, 3)
+    (table / "_delta_log" / f"{2:020}.json").write_text("only the compaction file has this commit")
+    assert sorted(deltactl.table("scan", table)["id"].to_pylist()) == [1, 2, 3]
 
 
 def test_invariant_expression(deltactl: Deltactl, spark: Spark, tmp_path: Path) -> None:

@@ -83,9 +83,6 @@ func (s Scope) bind(e *Expr) (_ *Expr, err error) {
 		if err := checkCall(e); err != nil {
 			return nil, err
 		}
-		if takesUnit(e) && e.Args[0].Op == OpName {
-			e = e.withArgs([]*Expr{textLiteral(e.Args[0].Path.String(), stringType), e.Args[1], e.Args[2]})
-		}
 	}
 	args := make([]*Expr, len(e.Args))
 	for i, arg := range e.Args {

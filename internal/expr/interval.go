@@ -9,33 +9,15 @@ import (
 )
 
 func intervalFunctions() map[string]function {
-	addDays := partial2(dateType, intType, dateType, func(date, n int32) (int32, error) { return checkedDate(int64(date) + int64(n)) })
-	days := total2(dateType, dateType, intType, func(end, start int32) int32 { return end - start })
 	return map[string]function{
-		"date_add":      orWithUnit(addDays, "timestampadd"),
-		"datediff":      orWithUnit(days, "timestampdiff"),
+		"date_add":      partial2(dateType, intType, dateType, func(date, n int32) (int32, error) { return checkedDate(int64(date) + int64(n)) }),
+		"datediff":      total2(dateType, dateType, intType, func(end, start int32) int32 { return end - start }),
 		"date_sub":      partial2(dateType, intType, dateType, func(date, n int32) (int32, error) { return checkedDate(int64(date) - int64(n)) }),
 		"add_months":    partial2(dateType, intType, dateType, func(date, n int32) (int32, error) { return unit{months: 1}.addToDate(date, int64(n)) }),
 		"add_interval":  {3, 3, bindAddInterval},
 		"timestampadd":  {3, 3, bindAddInterval},
 		"timestampdiff": {3, 3, bindTimestampDiff},
 	}
-}
-
-// orWithUnit lets f take a third argument, and then be another function.
-func orWithUnit(f function, other string) function {
-	return function{2, 3, func(c *call) *Expr {
-		if len(c.args) == 3 {
-			return c.apply(other, c.args...)
-		}
-		return f.bind(c)
-	}}
-}
-
-// takesUnit reports whether e's first argument is a unit, which needs no quotes.
-func takesUnit(e *Expr) bool {
-	name := canonical(e.Name)
-	return len(e.Args) == 3 && (name == "timestampadd" || name == "timestampdiff" || name == "date_add" || name == "datediff")
 }
 
 // A unit is so many months, or days, or micros: the first two vary in length.
@@ -95,17 +77,12 @@ func (u unit) addToDate(date int32, n int64) (int32, error) {
 	return scalar.Days(year, month, min(day, scalar.DaysIn(year, month))), nil
 }
 
-// addToTime keeps the time of day when it adds days or months. As in Spark,
-// each whole 24 hours counts as a day.
+// addToTime keeps the time of day when it adds days or months.
 func (u unit) addToTime(v, n int64, zone *time.Location) (int64, error) {
 	if u.micros > 0 {
 		step, ok := multiply(n, u.micros)
-		var err error
-		if days := step / scalar.MicrosPerDay; days != 0 {
-			v, err = unit{days: 1}.addToTime(v, days, zone)
-		}
-		sum, fits := add(v, step%scalar.MicrosPerDay)
-		return checked(sum, ok && fits && err == nil)
+		sum, fits := add(v, step)
+		return checked(sum, ok && fits)
 	}
 	date, clock := scalar.SplitDay(scalar.ToWall(v, zone))
 	date, err := u.addToDate(date, n)
@@ -121,7 +98,20 @@ func bindAddInterval(c *call) *Expr {
 		return c.done(dateType, skipUnit(map2(dateType, func(n int64, date int32) (int32, error) { return u.addToDate(date, n) })))
 	}
 	t, zone := c.instant(2)
-	return c.done(t, skipUnit(map2(t, func(n, v int64) (int64, error) { return u.addToTime(v, n, zone) })))
+	// In an interval, unlike in timestampadd, each whole 24 hours is a calendar day.
+	splitsDays := c.name == "add_interval" && u.micros > 0 && zone != time.UTC
+	return c.done(t, skipUnit(map2(t, func(n, v int64) (_ int64, err error) {
+		if splitsDays {
+			perDay := scalar.MicrosPerDay / u.micros
+			if days := n / perDay; days != 0 {
+				if v, err = (unit{days: 1}).addToTime(v, days, zone); err != nil {
+					return 0, err
+				}
+			}
+			n %= perDay
+		}
+		return u.addToTime(v, n, zone)
+	})))
 }
 
 // bindTimestampDiff counts the whole units between two wall clocks.

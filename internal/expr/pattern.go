@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/schema"
 )
 
@@ -61,10 +62,25 @@ func bindLike(c *call) *Expr {
 		escape = firstRune(text)
 	}
 	compile := compiling(c, 1, func(pattern string) (func(string) bool, error) { return compileLike(pattern, escape, fold) })
-	return c.done(boolType, map2(boolType, func(s, pattern string) (bool, error) {
+	return c.done(boolType, matching(compile))
+}
+
+func matching(compile func(pattern string) (func(string) bool, error)) kernel {
+	varying := map2(boolType, func(s, pattern string) (bool, error) {
 		matches, err := compile(pattern)
 		return err == nil && matches(s), err
-	}))
+	})
+	return func(args []arrow.Array, n int) (arrow.Array, error) {
+		if args[1].Len() > 1 || isNull(args[1], 0) {
+			return varying(args, n)
+		}
+		matches, err := compile(textOf(args[1]).at(0))
+		if err != nil {
+			return nil, err
+		}
+		text := textOf(args[0])
+		return batch.FromBits(n, bitsWhere(n, func(i int) bool { return matches(text.at(i)) }), batch.Validity(args[0])), nil
+	}
 }
 
 // compileLike searches for the pieces between the % signs, unless the pattern
@@ -99,7 +115,11 @@ func compileLike(pattern string, escape rune, fold bool) (func(string) bool, err
 		pieces = append(pieces, piece.String())
 		return func(s string) bool { return hasPieces(s, pieces) }, nil
 	}
-	re, err := compileRegexp("(?s" + strings.Repeat("i", int(bit(fold))) + ")^" + expression.String() + "$")
+	return compileMatcher("(?s" + strings.Repeat("i", int(bit(fold))) + ")^" + expression.String() + "$")
+}
+
+func compileMatcher(pattern string) (func(string) bool, error) {
+	re, err := compileRegexp(pattern)
 	if err != nil {
 		return nil, err
 	}
@@ -128,11 +148,7 @@ func compileRegexp(pattern string) (*regexp.Regexp, error) {
 
 func bindRLike(c *call) *Expr {
 	c.coerce(stringType)
-	compile := compiling(c, 1, compileRegexp)
-	return c.done(boolType, map2(boolType, func(s, pattern string) (bool, error) {
-		re, err := compile(pattern)
-		return err == nil && re.MatchString(s), err
-	}))
+	return c.done(boolType, matching(compiling(c, 1, compileMatcher)))
 }
 
 func bindRegexpExtract(c *call) *Expr {

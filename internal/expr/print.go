@@ -208,7 +208,12 @@ func (p *printer) branches(args []*Expr) {
 func (p *printer) function(e *Expr) {
 	if unit, ok := constantText(e.Args, 0); ok {
 		// These are what the parser makes of syntax that Spark needs to see again.
-		switch count, isCount := constantInt(e.Args, 1); {
+		count, isCount := constantInt(e.Args, 1)
+		if len(e.Args) == 3 && e.Args[1].isCall("negative") {
+			count, isCount = constantInt(e.Args[1].Args, 0)
+			count = -count
+		}
+		switch {
 		case e.Name == "extract" && len(e.Args) == 2:
 			p.WriteString("extract(" + schema.Quote(unit) + " FROM ")
 			p.expr(e.Args[1], levelBitOr)

@@ -144,11 +144,7 @@ func (p *parser) addInterval(start token, base *expr.Expr, subtract bool) *expr.
 		if subtract {
 			amount = call(start, "negative", amount)
 		}
-		name := "timestampadd"
-		if slices.Contains(calendarUnits, unit) {
-			name = "add_interval"
-		}
-		base = call(start, name, p.literal(start, unit), amount, base)
+		base = call(start, "add_interval", p.literal(start, unit), amount, base)
 	}
 	p.expect("INTERVAL")
 	if at := p.peek(); !p.seesAmountAndUnit(0) {
