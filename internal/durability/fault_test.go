@@ -219,6 +219,8 @@ func (s site) before(at int, happen func()) site {
 }
 
 func TestEveryCallGoesWrongInTurn(t *testing.T) {
+	faults := 0
+	defer func() { t.Logf("%d faults", faults) }()
 	for name, properties := range map[string]map[string]string{"plain": {}, "features": features()} {
 		start := fixture(t, properties)
 		for i, op := range operations() {
@@ -229,14 +231,14 @@ func TestEveryCallGoesWrongInTurn(t *testing.T) {
 						s = site{"memory://table", new(storage.Memory).Open}
 					}
 					stride := size(29, 1)
-					tryInTurn(t, s, op, m, 1+(i*7+j*3+int(*seed)-1)%stride, stride)
+					faults += tryInTurn(t, s, op, m, 1+(i*7+j*3+int(*seed)-1)%stride, stride)
 				})
 			}
 		}
 	}
 }
 
-func tryInTurn(t *testing.T, start site, op operation, m mishap, first, stride int) {
+func tryInTurn(t *testing.T, start site, op operation, m mishap, first, stride int) (faults int) {
 	ctx, undisturbed := t.Context(), start.copy(t, false)
 	must(0, op.run(ctx, undisturbed))
 	before, after := must(start.state(ctx)), must(undisturbed.state(ctx))
@@ -244,6 +246,9 @@ func tryInTurn(t *testing.T, start site, op operation, m mishap, first, stride i
 		s := start.copy(t, m.tidy)
 		var failure error
 		struck, failure = m.run(ctx, s, op, at)
+		if struck {
+			faults++
+		}
 		got, err := s.state(ctx)
 		if err != nil {
 			t.Fatalf("call %d: the operation returned %v, and left: %v", at, failure, err)
@@ -270,6 +275,7 @@ func tryInTurn(t *testing.T, start site, op operation, m mishap, first, stride i
 			}
 		}
 	}
+	return faults
 }
 
 // litter returns the temporary files, and after a failure any new file that is

@@ -91,7 +91,9 @@ func TestLinearizable(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ctx, location := t.Context(), newLocation(t)
 			table := must(delta.Save(ctx, location, delta.FromSlice([]row{}), delta.WriteOptions{Properties: properties}))
+			var pause time.Duration
 			if *alongside != "" && properties == nil {
+				pause = 400 * time.Millisecond // Or delta-rs would seldom win a version.
 				defer writeAlongside(t, table)()
 			}
 			workers := startWorkers(t, location, size(4, 16))
@@ -111,6 +113,7 @@ func TestLinearizable(t *testing.T) {
 				rng := rand.New(rand.NewPCG(*seed, uint64(client)))
 				ops := []string{"append", "append", "merge", "merge", "merge", "delete", "delete", "read", "read", "optimize"}
 				for range size(15, 40) {
+					time.Sleep(time.Duration(rng.Float64() * float64(pause)))
 					if err := record(client, request{Op: ops[rng.IntN(len(ops))], Key: rng.Int64N(sharedKeys), Count: 1, Value: rng.Int64N(1 << 30)}); err != nil {
 						return err
 					}
