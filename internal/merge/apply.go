@@ -288,6 +288,7 @@ func (a *applier) retire(ctx context.Context, change *write.Change) error {
 	change.Output.Keys = append(change.Output.Keys, key)
 	for i, f := range survivors {
 		change.Adds[i] = change.Adds[i].WithDeletionVector(vectors[i], f.rows)
+		a.survivors += f.rows - vectors[i].Cardinality
 	}
 	a.vectorsAdded = int64(len(vectors))
 	return nil

@@ -178,7 +178,7 @@ func ReplaceWhere(ctx context.Context, e *env.Env, log *txlog.Log, in batch.Stre
 	}
 	src := newSource(e, in)
 	defer src.close()
-	return write.Run(ctx, e, log, opts.CommitOptions, func(snap *txlog.Snapshot) (*write.Change, error) {
+	result, err := write.Run(ctx, e, log, opts.CommitOptions, func(snap *txlog.Snapshot) (*write.Change, error) {
 		target, err := opts.Target(e, log, snap, in.Schema)
 		if err != nil {
 			return nil, err
@@ -207,9 +207,14 @@ func ReplaceWhere(ctx context.Context, e *env.Env, log *txlog.Log, in batch.Stre
 		}
 		err = a.finish(ctx, change)
 		change.Metrics = a.removalMetrics("numDeletedRows")
-		maps.Copy(change.Metrics, map[string]int64{"numFiles": a.addedFiles, "numOutputBytes": a.addedBytes, "numOutputRows": src.spool.Rows() + a.copied})
+		maps.Copy(change.Metrics, map[string]int64{"numFiles": a.addedFiles, "numOutputBytes": a.addedBytes, "numOutputRows": src.spool.Rows() + a.copied + a.survivors})
 		return change, err
 	})
+	if result.Committed {
+		// The history counts old rows in added files too, as Spark's does.
+		result.Metrics["numOutputRows"] = src.spool.Rows()
+	}
+	return result, err
 }
 
 // schemaOf returns the schema of a table, which for a missing one is its target's.

@@ -86,6 +86,12 @@ func TestReplaceWhere(t *testing.T) {
 		tb.refuses(deltaerr.ReplaceWhereMismatch, "id = 1", func() (write.Result, error) { return tb.tryReplace("id > 2", pairs+"| (3, 'a'), (1, 'a')") })
 		tb.refuses(deltaerr.ReplaceWhereMismatch, "NULL", func() (write.Result, error) { return tb.tryReplace("id > 2", pairs+"| (NULL, 'a')") })
 	})
+	for _, s := range []setup{{}, with(vectors)} {
+		tb := s.create(t, pairs).add("(1, 'a'), (2, 'b')")
+		result := tb.replace("id = 1", pairs+"| (1, 'A')")
+		equal(t, result.Metrics["numOutputRows"], 1)
+		equal(t, must(tb.log.ReadCommit(t.Context(), result.Version))(t).Info.Metrics["numOutputRows"], "2")
+	}
 	tb := missing(t)
 	tb.replace("id = 1", pairs+"| (1, 'a')")
 	tb.expect("(1, 'a')")

@@ -10,8 +10,9 @@ import (
 // counts are what Spark's metrics are made of.
 type counts struct {
 	// byAction counts the rows that take each action.
-	byAction                                     []int64
-	copied                                       int64
+	byAction []int64
+	// survivors stay in files that get a deletion vector.
+	copied, survivors                            int64
 	addedFiles, addedBytes, changeFiles          int64
 	removedFiles, removedBytes                   int64
 	vectorsAdded, vectorsRemoved, vectorsUpdated int64
