@@ -113,14 +113,11 @@ func (p *parser) decimal(at token, text string) *expr.Expr {
 	return e
 }
 
-var (
-	calendarUnits = []string{"YEAR", "MONTH", "WEEK", "DAY"}
-	clockUnits    = []string{"HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND"}
-)
+var intervalUnits = []string{"YEAR", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND"}
 
 func intervalUnit(word string) (string, bool) {
 	unit := strings.TrimSuffix(strings.ToUpper(word), "S")
-	return unit, slices.Contains(calendarUnits, unit) || slices.Contains(clockUnits, unit)
+	return unit, slices.Contains(intervalUnits, unit)
 }
 
 func (p *parser) seesInterval() bool {
