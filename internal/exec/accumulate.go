@@ -3,6 +3,7 @@ package exec
 import (
 	"math/big"
 	"math/bits"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -13,7 +14,8 @@ import (
 	"github.com/deltastore/deltastore/schema"
 )
 
-// An accumulator holds the state of one aggregator for every group.
+// An accumulator holds the state of an aggregator for every group. That of a
+// sum also serves the average.
 type accumulator interface {
 	// grow makes room for n groups in all.
 	grow(n int)
@@ -25,7 +27,7 @@ type accumulator interface {
 	// state and result return those of a range of groups. The accumulator takes
 	// no more values afterwards.
 	state(from, to int) []arrow.Array
-	result(from, to int) (arrow.Array, error)
+	result(a Aggregator, from, to int) (arrow.Array, error)
 	size() int64
 }
 
@@ -36,12 +38,10 @@ func newAccumulator(a Aggregator, t schema.Type) accumulator {
 	case a.Function == Min || a.Function == Max:
 		return newExtreme(t, a.Function == Max)
 	case t.Kind == schema.Double:
-		return &floatSum{average: a.Function == Avg}
+		return new(floatSum)
 	}
-	return &exactSum{Aggregator: a, input: t}
+	return &exactSum{input: t}
 }
-
-func extend[T any](s []T, n int) []T { return append(s, make([]T, n-len(s))...) }
 
 // withoutNulls returns the ids and values of the rows that are not NULL.
 func withoutNulls(ids []int32, values arrow.Array) ([]int32, arrow.Array) {
@@ -72,11 +72,13 @@ type counter struct {
 	adds   bool
 }
 
-func (c *counter) grow(n int)                               { c.counts = extend(c.counts, n) }
-func (c *counter) size() int64                              { return 8 * int64(cap(c.counts)) }
-func (c *counter) stateTypes() []schema.Type                { return []schema.Type{schema.Of(schema.Long)} }
-func (c *counter) state(from, to int) []arrow.Array         { return []arrow.Array{longs(c.counts[from:to])} }
-func (c *counter) result(from, to int) (arrow.Array, error) { return longs(c.counts[from:to]), nil }
+func (c *counter) grow(n int)                       { c.counts = extend(c.counts, n) }
+func (c *counter) size() int64                      { return 8 * int64(cap(c.counts)) }
+func (c *counter) stateTypes() []schema.Type        { return []schema.Type{schema.Of(schema.Long)} }
+func (c *counter) state(from, to int) []arrow.Array { return []arrow.Array{longs(c.counts[from:to])} }
+func (c *counter) result(_ Aggregator, from, to int) (arrow.Array, error) {
+	return longs(c.counts[from:to]), nil
+}
 func (c *counter) merge(ids []int32, columns []arrow.Array) { addTo(c.counts, ids, columns[0]) }
 
 func (c *counter) update(ids []int32, values arrow.Array) {
@@ -108,8 +110,7 @@ func anyCounted(counts []int64) []byte {
 
 type floatSum struct {
 	counter
-	sums    []float64
-	average bool
+	sums []float64
 }
 
 func (s *floatSum) grow(n int)  { s.counter.grow(n); s.sums = extend(s.sums, n) }
@@ -137,19 +138,20 @@ func (s *floatSum) merge(ids []int32, columns []arrow.Array) {
 	addTo(s.sums, ids, columns[1])
 }
 
-func (s *floatSum) result(from, to int) (arrow.Array, error) {
-	if s.average {
-		for i := from; i < to; i++ {
-			s.sums[i] /= float64(s.counts[i])
+func (s *floatSum) result(a Aggregator, from, to int) (arrow.Array, error) {
+	values := s.sums[from:to]
+	if a.Function == Avg {
+		values = slices.Clone(values)
+		for i, count := range s.counts[from:to] {
+			values[i] /= float64(count)
 		}
 	}
-	return batch.FromValues(arrow.PrimitiveTypes.Float64, s.sums[from:to], anyCounted(s.counts[from:to])), nil
+	return batch.FromValues(arrow.PrimitiveTypes.Float64, values, anyCounted(s.counts[from:to])), nil
 }
 
 // An exactSum adds longs or decimals in 192 bits, which no number of rows can
 // overflow. So only the result can, whatever the order of the rows.
 type exactSum struct {
-	Aggregator
 	input  schema.Type
 	totals []total
 }
@@ -215,15 +217,15 @@ func (s *exactSum) update(ids []int32, values arrow.Array) {
 	}
 }
 
-func (s *exactSum) result(from, to int) (arrow.Array, error) {
-	switch t := s.Function.Type(s.input); t.Kind {
+func (s *exactSum) result(a Aggregator, from, to int) (arrow.Array, error) {
+	switch t := a.Function.Type(s.input); t.Kind {
 	case schema.Long:
-		return finishTotals(s, from, to, func(t *total) (int64, bool) {
+		return finishTotals(s, a, from, to, func(t *total) (int64, bool) {
 			sum, ok := t.narrow()
 			return int64(t.low), ok && sum == decimal128.FromI64(int64(t.low))
 		})
 	case schema.Double:
-		return finishTotals(s, from, to, func(t *total) (float64, bool) {
+		return finishTotals(s, a, from, to, func(t *total) (float64, bool) {
 			sum := float64(int64(t.low))
 			if int64(t.middle) != int64(t.low)>>63 {
 				sum, _ = t.big().Float64()
@@ -232,9 +234,9 @@ func (s *exactSum) result(from, to int) (arrow.Array, error) {
 		})
 	default:
 		factor := decimal128.GetScaleMultiplier(t.Scale - s.input.Scale).BigInt()
-		return finishTotals(s, from, to, func(total *total) (decimal128.Num, bool) {
+		return finishTotals(s, a, from, to, func(total *total) (decimal128.Num, bool) {
 			value, ok := total.narrow()
-			if s.Function == Avg {
+			if a.Function == Avg {
 				value, ok = total.mean(factor)
 			}
 			limit := decimal128.GetScaleMultiplier(t.Precision)
@@ -254,14 +256,14 @@ func (t *total) mean(factor *big.Int) (decimal128.Num, bool) {
 	return decimal128.FromBigInt(n), true
 }
 
-func finishTotals[T any](s *exactSum, from, to int, finish func(*total) (value T, fits bool)) (arrow.Array, error) {
-	t := s.Function.Type(s.input)
+func finishTotals[T any](s *exactSum, a Aggregator, from, to int, finish func(*total) (value T, fits bool)) (arrow.Array, error) {
+	t := a.Function.Type(s.input)
 	values, valid := make([]T, to-from), batch.NewBitmap(to-from)
 	for i := range values {
 		if total := &s.totals[from+i]; total.count > 0 {
 			var fits bool
 			if values[i], fits = finish(total); !fits {
-				return nil, deltaerr.ArithmeticOverflow.Errorf("%s does not fit %s; cast its argument to a wider DECIMAL or to DOUBLE", s.Name, t)
+				return nil, deltaerr.ArithmeticOverflow.Errorf("%s does not fit %s; cast its argument to a wider DECIMAL or to DOUBLE", a.Name, t)
 			}
 			bitutil.SetBit(valid, i)
 		}

@@ -90,6 +90,15 @@ func Aggregate(ctx context.Context, e *env.Env, in batch.Stream, spec AggregateS
 		return aggregateDistinct(ctx, e, in, spec)
 	}
 	a := &aggregation{AggregateSpec: spec, env: e, input: in.Schema, output: spec.Schema(in.Schema)}
+	for _, agg := range spec.Aggregators {
+		if agg.Name = ""; agg.Function == Avg {
+			agg.Function = Sum
+		}
+		if !slices.Contains(a.accumulated, agg) {
+			a.accumulated = append(a.accumulated, agg)
+		}
+		a.sources = append(a.sources, slices.Index(a.accumulated, agg))
+	}
 	a.partial = in.Schema.Select(spec.Keys)
 	for _, acc := range a.newGroups().accumulators {
 		for _, t := range acc.stateTypes() {
@@ -105,6 +114,10 @@ func Aggregate(ctx context.Context, e *env.Env, in batch.Stream, spec AggregateS
 type aggregation struct {
 	AggregateSpec
 	env *env.Env
+	// accumulated has an entry for each accumulator, and sources says which of
+	// them serves each of the Aggregators.
+	accumulated []Aggregator
+	sources     []int
 	// partial is the keys and then each accumulator's state.
 	input, partial, output schema.Schema
 }
@@ -126,7 +139,7 @@ type keyChunk struct {
 
 func (a *aggregation) newGroups() *groups {
 	g := new(groups)
-	for _, agg := range a.Aggregators {
+	for _, agg := range a.accumulated {
 		g.accumulators = append(g.accumulators, newAccumulator(agg, agg.inputType(a.input)))
 	}
 	if len(a.Keys) > 0 {
@@ -197,7 +210,7 @@ func (a *aggregation) reduce(whole arrow.RecordBatch) (_ arrow.RecordBatch, err 
 			}
 		}
 		s.ids = g.assign(pick(b.Columns(), a.Keys), int(b.NumRows()), s.ids)
-		for i, agg := range a.Aggregators {
+		for i, agg := range a.accumulated {
 			var values arrow.Array
 			if agg.Column != AllRows {
 				values = b.Column(agg.Column)
@@ -275,8 +288,8 @@ func (a *aggregation) merge(ctx context.Context, partials batch.Seq, level int, 
 func (a *aggregation) finish(g *groups, emit Emit) error {
 	for _, c := range g.chunks {
 		columns := slices.Clone(c.keys)
-		for _, acc := range g.accumulators {
-			result, err := acc.result(c.from, c.to)
+		for i, agg := range a.Aggregators {
+			result, err := g.accumulators[a.sources[i]].result(agg, c.from, c.to)
 			if err != nil {
 				return err
 			}

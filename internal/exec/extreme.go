@@ -57,7 +57,9 @@ func (x *extreme[K]) grow(n int) {
 func (x *extreme[K]) size() int64                              { return 24*int64(cap(x.best)) + 2*x.bytes }
 func (x *extreme[K]) stateTypes() []schema.Type                { return []schema.Type{x.typ} }
 func (x *extreme[K]) merge(ids []int32, columns []arrow.Array) { x.update(ids, columns[0]) }
-func (x *extreme[K]) result(from, to int) (arrow.Array, error) { return x.state(from, to)[0], nil }
+func (x *extreme[K]) result(_ Aggregator, from, to int) (arrow.Array, error) {
+	return x.state(from, to)[0], nil
+}
 
 func (x *extreme[K]) state(from, to int) []arrow.Array {
 	return []arrow.Array{batch.Interleave(x.values, x.leaders[from:to])}

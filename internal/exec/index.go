@@ -2,6 +2,7 @@ package exec
 
 import (
 	"iter"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -15,6 +16,7 @@ type Index struct {
 	table    *KeyTable
 	nullSafe []bool
 	rows     int32
+	sealing  sync.Once
 	// first and last are by key id, and next is by row. They stay nil until a
 	// key repeats, for until then a key's id is its row.
 	first, last, next []int32
@@ -44,6 +46,7 @@ func (x *Index) Unique() bool { return x.next == nil }
 
 // Add appends rows with the given keys.
 func (x *Index) Add(keys []arrow.Array) {
+	x.table.sieve = nil
 	x.ids = x.table.Insert(keys, x.ids)
 	if x.Unique() {
 		if x.table.Len() == x.Rows()+len(x.ids) {
@@ -61,9 +64,9 @@ func (x *Index) Add(keys []arrow.Array) {
 }
 
 func (x *Index) link(id, row int32) {
-	x.next = append(x.next, -1)
+	x.next = append(withRoom(x.next, 1), -1)
 	if int(id) == len(x.first) {
-		x.first, x.last = append(x.first, row), append(x.last, row)
+		x.first, x.last = append(withRoom(x.first, 1), row), append(withRoom(x.last, 1), row)
 		return
 	}
 	x.next[x.last[id]], x.last[id] = row, row
@@ -72,6 +75,7 @@ func (x *Index) link(id, row int32) {
 // First returns, for each row of keys, the first row that matches it or -1. It
 // reuses into.
 func (x *Index) First(keys []arrow.Array, into []int32) []int32 {
+	x.sealing.Do(x.table.seal)
 	into = x.table.Find(keys, into)
 	for c, a := range keys {
 		if x.nullSafe == nil || !x.nullSafe[c] {

@@ -278,6 +278,18 @@ func resize[T any](s []T, n int) []T {
 	return s[:n]
 }
 
+// withRoom returns s with room for n more elements. It doubles, where append adds
+// only a quarter to a large slice and so copies it four times as much.
+func withRoom[T any](s []T, n int) []T {
+	if len(s)+n <= cap(s) {
+		return s
+	}
+	return append(make([]T, 0, max(2*cap(s), len(s)+n)), s...)
+}
+
+// extend returns s, which was never longer, padded with zeros to length n.
+func extend[T any](s []T, n int) []T { return withRoom(s, n-len(s))[:n] }
+
 // pick returns the elements of s at the given positions.
 func pick[T any](s []T, positions []int) []T {
 	picked := make([]T, len(positions))

@@ -34,6 +34,8 @@ type KeyTable struct {
 	// strings or tuples holds the keys by id, if they are not words.
 	strings *rowKeys
 	tuples  *tuples
+	// sieve, if not nil, has a bit set for the hash of each key.
+	sieve []uint64
 }
 
 // A slot is 12 bytes, with its tag in halves to avoid padding.
@@ -83,9 +85,6 @@ func (t *KeyTable) Size() int64 {
 
 // Grow makes room for n keys in all.
 func (t *KeyTable) Grow(n int) {
-	if t.tuples != nil {
-		t.tuples.grow(n)
-	}
 	if 2*n <= len(t.slots) {
 		return
 	}
@@ -182,15 +181,40 @@ const lookAhead = 256
 
 // settle gives rows the ids in their home slots, and returns those for which that
 // may be wrong. It has no branch to mispredict, so its cache misses overlap.
-func (t *KeyTable) settle(tags []uint64, hashed uint64, ids []int32, insert bool, unsure *[lookAhead]uint8) []uint8 {
+func (t *KeyTable) settle(tags []uint64, hashed uint64, ids []int32, insert bool, rows []uint8) []uint8 {
 	slots, seed, shift, n := t.slots, t.seed, t.shift&63, 0
-	for i, tag := range tags {
+	for _, i := range rows {
+		tag := tags[i]
 		at := slots[mix(tag^seed)>>shift]
 		differs, empty := bit(at.tag()^tag|tag&hashed != 0), bit(at.next == 0)
-		ids[i], unsure[uint8(n)] = at.next-1, uint8(i)
+		ids[i], rows[n] = at.next-1, i
 		n += differs&^empty | empty&bit(insert)
 	}
-	return unsure[:n]
+	return rows[:n]
+}
+
+// seal speeds up Find for absent keys, if the table is too large for the
+// processor's cache but a sieve of a byte per slot is not. No key may be added after.
+func (t *KeyTable) seal() {
+	if len(t.slots) <= 1<<15 || len(t.slots) > 1<<21 {
+		return
+	}
+	t.sieve = make([]uint64, len(t.slots)/8)
+	for _, s := range t.slots {
+		h := mix(s.tag()^t.seed) >> (t.shift - 3)
+		t.sieve[h/64] |= uint64(bit(s.next != 0)) << (h % 64)
+	}
+}
+
+// sift marks all rows absent, and returns those that may not be.
+func (t *KeyTable) sift(tags []uint64, ids []int32, rows []uint8) []uint8 {
+	sieve, seed, shift, n := t.sieve, t.seed, (t.shift-3)&63, 0
+	for i, tag := range tags {
+		h := mix(tag^seed) >> shift
+		ids[i], rows[n] = -1, uint8(i)
+		n += int(sieve[h/64] >> (h % 64) & 1)
+	}
+	return rows[:n]
 }
 
 func bit(b bool) int {
@@ -200,15 +224,24 @@ func bit(b bool) int {
 	return 0
 }
 
+func number(rows []uint8) []uint8 {
+	for i := range rows {
+		rows[i] = uint8(i)
+	}
+	return rows
+}
+
 // resolve sets the ids of at most lookAhead rows.
 func (t *KeyTable) resolve(l *lookup, ids []int32, from, to int, insert bool) {
 	var buffer [lookAhead]uint8
-	unsure := t.settle(l.tags[from:to], l.hashed, ids[from:to], insert, &buffer)
-	if l.valid != nil {
-		unsure = buffer[:to-from]
-		for i := range unsure {
-			unsure[i] = uint8(i)
-		}
+	unsure := buffer[:to-from]
+	if t.sieve != nil {
+		unsure = t.sift(l.tags[from:to], ids[from:to], unsure)
+	} else {
+		number(unsure)
+	}
+	if unsure = t.settle(l.tags[from:to], l.hashed, ids[from:to], insert, unsure); l.valid != nil {
+		unsure = number(buffer[:to-from])
 	}
 	for _, offset := range unsure {
 		i := from + int(offset)
@@ -253,13 +286,15 @@ func (t *KeyTable) holds(id int32, l *lookup, i int) bool {
 }
 
 func (t *KeyTable) add(l *lookup, i int) int32 {
-	if t.tuples != nil {
-		for ; i < len(l.words); i += len(l.tags) {
-			t.tuples.stored = append(t.tuples.stored, l.words[i])
+	if tuples := t.tuples; tuples != nil && l.tags[i] >= signBit {
+		tuples.stored = extend(tuples.stored, (t.Len()+1)*tuples.width)
+		for w := range tuples.width {
+			tuples.stored[t.Len()*tuples.width+w] = l.words[w*len(l.tags)+i]
 		}
-	} else if t.strings != nil {
-		t.strings.data = append(t.strings.data, l.bytes(i)...)
-		t.strings.offsets = append(t.strings.offsets, len(t.strings.data))
+	} else if keys := t.strings; keys != nil {
+		key := l.bytes(i)
+		keys.data = append(withRoom(keys.data, len(key)), key...)
+		keys.offsets = append(withRoom(keys.offsets, 1), len(keys.data))
 	}
 	t.count++
 	return t.count - 1

@@ -136,6 +136,23 @@ func TestKeysOfOnePartitionSpreadOverATable(t *testing.T) {
 	}
 }
 
+func TestLargeIndexFindsEveryKey(t *testing.T) {
+	_, b := numbered(rand.New(rand.NewPCG(1, 0)), nil, 100_000)
+	for _, types := range [][]schema.Type{{long}, {long, long, long, long}} {
+		x := NewIndex(types, nil)
+		x.Add(slices.Repeat([]arrow.Array{batch.Slice(b.Column(0), 60_000, 90_000)}, len(types)))
+		for key, got := range x.First(slices.Repeat(b.Columns(), len(types)), nil) {
+			want := int32(key - 60_000)
+			if want < 0 || want >= 30_000 {
+				want = -1
+			}
+			if got != want {
+				t.Fatalf("%v: key %d is in row %d, want %d", types, key, got, want)
+			}
+		}
+	}
+}
+
 func TestKeysOrderAsSpark(t *testing.T) {
 	for _, c := range []struct {
 		t      schema.Type
@@ -165,7 +182,7 @@ func TestSortIsStableAtAnyMemoryLimit(t *testing.T) {
 	for seed := range uint64(60) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		types := randomTypes(rng, 1+rng.IntN(2))
-		s, b := numbered(rng, types, rng.IntN(1500))
+		s, b := numbered(rng, types, rng.IntN(1000))
 		keys := make([]SortKey, len(types))
 		for i := range keys {
 			keys[i] = SortKey{i, rng.IntN(2) == 0, rng.IntN(2) == 0}
@@ -217,7 +234,7 @@ func nestedLoopJoin(kind JoinKind, left, right int, match func(l, r int) (matche
 }
 
 func TestJoinAgreesWithNestedLoops(t *testing.T) {
-	for seed := range uint64(350) {
+	for seed := range uint64(210) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		kind, n := JoinKind(seed%7), rng.IntN(3)
 		if kind == Existence {

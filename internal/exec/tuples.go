@@ -1,8 +1,6 @@
 package exec
 
 import (
-	"slices"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -19,7 +17,8 @@ type tuples struct {
 	bits []uint
 	// dictionaries is by column, and nil for those of numbers.
 	dictionaries []*KeyTable
-	stored       []uint64
+	// stored is by id, and filled in only for keys whose tags are hashes.
+	stored []uint64
 }
 
 func newTuples(types []schema.Type) *tuples {
@@ -36,8 +35,6 @@ func newTuples(types []schema.Type) *tuples {
 	t.width = len(t.bits)
 	return t
 }
-
-func (t *tuples) grow(n int) { t.stored = slices.Grow(t.stored, max(n*t.width-len(t.stored), 0)) }
 
 func (t *tuples) size() int64 {
 	size := 8 * int64(cap(t.stored))
