@@ -30,7 +30,13 @@ func (s Scope) Bind(e *Expr) (*Expr, error) {
 	if s.Zone == nil {
 		s.Zone = time.UTC
 	}
+	if err := checkNodes(e); err != nil {
+		return nil, err
+	}
 	bound, err := s.bind(e)
+	if err == nil {
+		err = checkNodes(bound)
+	}
 	if err == nil {
 		err = failingConstant(bound)
 	}
@@ -38,6 +44,18 @@ func (s Scope) Bind(e *Expr) (*Expr, error) {
 		return nil, err
 	}
 	return bound, nil
+}
+
+// MaxNodes is the most nodes that an expression may have, counting a shared one
+// each time: forms such as BETWEEN, which repeat an operand, double with nesting.
+const MaxNodes = 2_000_000
+
+func checkNodes(e *Expr) error {
+	nodes := 0
+	if walk(e, func(*Expr) bool { nodes++; return nodes <= MaxNodes }) {
+		return nil
+	}
+	return deltaerr.LimitExceeded.At(e.Pos, "the expression has more than %d parts; compute it in steps, or join with a long list", MaxNodes)
 }
 
 // BindCondition is like Bind for an expression that must be boolean.

@@ -159,13 +159,15 @@ func TestEvalRows(t *testing.T) {
 		{"n": 6, "d": 0, "s": "x"},
 		{"d": 0, "s": "7"}]`)
 	for text, want := range map[string]string{
-		"d != 0 AND n / d > 1":                        "true, false, false",
-		"d = 0 OR n / d > 5":                          "false, true, true",
-		"CASE WHEN d = 0 THEN -1 ELSE n div d END":    "2, -1, -1",
-		"if(s RLIKE '[0-9]', CAST(s AS int), NULL)":   "1, NULL, 7",
-		"coalesce(n, CAST(s AS int))":                 "6, 6, 7",
-		"CASE WHEN n > 9 THEN CAST('x' AS int) END":   "NULL, NULL, NULL",
-		"n IN (d, 6)":                                 "true, true, NULL",
+		"d != 0 AND n / d > 1":                                             "true, false, false",
+		"d = 0 OR n / d > 5":                                               "false, true, true",
+		"CASE WHEN d = 0 THEN -1 ELSE n div d END":                         "2, -1, -1",
+		"if(s RLIKE '[0-9]', CAST(s AS int), NULL)":                        "1, NULL, 7",
+		"coalesce(n, CAST(s AS int))":                                      "6, 6, 7",
+		"CASE WHEN n > 9 THEN CAST('x' AS int) END":                        "NULL, NULL, NULL",
+		strings.Repeat("nullif(", 60) + "d" + strings.Repeat(", '3')", 60): "NULL, 0, 0",
+
+		"n IN (d, 6)": "true, true, NULL",
 		"`a.b` * 1000 + a.b * 100 + y * 10 + `y--1`":  "1234, NULL, NULL",
 		"struct(a.b, n).B":                            "2, NULL, NULL",
 		"CAST(a AS struct<b:bigint>) IS NULL":         "false, true, true",
@@ -200,6 +202,7 @@ func TestErrorsNameCauseAndPlace(t *testing.T) {
 		{"u.id + (amount / db.t.id)", deltaerr.DivideByZero, 9, "try_divide"},
 		{"1 + CAST(s.city AS int)", deltaerr.CastInvalidInput, 5, "'x'"},
 		{"repeat(s.city, 2000000000)", deltaerr.LimitExceeded, 1, "limit"},
+		{strings.Repeat("nanvl(", 60) + "amount" + strings.Repeat(", 0)", 60), deltaerr.LimitExceeded, 1, "parts"},
 		{"s.city RLIKE '(?=x)'", deltaerr.InvalidArgument, 1, "RE2"},
 	} {
 		e, err := bind(s, c.text)

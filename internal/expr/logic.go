@@ -23,9 +23,7 @@ func logicFunctions() map[string]function {
 		"coalesce": {1, many, func(c *call) *Expr { return c.done(c.unify(), nil) }},
 		"if":       {3, 3, func(c *call) *Expr { return c.apply("case", c.args...) }},
 		"nvl2":     {3, 3, func(c *call) *Expr { return c.apply("case", c.apply("isnotnull", c.args[0]), c.args[1], c.args[2]) }},
-		"nullif": {2, 2, func(c *call) *Expr {
-			return c.apply("case", c.apply("=", c.args...), Null(voidType), c.args[0])
-		}},
+		"nullif":   {2, 2, bindNullIf},
 		"greatest": {2, many, func(c *call) *Expr { return bindExtreme(c, 1) }},
 		"least":    {2, many, func(c *call) *Expr { return bindExtreme(c, -1) }},
 		"typeof":   {1, 1, func(c *call) *Expr { return textLiteral(c.args[0].Type.String(), stringType) }},
@@ -56,6 +54,26 @@ func bindNullTest(c *call) *Expr {
 		}
 		return batch.FromBits(n, present, nil), nil
 	})
+}
+
+// bindNullIf compares stand-ins for its arguments, so that each is computed once.
+func bindNullIf(c *call) *Expr {
+	operands := slices.Clone(c.args)
+	for i, arg := range operands {
+		if arg.Op != OpLiteral {
+			operands[i] = &Expr{Op: OpColumn, Name: arg.brief(), Index: i, Type: arg.Type, Pos: arg.Pos}
+		}
+	}
+	same := c.apply("=", operands...)
+	e := c.done(c.args[0].Type, func(args []arrow.Array, n int) (arrow.Array, error) {
+		a, err := (&frame{columns: args, n: n}).eval(same)
+		if err != nil {
+			return nil, err
+		}
+		return batch.WithValidity(expand(args[0], n), invert(rowsThatAre(true, a, n))), nil
+	})
+	e.infallible = !CanFail(same)
+	return e
 }
 
 func bindCase(c *call) *Expr {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -77,10 +78,17 @@ func (e *Expr) String() string {
 }
 
 // brief returns the start of e's text, for an error message.
-func (e *Expr) brief() string { return shorten(e.String()) }
+func (e *Expr) brief() string {
+	p := printer{brief: true}
+	p.expr(e, levelOr)
+	return shorten(p.String())
+}
+
+// briefLength is how many characters of a text an error message quotes.
+const briefLength = 100
 
 func shorten(s string) string {
-	if short := fmt.Sprintf("%.100s", s); len(short) < len(s) {
+	if short := fmt.Sprintf("%.*s", briefLength, s); len(short) < len(s) {
 		return short + "..."
 	}
 	return s
@@ -93,10 +101,17 @@ func describe(a arrow.Array, i int, t schema.Type) string {
 	return shorten(p.String())
 }
 
-type printer struct{ strings.Builder }
+type printer struct {
+	strings.Builder
+	// brief stops printing once an error message has enough.
+	brief bool
+}
 
 // expr prints e, in parentheses if it holds together less tightly than level.
 func (p *printer) expr(e *Expr, level int) {
+	if p.brief && p.Len() > utf8.UTFMax*briefLength {
+		return
+	}
 	if e.Op == OpCast && e.implicit {
 		p.expr(e.Args[0], level)
 		return
