@@ -156,7 +156,10 @@ def main() -> None:
             print_startup(scratch, args.runs)
         if "bloom-scale" in args.rows:
             print(flush=True)
-            subprocess.run([build("./bench/lookup", scratch), *(["-quick"] if args.quick else [])], check=True)
+            subprocess.run(
+                [build("./bench/lookup", scratch), f"-files={round(10_000 * args.scale)}", f"-dir={scratch}"],
+                check=True,
+            )
 
 
 if __name__ == "__main__":
