@@ -66,8 +66,8 @@ func (b binder) assignments(c Clause) (assignments, error) {
 		if c.When == sql.NotMatched && len(path) > 1 {
 			return nil, deltaerr.InsertNestedField.Errorf("INSERT cannot name the nested field %s; give the whole of %s", path, path[:1])
 		}
-		if _, _, err := b.after.Resolve(path); err != nil {
-			return nil, b.unresolved(err, "cannot assign: ")
+		if err := b.checkAssignable(path); err != nil {
+			return nil, err
 		}
 		column, value := b.after.Index(path[0]), a.Value
 		if b.isDefault(value) && len(path) == 1 {
@@ -85,6 +85,19 @@ func (b binder) assignments(c Clause) (assignments, error) {
 		set = append(set, assignment{path: path, value: value})
 	}
 	return set, nil
+}
+
+func (b binder) checkAssignable(path schema.Path) error {
+	for n := 1; n <= len(path); n++ {
+		f, _, err := b.after.Resolve(path[:n])
+		if err != nil {
+			return b.unresolved(err, "cannot assign "+path.String()+": ")
+		}
+		if n < len(path) && f.Type.Kind != schema.Struct {
+			return deltaerr.SetWithinNonStruct.Errorf("cannot assign to a part of %s, which is %s and not a struct; assign all of it", path[:n], f.Type)
+		}
+	}
+	return nil
 }
 
 // isDefault reports whether e is the keyword DEFAULT, and not a column so named.
@@ -123,8 +136,6 @@ func (b binder) value(path schema.Path, t schema.Type, old *expr.Expr, set assig
 		return nil, deltaerr.ConflictingSet.Errorf("%s is assigned more than once, wholly or in part", path)
 	case set.whole():
 		value, err = b.replacement(path, t, old, set[0])
-	case t.Kind != schema.Struct:
-		return nil, deltaerr.SetWithinNonStruct.Errorf("cannot assign to a part of %s, which is %s and not a struct; assign all of it", path, t)
 	default:
 		value, err = b.structOf(path, t, old, set)
 	}

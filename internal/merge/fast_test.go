@@ -151,7 +151,7 @@ func TestCopiedRowGroupsKeepStatisticsAndIndexes(t *testing.T) {
 }
 
 func TestDeletionVectorsReadAndWriteLittle(t *testing.T) {
-	tb := with(vectors).createLarge(t)
+	tb := with(vectors).createLarge(t, "day")
 	size := int(must(tb.snapshot().Files(t.Context()))(t).TotalSize())
 	tb.calls.Reset()
 	result := tb.upsert(tb.series(tb.snapshot().Schema(), 999, largeRows, 1000, "i", "'new'", "1", "'quiet'", "1"), merge.UpsertSpec{})
@@ -160,6 +160,7 @@ func TestDeletionVectorsReadAndWriteLittle(t *testing.T) {
 		t.Errorf("read %d of %d bytes, though only the key is needed", read, size)
 	}
 	equal(t, []int64{tb.count("id % 1000 = 999 AND k = 'new'"), tb.count("id = 274999"), tb.count("day = 1")}, []int64{largeRows / 1000, 1, largeRows})
+	equal(t, len(tb.read(tb.snapshot(), scan.Options{Schema: tb.snapshot().Schema()[4:]})), largeRows)
 
 	// Row groups with a deleted row must not be copied as they are.
 	tb.alter("SET TBLPROPERTIES ('" + vectors + "' = 'false')")
