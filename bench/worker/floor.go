@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"os"
@@ -89,26 +90,33 @@ func piecesOf(path string, paged bool, columns []string) (pieces []piece, data [
 	}
 	for _, group := range footer.RowGroups {
 		for _, chunk := range group.Columns {
-			m := chunk.MetaData
-			if len(columns) > 0 && !slices.Contains(columns, m.PathInSchema[0]) {
-				continue
-			}
-			offset := m.DataPageOffset
-			if m.DictionaryPageOffset > 0 {
-				offset = m.DictionaryPageOffset
-			}
-			for end := offset + m.TotalCompressedSize; offset < end; {
-				var header format.PageHeader
-				r := protocol.NewReaderFromBytes(data[offset:end])
-				if err := thrift.NewDecoder(r).Decode(&header); err != nil {
+			if len(columns) == 0 || slices.Contains(columns, chunk.MetaData.PathInSchema[0]) {
+				if pieces, err = appendPages(pieces, path, data, &chunk.MetaData); err != nil {
 					return nil, nil, err
 				}
-				p := piece{path: path, offset: offset + int64(r.BytesRead()), size: int64(header.CompressedPageSize), codec: m.Codec}
-				pieces, offset = append(pieces, p), p.offset+p.size
 			}
 		}
 	}
 	return pieces, data, nil
+}
+
+func appendPages(pieces []piece, path string, data []byte, m *format.ColumnMetaData) ([]piece, error) {
+	offset := cmp.Or(m.DictionaryPageOffset, m.DataPageOffset)
+	for end := offset + m.TotalCompressedSize; offset < end; {
+		var header format.PageHeader
+		r := new(thrift.CompactProtocol).NewReaderFromBytes(data[offset:end])
+		if err := thrift.NewDecoder(r).Decode(&header); err != nil {
+			return nil, err
+		}
+		v2 := header.DataPageHeaderV2.V
+		levels := int64(v2.RepetitionLevelsByteLength + v2.DefinitionLevelsByteLength)
+		p := piece{path: path, offset: offset + int64(r.BytesRead()) + levels, size: int64(header.CompressedPageSize) - levels, codec: m.Codec}
+		if p.size == 0 || v2.IsCompressed.Valid && !v2.IsCompressed.V {
+			p.codec = format.Uncompressed
+		}
+		pieces, offset = append(pieces, p), p.offset+p.size
+	}
+	return pieces, nil
 }
 
 func (f *floor) decompress(codec format.CompressionCodec, scratch, stored []byte) ([]byte, error) {

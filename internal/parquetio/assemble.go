@@ -26,7 +26,7 @@ type column struct {
 
 // match returns the child of parent that holds a wanted struct field, or nil.
 func match(parent *node, field schema.Field, byID bool) (*node, error) {
-	i := -1
+	var i int
 	if id, ok := field.Int(schema.FieldIDKey); ok && byID {
 		if !slices.ContainsFunc(parent.children, func(n *node) bool { return n.element.FieldID != 0 }) {
 			return nil, deltaerr.ParquetTypeMismatch.Errorf("the table maps columns by id, and the file has no field ids")

@@ -95,11 +95,11 @@ func (f *File) trustsBloom(group int, leaf *node) bool {
 	if !strings.Contains(f.footer.CreatedBy, "parquet-go") || !versionBelow(version, 0, 33) {
 		return true
 	}
-	if !slices.Contains(m.Encoding, format.RLEDictionary) && !slices.Contains(m.Encoding, format.PlainDictionary) {
+	if !slices.ContainsFunc(m.Encoding, isIndexed) {
 		return true
 	}
 	return len(m.EncodingStats) > 0 && !slices.ContainsFunc(m.EncodingStats, func(s format.PageEncodingStats) bool {
-		return s.PageType != format.DictionaryPage && s.Encoding != format.RLEDictionary && s.Encoding != format.PlainDictionary
+		return s.PageType != format.DictionaryPage && !isIndexed(s.Encoding)
 	})
 }
 

@@ -38,22 +38,31 @@ func parseCodec(name string) (format.CompressionCodec, error) {
 
 // Pages have checksums of their own, so zstd frames go without.
 var (
-	zstdEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
-		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-			zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true), zstd.WithAllLitEntropyCompression(true))
-	})
-	zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+	zstdEncoder      = sync.OnceValues(func() (*zstd.Encoder, error) { return newZstdEncoder(zstd.WithAllLitEntropyCompression(true)) })
+	zstdLightEncoder = sync.OnceValues(func() (*zstd.Encoder, error) { return newZstdEncoder(zstd.WithNoEntropyCompression(true)) })
+	zstdDecoder      = sync.OnceValues(func() (*zstd.Decoder, error) {
 		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
 	})
 	gzipEncoder = pqgzip.Codec{Level: pqgzip.DefaultCompression}
 )
 
-// compress returns page compressed, in place of scratch.
-func compress(codec format.CompressionCodec, scratch, page []byte) ([]byte, error) {
+func newZstdEncoder(entropy zstd.EOption) (*zstd.Encoder, error) {
+	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
+		zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true), entropy)
+}
+
+// compress returns page compressed, in place of scratch. With light, zstd leaves
+// out its entropy coding, which is most of what a page without repeats costs to
+// write and to read.
+func compress(codec format.CompressionCodec, scratch, page []byte, light bool) ([]byte, error) {
 	scratch = resize(scratch, len(page)+len(page)/128+64)
 	switch codec {
 	case format.Zstd:
-		encoder, err := zstdEncoder()
+		get := zstdEncoder
+		if light {
+			get = zstdLightEncoder
+		}
+		encoder, err := get()
 		if err != nil {
 			return nil, err
 		}

@@ -310,35 +310,46 @@ func (c *cursor) gatherSome(rows []int64) (int, error) {
 	n, _ := slices.BinarySearch(rows, first+int64(p.entries))
 	c.picks = resize(c.picks, n)
 	picks := c.picks
-	for i, row := range rows[:n] {
-		picks[i] = int32(row - first)
+	switch {
+	case p.hasNulls:
+		picks = c.pickPresent(rows[:n], first)
+		if p.indexed {
+			for i, pick := range picks {
+				picks[i] = p.indices[pick]
+			}
+		}
+	case p.indexed:
+		indices := p.indices
+		for i, row := range rows[:len(picks)] {
+			picks[i] = indices[row-first]
+		}
+	default:
+		for i, row := range rows[:len(picks)] {
+			picks[i] = int32(row - first)
+		}
 	}
-	if p.hasNulls {
-		picks = c.pickPresent(picks)
-	} else if c.leaf.def > 0 {
+	if !p.hasNulls && c.leaf.def > 0 {
 		c.defs = pushRepeated(c.defs, c.leaf.def, n)
 	}
 	c.advance(rows[n-1] + 1)
-	if !p.indexed {
-		return n, c.values.appendPicked(&p.values, picks)
+	if p.indexed {
+		return n, c.values.appendIndexed(picks)
 	}
-	for i, pick := range picks {
-		picks[i] = p.indices[pick]
-	}
-	return n, c.values.appendIndexed(picks)
+	return n, c.values.appendPicked(&p.values, picks)
 }
 
-// pickPresent gathers the levels of the picked entries, and turns the picks into
-// the positions of their values.
-func (c *cursor) pickPresent(picks []int32) []int32 {
-	c.defs = extend(c.defs, len(picks))
-	out, defs, present := c.defs[len(c.defs)-len(picks):], c.page.defs, c.leaf.def
+// pickPresent gathers the levels of rows of a page that starts at first, and
+// returns the positions of their values.
+func (c *cursor) pickPresent(rows []int64, first int64) []int32 {
+	c.defs = extend(c.defs, len(rows))
+	out, defs, present, picks := c.defs[len(c.defs)-len(rows):], c.page.defs, c.leaf.def, c.picks
 	entry, value, n := c.entry, int32(c.value), 0
-	for i, pick := range picks {
+	for i, row := range rows {
+		pick := int(row - first)
 		for _, def := range defs[entry:pick] {
 			value += int32(bit(def == present))
 		}
-		entry, out[i], picks[n] = int(pick), defs[pick], value
+		entry, out[i], picks[n] = pick, defs[pick], value
 		n += bit(defs[pick] == present)
 	}
 	return picks[:n]

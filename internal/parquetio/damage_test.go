@@ -85,7 +85,7 @@ func TestForeignPageChecksumsAreCheckedAfterASeek(t *testing.T) {
 
 func TestCutFilesAreRefused(t *testing.T) {
 	_, data, _ := pagedFile(t)
-	for n := range len(data) {
+	for n := range data {
 		expectError(t, readAll(t, data[:n], nil), deltaerr.CorruptFile, "test.parquet")
 	}
 	_, err := Open(bytes.NewReader(data), int64(len(data))+1, OpenOptions{Name: "test.parquet"})

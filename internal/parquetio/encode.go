@@ -40,6 +40,8 @@ type encoder struct {
 	shredder
 	dictionary dictionary
 	indexed    bool
+	// incompressible is set while pages of indices hardly shrink.
+	incompressible bool
 
 	chunk *chunk
 	index format.ColumnIndex
@@ -85,7 +87,7 @@ func (e *encoder) encode(field, leaf *node, arrays []arrow.Array, fpp float64) (
 		Type: leaf.physical(), PathInSchema: []string(leaf.path), Codec: e.codec, NumValues: int64(len(e.defs)),
 		Encoding: []format.Encoding{format.Plain, format.RLE},
 	}}
-	e.chunk, e.index = c, format.ColumnIndex{}
+	e.chunk, e.index, e.incompressible = c, format.ColumnIndex{}, false
 	distinct, encoding := &e.values, format.Plain
 	if e.indexed = e.dictionary.build(&e.values); e.indexed {
 		distinct, encoding = &e.dictionary.entries, format.RLEDictionary
@@ -259,9 +261,11 @@ func appendPlain(page []byte, v *vector, from, to int) []byte {
 
 // writePage compresses e.page and adds it to the chunk.
 func (e *encoder) writePage(header *format.PageHeader) (err error) {
-	if e.stored, err = compress(e.codec, e.stored, e.page); err != nil {
+	light := e.incompressible || len(e.page) < 128
+	if e.stored, err = compress(e.codec, e.stored, e.page, light); err != nil {
 		return err
 	}
+	e.incompressible = e.indexed && header.Type == format.DataPage && len(e.stored) > len(e.page)-len(e.page)/8
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(e.page)), int32(len(e.stored))
 	header.CRC = int32(crc32.ChecksumIEEE(e.stored))
 	serialised, err := e.serialise(header)

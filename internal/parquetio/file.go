@@ -97,10 +97,10 @@ func (f *File) guard(decode func() error) (err error) {
 
 func (f *File) readAt(data []byte, offset int64) error {
 	_, err := io.ReadFull(io.NewSectionReader(f.r, offset, int64(len(data))), data)
-	switch {
-	case err == nil:
+	switch err { //nolint:errorlint // A wrapped end of file is a broken connection.
+	case nil:
 		return nil
-	case err == io.EOF || err == io.ErrUnexpectedEOF: //nolint:errorlint // A wrapped one is a broken connection.
+	case io.EOF, io.ErrUnexpectedEOF:
 		return fmt.Errorf("it ends before byte %d", offset+int64(len(data)))
 	default:
 		return storeError{err}

@@ -260,10 +260,10 @@ func TestLegacyListsAndMaps(t *testing.T) {
 
 func TestOlderLevelAndRunForms(t *testing.T) {
 	// Levels are bit-packed from the top bit, and the indices' last run is cut short.
-	file := oneColumn(required(format.Int32, nil), 3, format.PlainDictionary, []byte{0b1010_0000, 8, 3, 1, 0})
+	file := oneColumn(required(format.Int32, nil), 3, plainDictionary, []byte{0b1010_0000, 8, 3, 1, 0})
 	file.columns[0][0].edit = func(h *format.PageHeader) { h.DataPageHeader.V.DefinitionLevelEncoding = format.BitPacked }
 	file.columns[0] = slices.Insert(file.columns[0], 0, rawPage{values: raw[int32](7, 9), edit: func(h *format.PageHeader) {
-		h.Type, h.DictionaryPageHeader = format.DictionaryPage, thrift.New(format.DictionaryPageHeader{NumValues: 2, Encoding: format.PlainDictionary})
+		h.Type, h.DictionaryPageHeader = format.DictionaryPage, thrift.New(format.DictionaryPageHeader{NumValues: 2, Encoding: plainDictionary})
 	}})
 	file.edit = func(m *format.FileMetaData) { m.Schema[1].RepetitionType.V = format.Optional }
 	expectRows(t, file.bytes(), "c int", `[{"c": 9}, {"c": null}, {"c": 7}]`)
@@ -320,12 +320,12 @@ func TestWhatWeLackIsRefusedByName(t *testing.T) {
 
 func TestHadoopFramedLZ4(t *testing.T) {
 	page := bytes.Repeat([]byte("lz4 "), 100)
-	block := must(compress(format.Lz4Raw, nil, page[:200]))
+	block := must(compress(format.Lz4Raw, nil, page[:200], false))
 	size := func(n int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(n)) }
 	for name, stored := range map[string][]byte{
 		"two frames": slices.Concat(size(200), size(len(block)), block, size(200), size(len(block)), block),
 		"two blocks": slices.Concat(size(400), size(len(block)), block, size(len(block)), block),
-		"bare":       must(compress(format.Lz4Raw, nil, page)),
+		"bare":       must(compress(format.Lz4Raw, nil, page, false)),
 	} {
 		if got := borrow[byte](len(page)); decompress(format.Lz4, got, stored) != nil || !bytes.Equal(got, page) {
 			t.Errorf("%s: got %q", name, got)

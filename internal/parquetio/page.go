@@ -209,7 +209,7 @@ func (p *page) decodePresent(leaf *node, e format.Encoding, data []byte) error {
 func (p *page) decodeValues(leaf *node, e format.Encoding, data []byte, n int) (err error) {
 	physical, v := leaf.physical(), &p.values
 	v.width, v.gap = leaf.width(), 0
-	p.indexed = e == format.RLEDictionary || e == format.PlainDictionary
+	p.indexed = isIndexed(e)
 	switch {
 	case p.indexed:
 		return p.decodeIndices(data, n)
@@ -234,6 +234,11 @@ func (p *page) decodeValues(leaf *node, e format.Encoding, data []byte, n int) (
 	v.data = data[:n*v.width]
 	return nil
 }
+
+// plainDictionary is the older name of the dictionary encoding.
+const plainDictionary format.Encoding = 2
+
+func isIndexed(e format.Encoding) bool { return e == format.RLEDictionary || e == plainDictionary }
 
 func errEncoding(e format.Encoding, physical format.Type) error {
 	return deltaerr.UnsupportedFeature.Errorf("it has %s values in encoding %s (%d); rewrite it with another", physical, e, e)

@@ -42,7 +42,7 @@ func checkSummary(t *testing.T, s schema.Schema, rows arrow.RecordBatch, summary
 				values, hasMin, hasMax = values+1, hasMin || aboveMin(i, 0) == 0, hasMax || aboveMax(i, 0) == 0
 			}
 		}
-		if c.Nulls != int64(a.NullN()) || c.HasNaN != hasNaN || values > 0 && !(hasMin && hasMax) || values == 0 && c.Min.IsValid(0) {
+		if c.Nulls != int64(a.NullN()) || c.HasNaN != hasNaN || values > 0 && (!hasMin || !hasMax) || values == 0 && c.Min.IsValid(0) {
 			t.Fatalf("%+v does not describe %d values and %d NULLs", c, values, a.NullN())
 		}
 	}
@@ -85,7 +85,7 @@ func TestCutBoundsStillBound(t *testing.T) {
 			for _, kind := range []schema.Kind{schema.String, schema.Binary} {
 				low, high := statistics{min: value, max: value}.shortened(kind, pageBoundBytes)
 				if len(low) > pageBoundBytes || lead > 0 && len(high) > pageBoundBytes+1 || bytes.Compare(low, value) > 0 || bytes.Compare(high, value) < 0 ||
-					kind == schema.String && !(utf8.Valid(low) && utf8.Valid(high)) {
+					kind == schema.String && (!utf8.Valid(low) || !utf8.Valid(high)) {
 					t.Errorf("%s %q: got %q to %q", kind, value, low, high)
 				}
 			}
