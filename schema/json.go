@@ -151,6 +151,9 @@ func typeFromJSON(value any, path Path) (Type, error) {
 		if err != nil {
 			return Type{}, err
 		}
+		if collations, ok := child.Metadata[CollationsKey].(map[string]any); ok {
+			childType = childType.collated("", collations)
+		}
 		t.Fields = append(t.Fields, Field{child.Name, childType, child.Nullable, child.Metadata})
 	}
 	return t, nil

@@ -86,6 +86,10 @@ type Type struct {
 	Kind Kind
 	// Precision and Scale are those of a decimal.
 	Precision, Scale int
+	// Collation is that of a string which does not compare by its bytes, such
+	// as "spark.UTF8_LCASE". [ParseJSON] takes it from [CollationsKey]; it is
+	// never written.
+	Collation string
 	// Fields are the children of a nested type: a struct's fields, an array's
 	// "element", or a map's "key" and "value". These are the names that the
 	// protocol uses in paths, so one walk serves all three.
@@ -120,7 +124,7 @@ func (t Type) Elem() Type { return t.Fields[len(t.Fields)-1].Type }
 func (t Type) Key() Type { return t.Fields[0].Type }
 
 // Equal reports whether values of the two types are laid out and named alike.
-// It ignores nullability and metadata; [Schema.Identical] does not.
+// It ignores nullability and metadata, collations included; [Schema.Identical] does not.
 func (t Type) Equal(u Type) bool {
 	return t.Kind == u.Kind && t.Precision == u.Precision && t.Scale == u.Scale && t.Fields.Equal(u.Fields)
 }

@@ -38,6 +38,9 @@ func Diff(ctx context.Context, e *env.Env, before, after *txlog.Snapshot, key []
 		if f.Type.Contains(schema.Map) || f.Type.Contains(schema.Variant) {
 			return nil, deltaerr.InvalidArgument.Errorf("%s is %s, whose values have no order; choose another key", path, f.Type)
 		}
+		if collation := f.Type.AnyCollation(); collation != "" {
+			return nil, deltaerr.UnsupportedCollation.Errorf("cannot pair rows by %s, because deltastore does not implement its collation %s; choose another key", path, collation)
+		}
 		d.key, d.keyFields = append(d.key, path), append(d.keyFields, f)
 	}
 	return d, nil

@@ -77,7 +77,7 @@ func (s Scope) Assign(e *Expr, t schema.Type) (*Expr, error) { return s.Convert(
 
 // Convert returns a bound e converted to t.
 func (s Scope) Convert(e *Expr, t schema.Type, mode CastMode) (*Expr, error) {
-	if e.Type.Equal(t) {
+	if needsNoCast(e.Type, t) {
 		return e, nil
 	}
 	cast := Cast(e, t)
@@ -129,7 +129,7 @@ func (s Scope) bindNode(e Expr) (*Expr, error) {
 		return s.In(e.Args[0], e.Value, t)
 	case e.Op == OpCall:
 		return s.call(e.Name, e.Pos, e.Args...)
-	case e.Args[0].Type.Equal(e.Type):
+	case needsNoCast(e.Args[0].Type, e.Type):
 		return e.Args[0], nil
 	case e.Name == "try_cast":
 		return &e, bindCast(&e, Try, s.Zone)

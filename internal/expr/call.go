@@ -93,11 +93,14 @@ type call struct {
 func (s Scope) call(name string, pos deltaerr.Position, args ...*Expr) (*Expr, error) {
 	name = canonical(name)
 	c := &call{Scope: s, name: name, args: slices.Clone(args), pos: pos}
+	if err := checkCollations(name, args); err != nil {
+		return nil, err
+	}
 	e := functions()[name].bind(c)
 	if c.err != nil {
 		return nil, c.err
 	}
-	return e, nil
+	return inheritCollation(name, e, args), nil
 }
 
 // done returns the bound call.

@@ -33,6 +33,9 @@ func InSet(e *Expr, values arrow.Array) *Expr {
 
 // In is like [InSet] for values of any type t that can be compared with e.
 func (s Scope) In(e *Expr, values arrow.Array, t schema.Type) (*Expr, error) {
+	if err := RefuseCollated(e, "apply in to"); err != nil {
+		return nil, err
+	}
 	c := &call{Scope: s, name: "in", args: []*Expr{e, Null(t)}, pos: e.Pos}
 	common := c.unify()
 	if c.requireOrder(common); c.err != nil {

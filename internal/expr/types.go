@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,7 @@ func CommonType(a, b schema.Type) (schema.Type, bool) {
 	case a.Kind == b.Kind && a.Kind.IsNested():
 		return commonNested(a, b)
 	case a.Kind == schema.Void || a.Equal(b):
+		b.Collation = cmp.Or(b.Collation, a.Collation)
 		return b, true
 	case a.Kind.IsNumeric() && b.Kind.IsNumeric():
 		return commonNumeric(a, b), true

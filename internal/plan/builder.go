@@ -199,7 +199,7 @@ func checkComparable(e *expr.Expr, verb string) error {
 	if !expr.Orderable(e.Type) {
 		return deltaerr.DatatypeMismatch.At(e.Pos, "cannot %s %s: values of %s do not compare; use a part of it, or cast it to STRING", verb, e, e.Type)
 	}
-	return nil
+	return expr.RefuseCollated(e, verb)
 }
 
 // Distinct returns each different row of r once.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/deltastore/deltastore/deltaerr"
@@ -141,5 +142,5 @@ func (b Builder) commonKey(left, right *expr.Expr) (key joinKey, err error) {
 	if err != nil {
 		return key, err
 	}
-	return key, checkComparable(key.sides[0], "compare")
+	return key, cmp.Or(checkComparable(key.sides[0], "compare"), checkComparable(key.sides[1], "compare"))
 }
