@@ -191,7 +191,8 @@ class Inputs:
             rows = pq.ParquetFile(self.parquet()).iter_batches(-(-self.rows() // 1000))
             for n, batch in enumerate(rows):
                 pq.write_table(pa.table(batch), path / f"{n}.parquet", compression=codec)
-            convert_to_deltalake(path, configuration=table_properties(codec))
+            convert_to_deltalake(path)
+            DeltaTable(path).alter.set_table_properties(table_properties(codec), raise_if_not_exists=False)
 
         return cached(self.folder / f"small-files-{codec}", make)
 

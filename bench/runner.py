@@ -3,9 +3,9 @@
 import hashlib
 import json
 import os
-import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -67,7 +67,7 @@ class Runner:
         tables = {name: str(self.base(engine, job, inputs, codec)) for name, job in plan.tables.items()}
         base = plan.table and self.base(engine, plan.table, inputs, codec)
         table = self.scratch / "table"
-        shutil.rmtree(table, ignore_errors=True)
+        retire(table)
         location = str(table)
         if row.on_s3:
             location = "s3://test/table"
@@ -146,6 +146,7 @@ class Runner:
             reads = log + reads[:1]
         elif job.op == "write":
             reads = [Path(job.source)]
+        retire(self.scratch / "floor")
         return Job(
             "floor",
             table=str(self.scratch / "floor"),
@@ -154,6 +155,15 @@ class Runner:
             writes=[str(table / path) for path in files(table) - before],
             compress=job.op not in EDITS,
         )
+
+
+def retire(table: Path) -> None:
+    """Frees a used table's bytes and moves it aside. After deletions, ext4 is slow to create files."""
+    if table.exists():
+        for path in files(table):
+            if (table / path).stat().st_nlink == 1:
+                os.truncate(table / path, 0)
+        table.rename(tempfile.mkdtemp(dir=table.parent))
 
 
 def files(folder: Path) -> set[Path]:

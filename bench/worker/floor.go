@@ -39,7 +39,7 @@ type floor struct {
 func (j *job) prepareFloor() (work, error) {
 	encoder, err1 := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
 	decoder, err2 := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0))
-	if err := errors.Join(err1, err2, os.RemoveAll(j.Table), os.Mkdir(j.Table, 0o777)); err != nil {
+	if err := errors.Join(err1, err2, os.Mkdir(j.Table, 0o777)); err != nil {
 		return nil, err
 	}
 	f := &floor{encoder: encoder, decoder: decoder, files: map[string]*os.File{}}

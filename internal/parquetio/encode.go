@@ -40,7 +40,7 @@ type encoder struct {
 	shredder
 	dictionary dictionary
 	indexed    bool
-	// incompressible is set while pages of indices hardly shrink.
+	// incompressible is set while pages of indices shrink by less than a third.
 	incompressible bool
 
 	chunk *chunk
@@ -265,7 +265,7 @@ func (e *encoder) writePage(header *format.PageHeader) (err error) {
 	if e.stored, err = compress(e.codec, e.stored, e.page, light); err != nil {
 		return err
 	}
-	e.incompressible = e.indexed && header.Type == format.DataPage && len(e.stored) > len(e.page)-len(e.page)/8
+	e.incompressible = e.indexed && header.Type == format.DataPage && len(e.stored) > len(e.page)*2/3
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(e.page)), int32(len(e.stored))
 	header.CRC = int32(crc32.ChecksumIEEE(e.stored))
 	serialised, err := e.serialise(header)

@@ -72,27 +72,31 @@ type storeError struct{ error }
 
 func (e storeError) Unwrap() error { return e.error }
 
-// guard runs code that decodes the file, and names the file in its error. Our
-// own decoding checks its input; a panic is caught in case a library does not.
-func (f *File) guard(decode func() error) (err error) {
+// protect runs code that decodes a file. Our own decoding checks its input; a
+// panic is caught in case a library does not.
+func protect(decode func() error) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("decoding failed: %v", r)
 		}
-		classified, isClassified := errors.AsType[*deltaerr.Error](err)
-		store, isStore := errors.AsType[storeError](err)
-		switch {
-		case err == nil:
-		case isStore:
-			err = fmt.Errorf("reading %s: %w", f.name, store.error)
-		case isClassified:
-			err = classified.Class.Errorf("cannot read %s: %w", f.name, classified.Err)
-		default:
-			err = deltaerr.CorruptFile.Errorf("%s is damaged or is not a Parquet file: %w; restore it from a copy", f.name, err)
-		}
 	}()
 	defer batch.Recover(&err)
 	return decode()
+}
+
+// guard is like protect, and gives the error a class and the file's name.
+func (f *File) guard(decode func() error) error {
+	err := protect(decode)
+	if err == nil {
+		return nil
+	}
+	if store, ok := errors.AsType[storeError](err); ok {
+		return fmt.Errorf("reading %s: %w", f.name, store.error)
+	}
+	if classified, ok := errors.AsType[*deltaerr.Error](err); ok {
+		return classified.Class.Errorf("cannot read %s: %w", f.name, classified.Err)
+	}
+	return deltaerr.CorruptFile.Errorf("%s is damaged or is not a Parquet file: %w; restore it from a copy", f.name, err)
 }
 
 func (f *File) readAt(data []byte, offset int64) error {

@@ -11,8 +11,9 @@ import (
 	"github.com/deltastore/deltastore/schema"
 )
 
-// appendPhysical appends every element of a in the physical form of v.
-func appendPhysical(v *vector, kind schema.Kind, a arrow.Array) {
+// appendPhysical appends every element of a in the physical form of v. It
+// reports false if it had to cut a decimal, which may be one under a NULL.
+func appendPhysical(v *vector, kind schema.Kind, a arrow.Array) bool {
 	n := a.Len()
 	if kind == schema.String || kind == schema.Binary {
 		offsets, data := batch.Bytes(a)
@@ -23,7 +24,7 @@ func appendPhysical(v *vector, kind schema.Kind, a arrow.Array) {
 		for i, end := range offsets[1:] {
 			ends[i] = end + shift
 		}
-		return
+		return true
 	}
 	v.data = extend(v.data, n*v.width)
 	out := v.data[len(v.data)-n*v.width:]
@@ -35,39 +36,47 @@ func appendPhysical(v *vector, kind schema.Kind, a arrow.Array) {
 	case kind == schema.Short:
 		castAll(unsafecast.Slice[int32](out), batch.Values[int16](a))
 	case kind == schema.Decimal:
-		narrowDecimals(out, v.width, batch.Values[decimal128.Num](a))
+		return narrowDecimals(out, v.width, batch.Values[decimal128.Num](a))
 	case v.width == 4:
 		copy(unsafecast.Slice[int32](out), batch.Values[int32](a))
 	default:
 		copy(unsafecast.Slice[int64](out), batch.Values[int64](a))
 	}
+	return true
 }
 
-func narrowDecimals(out []byte, width int, values []decimal128.Num) {
+func narrowDecimals(out []byte, width int, values []decimal128.Num) bool {
 	switch width {
 	case 4:
-		lowBits(unsafecast.Slice[int32](out), values)
+		return lowBits(unsafecast.Slice[int32](out), values)
 	case 8:
-		lowBits(unsafecast.Slice[int64](out), values)
+		return lowBits(unsafecast.Slice[int64](out), values)
 	default:
-		putBigEndian(out, width, values)
+		return putBigEndian(out, width, values)
 	}
 }
 
-func putBigEndian(out []byte, width int, values []decimal128.Num) {
+func putBigEndian(out []byte, width int, values []decimal128.Num) (whole bool) {
 	var wide [16]byte
+	var lost int64
 	for i, value := range values {
 		binary.BigEndian.PutUint64(wide[:], uint64(value.HighBits()))
 		binary.BigEndian.PutUint64(wide[8:], value.LowBits())
 		copy(out[i*width:], wide[16-width:])
+		lost |= value.HighBits()>>max(8*width-65, 0) ^ value.HighBits()>>63
 	}
+	return lost == 0
 }
 
-func lowBits[T int32 | int64](out []T, values []decimal128.Num) {
+func lowBits[T int32 | int64](out []T, values []decimal128.Num) (whole bool) {
 	out = out[:len(values)]
+	var lost int64
 	for i, value := range values {
-		out[i] = T(value.LowBits())
+		low := T(value.LowBits())
+		out[i] = low
+		lost |= (int64(low) ^ int64(value.LowBits())) | (int64(low)>>63 ^ value.HighBits())
 	}
+	return lost == 0
 }
 
 // unpackBits gives each bit of bitmap a byte of out.

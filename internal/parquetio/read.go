@@ -3,13 +3,11 @@ package parquetio
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/schema"
 )
@@ -54,8 +52,7 @@ func (f *File) Read(ctx context.Context, options ReadOptions) batch.Seq {
 	})
 }
 
-// ReadRowGroup yields the rows of row group i, decoding on the calling
-// goroutine. No batch is empty.
+// ReadRowGroup yields the rows of row group i. No batch is empty.
 func (f *File) ReadRowGroup(ctx context.Context, i int, options ReadOptions) batch.Seq {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		r := &groupReader{ctx: ctx, options: options, yield: yield}
@@ -232,120 +229,4 @@ func (r *groupReader) emit(rows selection, early []arrow.Array) error {
 		return errStopped
 	}
 	return nil
-}
-
-// A columnSet is columns of one row group that are fetched and read together.
-type columnSet struct {
-	file  *File
-	group int
-	byID  bool
-	// inVariant is set while binding the parts of a variant, which has types
-	// that Delta lacks and so takes values as they are stored.
-	inVariant bool
-
-	// positions are those of the columns in the wanted schema.
-	positions []int
-	columns   []*column
-	cursors   []*cursor
-	fetched   fetched
-	// batchRows is set by open.
-	batchRows int
-}
-
-func (s *columnSet) release() {
-	for _, c := range s.cursors {
-		c.release()
-	}
-	s.fetched.release()
-}
-
-func (s *columnSet) bindAll(wanted schema.Schema, positions []int) error {
-	s.positions = positions
-	for _, i := range positions {
-		n, err := match(s.file.tree.root, wanted[i], s.byID)
-		if err != nil {
-			return err
-		}
-		c, err := s.bind(n, wanted[i].Type)
-		if err != nil {
-			return err
-		}
-		s.columns = append(s.columns, c)
-	}
-	return nil
-}
-
-func (s *columnSet) newCursor(leaf *node) *cursor {
-	group := s.file.groups[s.group]
-	c := &cursor{file: s.file, leaf: leaf, chunk: s.file.chunk(s.group, leaf), group: group, row: group.FirstRow, values: newBuilder(leaf)}
-	s.cursors = append(s.cursors, c)
-	return c
-}
-
-// each runs a step on every cursor, and says where it fails.
-func (s *columnSet) each(do func(*cursor) error) error {
-	for _, c := range s.cursors {
-		if err := do(c); err != nil {
-			if _, classified := errors.AsType[*deltaerr.Error](err); !classified {
-				err = fmt.Errorf("column %s of row group %d: %w", c.leaf.path, s.group, err)
-			}
-			return err
-		}
-	}
-	return nil
-}
-
-// open fetches the pages that hold the rows. If they are too large for that,
-// the cursors will read them in turn.
-func (s *columnSet) open(rows rowSet) error {
-	return s.file.guard(func() error {
-		var spans []span
-		sparse := rows.len() < s.file.groups[s.group].Rows
-		err := s.each(func(c *cursor) (err error) {
-			if c.unread, err = s.file.chunkSpan(c.chunk); err == nil && sparse {
-				c.locations, err = s.file.pageLocations(s.group, c.leaf)
-			}
-			spans = c.spans(spans, rows)
-			return err
-		})
-		var total int64
-		for _, part := range spans {
-			total += part.len()
-		}
-		if err == nil && total <= fetchBytes {
-			s.fetched, err = s.file.fetch(spans)
-		}
-		if err != nil {
-			return err
-		}
-		var rowBytes float64
-		err = s.each(func(c *cursor) error {
-			c.shared, c.windowBytes = s.fetched, blockSize+int64(fetchBytes/2*float64(c.unread.len())/float64(max(total, fetchBytes)))
-			err := c.start()
-			if err == nil {
-				rowBytes += c.rowBytes()
-			}
-			return err
-		})
-		s.batchRows = int(min(batchBytes/max(rowBytes, 1)+1, batch.Rows))
-		return err
-	})
-}
-
-func (s *columnSet) read(ctx context.Context, rows selection) ([]arrow.Array, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	arrays := make([]arrow.Array, len(s.columns))
-	return arrays, s.file.guard(func() (err error) {
-		if err := s.each(func(c *cursor) error { return c.gather(rows) }); err != nil {
-			return err
-		}
-		for i, c := range s.columns {
-			if arrays[i], err = c.assemble(rows.len()); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

@@ -3,6 +3,7 @@ package parquetio
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
@@ -46,8 +47,7 @@ func (s *shredder) add(n *node, a arrow.Array) error {
 			return deltaerr.InvalidArgument.Errorf("column %s holds a NULL, which its type does not allow", n.path)
 		}
 		if n == s.leaf {
-			s.addValues(a, validity)
-			return nil
+			return s.addValues(a, validity)
 		}
 		i := 0
 		for n.children[i].end <= s.leaf.first {
@@ -120,24 +120,31 @@ func (s *shredder) expand(list *node, offsets []int32) {
 }
 
 // addValues appends every element, and then closes the gaps of the NULLs.
-func (s *shredder) addValues(a arrow.Array, validity []byte) {
+func (s *shredder) addValues(a arrow.Array, validity []byte) error {
 	v, present := &s.values, a.Len()-a.NullN()
 	if present == 0 || s.leaf.Type.Kind == schema.Void {
-		return
+		return nil
 	}
 	if v.width == 0 {
 		a = emptyUnderNulls(a, validity, batch.Bytes)
 	}
 	first := v.len()
-	appendPhysical(v, s.leaf.Type.Kind, a)
+	if !appendPhysical(v, s.leaf.Type.Kind, a) {
+		// Arrays and files from elsewhere can hold more digits than they declare.
+		for i, value := range batch.Values[decimal128.Num](a) {
+			if a.IsValid(i) && !value.FitsInPrecision(int32(s.leaf.Type.Precision)) {
+				return deltaerr.InvalidArgument.Errorf("column %s holds %s, which does not fit in its type, %s", s.leaf.path, value.ToString(int32(s.leaf.Type.Scale)), s.leaf.Type)
+			}
+		}
+	}
 	if validity == nil {
-		return
+		return nil
 	}
 	switch v.width {
 	case 0:
 		compact(v.offsets[first+1:], validity)
 		v.offsets = v.offsets[:first+1+present]
-		return
+		return nil
 	case 1:
 		compact(v.data[first:], validity)
 	case 4:
@@ -151,6 +158,7 @@ func (s *shredder) addValues(a arrow.Array, validity []byte) {
 		}
 	}
 	v.data = v.data[:(first+present)*v.width]
+	return nil
 }
 
 // compact moves the values whose bits are set to the front.

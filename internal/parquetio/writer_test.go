@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltastore/deltastore/deltaerr"
@@ -225,6 +226,17 @@ func TestWritesThatCannotSucceed(t *testing.T) {
 	must(0, w.Write(rows))
 	_, err = w.Close()
 	expectError(t, err, deltaerr.InvalidArgument, "column c", "NULL")
+
+	for typ, value := range map[string]decimal128.Num{"decimal(9,0)": decimal128.FromI64(1 << 31), "decimal(18,0)": decimal128.FromU64(1 << 63), "decimal(19,0)": decimal128.New(-129, 0)} {
+		s := ddl("c " + typ)
+		for validity, fits := range map[byte]bool{0b01: true, 0b11: false} {
+			w = must(NewWriter(io.Discard, s, WriterOptions{}))
+			must(0, w.Write(batch.New(s, []arrow.Array{batch.FromValues(s[0].Type.Arrow(), []decimal128.Num{{}, value}, []byte{validity})}, 2)))
+			if _, err = w.Close(); (err == nil) != fits {
+				t.Errorf("%s with validity %b: got %v", typ, validity, err)
+			}
+		}
+	}
 
 	errFull := errors.New("disk full")
 	w = must(NewWriter(failingWriter{errFull}, ddl("c int"), WriterOptions{}))

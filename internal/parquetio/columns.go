@@ -1,0 +1,155 @@
+package parquetio
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// A columnSet is columns of one row group that are fetched and read together.
+type columnSet struct {
+	file  *File
+	group int
+	byID  bool
+	// inVariant is set while binding the parts of a variant, which has types
+	// that Delta lacks and so takes values as they are stored.
+	inVariant bool
+
+	// positions are those of the columns in the wanted schema.
+	positions []int
+	columns   []*column
+	cursors   []*cursor
+	fetched   fetched
+	// batchRows is set by open.
+	batchRows int
+}
+
+func (s *columnSet) release() {
+	for _, c := range s.cursors {
+		c.release()
+	}
+	s.fetched.release()
+}
+
+func (s *columnSet) bindAll(wanted schema.Schema, positions []int) error {
+	s.positions = positions
+	for _, i := range positions {
+		n, err := match(s.file.tree.root, wanted[i], s.byID)
+		if err != nil {
+			return err
+		}
+		c, err := s.bind(n, wanted[i].Type)
+		if err != nil {
+			return err
+		}
+		s.columns = append(s.columns, c)
+	}
+	return nil
+}
+
+func (s *columnSet) newCursor(leaf *node) *cursor {
+	group := s.file.groups[s.group]
+	c := &cursor{file: s.file, leaf: leaf, chunk: s.file.chunk(s.group, leaf), group: group, row: group.FirstRow, values: newBuilder(leaf)}
+	s.cursors = append(s.cursors, c)
+	return c
+}
+
+// each runs a step on every cursor, with so many goroutines, and says where it
+// first fails.
+func (s *columnSet) each(workers int, do func(*cursor) error) error {
+	errs := make([]error, len(s.cursors))
+	var next atomic.Int64
+	work := func() {
+		for i := next.Add(1) - 1; i < int64(len(errs)); i = next.Add(1) - 1 {
+			if errs[i] = protect(func() error { return do(s.cursors[i]) }); errs[i] != nil {
+				next.Store(int64(len(errs)))
+			}
+		}
+	}
+	var helpers sync.WaitGroup
+	for range min(workers, len(errs)) - 1 {
+		helpers.Go(work)
+	}
+	work()
+	helpers.Wait()
+	for i, err := range errs {
+		if err != nil {
+			return fmt.Errorf("column %s of row group %d: %w", s.cursors[i].leaf.path, s.group, err)
+		}
+	}
+	return nil
+}
+
+// workers returns how many goroutines should decode a batch. Callers read row
+// groups side by side, but that keeps the cores busy only if there are several,
+// and each is small enough to be held while the one before it is consumed.
+func (s *columnSet) workers(rows selection) int {
+	const heldRows = 8 * batch.Rows
+	alone := len(s.file.groups) == 1 || s.file.groups[s.group].Rows > heldRows
+	if alone && rows.len()*len(s.cursors) >= 2*batch.Rows {
+		return runtime.GOMAXPROCS(0)
+	}
+	return 1
+}
+
+// open fetches the pages that hold the rows. If they are too large for that,
+// the cursors will read them in turn.
+func (s *columnSet) open(rows rowSet) error {
+	return s.file.guard(func() error {
+		var spans []span
+		sparse := rows.len() < s.file.groups[s.group].Rows
+		err := s.each(1, func(c *cursor) (err error) {
+			if c.unread, err = s.file.chunkSpan(c.chunk); err == nil && sparse {
+				c.locations, err = s.file.pageLocations(s.group, c.leaf)
+			}
+			spans = c.spans(spans, rows)
+			return err
+		})
+		var total int64
+		for _, part := range spans {
+			total += part.len()
+		}
+		if err == nil && total <= fetchBytes {
+			s.fetched, err = s.file.fetch(spans)
+		}
+		if err != nil {
+			return err
+		}
+		var rowBytes float64
+		err = s.each(1, func(c *cursor) error {
+			c.shared, c.windowBytes = s.fetched, blockSize+int64(fetchBytes/2*float64(c.unread.len())/float64(max(total, fetchBytes)))
+			err := c.start()
+			if err == nil {
+				rowBytes += c.rowBytes()
+			}
+			return err
+		})
+		s.batchRows = int(min(batchBytes/max(rowBytes, 1)+1, batch.Rows))
+		return err
+	})
+}
+
+func (s *columnSet) read(ctx context.Context, rows selection) ([]arrow.Array, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	arrays := make([]arrow.Array, len(s.columns))
+	return arrays, s.file.guard(func() (err error) {
+		if err := s.each(s.workers(rows), func(c *cursor) error { return c.gather(rows) }); err != nil {
+			return err
+		}
+		for i, c := range s.columns {
+			if arrays[i], err = c.assemble(rows.len()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
