@@ -82,7 +82,7 @@ func (x *execution) fixedPartitions(layout *txlog.Layout, clause []sql.Assignmen
 
 func (f fixedValues) appendTo(source batch.Stream) batch.Stream {
 	s := slices.Concat(source.Schema, f.columns)
-	return batch.Stream{Schema: s, Batches: batch.Map(source.Batches, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+	return batch.Stream{Schema: s, Versions: source.Versions, Batches: batch.Map(source.Batches, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
 		columns := slices.Clone(b.Columns())
 		for _, value := range f.values {
 			columns = append(columns, batch.Repeat(value, 0, int(b.NumRows())))
@@ -132,7 +132,7 @@ func (x *execution) insertedRows(table, fixed schema.Schema, n *sql.Insert, evol
 		}
 	}
 	s, err := byPosition(source.Schema, targets, schema.Struct)
-	return batch.Stream{Schema: s, Batches: batch.Map(source.Batches, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+	return batch.Stream{Schema: s, Versions: source.Versions, Batches: batch.Map(source.Batches, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
 		columns := make([]arrow.Array, len(s))
 		for i, f := range s {
 			columns[i] = batch.Relabel(b.Column(i), f.Type.Arrow())

@@ -30,6 +30,9 @@ type Seq = iter.Seq2[arrow.RecordBatch, error]
 type Stream struct {
 	Schema  schema.Schema
 	Batches Seq
+	// Versions holds, by location, the version of each table that the rows were
+	// computed from as its newest.
+	Versions map[string]int64
 }
 
 // A Source is rows from outside a table: files, slices or Arrow batches.

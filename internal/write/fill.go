@@ -3,6 +3,7 @@ package write
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -19,6 +20,7 @@ import (
 // at a commit, from any number of goroutines.
 type Filler struct {
 	env    *env.Env
+	now    time.Time
 	schema schema.Schema
 	arrow  *arrow.Schema
 	// These have an element for each column, nil where they do not apply.
@@ -30,9 +32,9 @@ type Filler struct {
 // NewFiller binds a table's defaults and generation expressions.
 func NewFiller(e *env.Env, layout *txlog.Layout) (_ *Filler, err error) {
 	s := layout.Schema
-	f := &Filler{e, s, s.Arrow(), make([]*expr.Expr, len(s)), make([]*expr.Expr, len(s)), make([]*identity, len(s))}
+	f := &Filler{e, e.Clock(), s, s.Arrow(), make([]*expr.Expr, len(s)), make([]*expr.Expr, len(s)), make([]*identity, len(s))}
 	// One scope, so that all defaults see one current time.
-	rows := Scope(e, s)
+	rows := Scope(At(e, f.now), s)
 	constants := rows
 	constants.Schema = nil
 	for i, field := range s {
@@ -40,7 +42,7 @@ func NewFiller(e *env.Env, layout *txlog.Layout) (_ *Filler, err error) {
 		case IsIdentity(field):
 			f.identities[i], err = newIdentity(field)
 		case field.Text(GenerationKey) != "":
-			f.generated[i], err = generation(rows, field)
+			_, f.generated[i], err = generation(rows, field)
 		case field.Text(DefaultKey) != "":
 			if f.defaults[i], err = defaultOf(constants, field); err != nil {
 				err = deltaerr.InvalidDefault.Errorf("column %s cannot default to %s: %w", schema.Quote(field.Name), field.Text(DefaultKey), err)
@@ -55,7 +57,7 @@ func NewFiller(e *env.Env, layout *txlog.Layout) (_ *Filler, err error) {
 
 // defaultOf evaluates the default at once, so that a bad one fails its definition.
 func defaultOf(constants expr.Scope, f schema.Field) (*expr.Expr, error) {
-	bound, err := bindValue(constants, f, DefaultKey)
+	_, bound, err := bindValue(constants, f, DefaultKey)
 	if err != nil {
 		return nil, err
 	}

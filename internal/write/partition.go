@@ -8,8 +8,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/scalar"
 	"github.com/deltastore/deltastore/schema"
 )
@@ -35,6 +37,19 @@ func partitionValue(f schema.Field, a arrow.Array) (string, error) {
 		return "", deltaerr.UnwritablePartitionKey.Errorf("partition column %s holds %.60q, which the log cannot store as it is not UTF-8; encode the column, as hex for instance", schema.Quote(f.Name), text)
 	}
 	return text, nil
+}
+
+// emptyAsNull returns the values of a partition column as they will be read back.
+func emptyAsNull(a arrow.Array) arrow.Array {
+	if !arrow.IsBinaryLike(a.DataType().ID()) {
+		return a
+	}
+	offsets, data := batch.Bytes(a)
+	validity := batch.NewBitmap(a.Len())
+	for i := range a.Len() {
+		bitutil.SetBitTo(validity, i, a.IsValid(i) && offsets[i] < offsets[i+1])
+	}
+	return batch.FromBytes(a.DataType(), offsets, data, validity)
 }
 
 func partitionText(a arrow.Array, t schema.Type) string {

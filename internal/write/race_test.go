@@ -195,3 +195,53 @@ func TestNewTableDoesNotTakeOverOtherFiles(t *testing.T) {
 		table.Append("a int", `[{"a":1}]`).Want("1")
 	}
 }
+
+func TestEmptyPartitionValuesSurviveALostRace(t *testing.T) {
+	const columns = "a int, p string, q binary"
+	winner := tt.New(t).Create("(" + columns + ") partitioned by (p, q)")
+	loser, _ := losing(winner, func() {
+		save(winner, columns, `[]`, write.SaveOptions{Mode: write.Overwrite, OverwriteSchema: true})
+	})
+	loser.Append(columns, `[{"a":1,"p":""},{"a":2},{"a":3,"p":"x","q":""}]`)
+	winner.WantWhere("p = '' AND q IS NULL OR length(q) = 0", `1, "", NULL`, `3, "x", 0x`)
+	winner.WantWhere("p IS NULL", "2, NULL, NULL")
+}
+
+func TestValuesConvertedForAnOldTypeAreNotKept(t *testing.T) {
+	for _, c := range []struct{ before, after, columns, rows string }{
+		{"a int", "a double", "a double", `[{"a":1.5}]`},
+		{"a char(3)", "a string", "a string", `[{"a":"x"}]`},
+	} {
+		winner := tt.New(t).Create("(" + c.before + ")")
+		loser, _ := losing(winner, func() {
+			save(winner, c.after, `[]`, write.SaveOptions{Mode: write.Overwrite, OverwriteSchema: true})
+		})
+		tt.WantError(t, trySave(loser, c.columns, c.rows, write.SaveOptions{Mode: write.Append, Assign: true}), deltaerr.MetadataChanged, "type of a")
+		tt.Same(t, "files", winner.DataFiles(), nil)
+	}
+}
+
+func TestRowsComputedFromTheTableDoNotUndoAnotherWrite(t *testing.T) {
+	for _, early := range []bool{true, false} {
+		for _, c := range []struct {
+			win  func(*tt.Table)
+			err  error
+			want []string
+		}{
+			{func(w *tt.Table) { w.Append("a int", `[{"a":9}]`) }, deltaerr.ConcurrentWrite, []string{"1", "9"}},
+			{func(w *tt.Table) { w.Alter("SET TBLPROPERTIES (team = 'x')") }, nil, []string{"2"}},
+		} {
+			winner := tt.New(t).Append("a int", `[{"a":1}]`)
+			source := tt.Rows(t, "a int", `[{"a":2}]`)
+			source.Versions = map[string]int64{winner.Log.Store().Location(): 0}
+			loser, _ := losing(winner, func() { c.win(winner) })
+			if early {
+				c.win(winner)
+				loser = winner
+			}
+			_, err := loser.Save(source, write.SaveOptions{Mode: write.Overwrite})
+			tt.WantError(t, err, c.err)
+			winner.Want(c.want...)
+		}
+	}
+}

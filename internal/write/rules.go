@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -67,7 +68,8 @@ func Checks(e *env.Env, layout *txlog.Layout) ([]Check, error) {
 		if f.Text(GenerationKey) == "" {
 			continue
 		}
-		condition, err := generation(scope, f)
+		// The value is compared as it is computed, not as it would be stored.
+		condition, _, err := generation(scope, f)
 		if err == nil {
 			condition, err = scope.BindCondition(expr.Call("<=>", expr.Column(layout.Schema, i), condition))
 		}
@@ -84,6 +86,14 @@ func Scope(e *env.Env, s schema.Schema) expr.Scope {
 	return expr.Scope{Schema: s, Zone: e.Zone, Now: e.Clock()}
 }
 
+// At returns e with its clock stopped, so that all that is bound in it sees one
+// current_timestamp().
+func At(e *env.Env, now time.Time) *env.Env {
+	stopped := *e
+	stopped.Clock = func() time.Time { return now }
+	return &stopped
+}
+
 func bindRule(text string, bind func(*expr.Expr) (*expr.Expr, error)) (*expr.Expr, error) {
 	parsed, err := sql.ParseExpr(text)
 	if err != nil {
@@ -95,26 +105,43 @@ func bindRule(text string, bind func(*expr.Expr) (*expr.Expr, error)) (*expr.Exp
 	return bind(parsed)
 }
 
-// bindValue binds an expression that gives f its value.
-func bindValue(scope expr.Scope, f schema.Field, key string) (*expr.Expr, error) {
-	value, err := bindRule(f.Text(key), scope.Bind)
-	if err != nil {
-		return nil, err
+// bindValue binds an expression that gives f its value. It returns it as it is
+// written, and converted to f's type.
+func bindValue(scope expr.Scope, f schema.Field, key string) (value, stored *expr.Expr, err error) {
+	if value, err = bindRule(f.Text(key), scope.Bind); err == nil {
+		stored, err = scope.Assign(value, f.Type)
 	}
-	return scope.Assign(value, f.Type)
+	return value, stored, err
 }
 
-func generation(scope expr.Scope, f schema.Field) (*expr.Expr, error) {
-	value, err := bindValue(scope, f, GenerationKey)
-	if err != nil {
-		return nil, deltaerr.InvalidGeneratedColumn.Errorf("column %s cannot be generated as %s: %w", schema.Quote(f.Name), f.Text(GenerationKey), err)
+func generation(scope expr.Scope, f schema.Field) (value, stored *expr.Expr, err error) {
+	if value, stored, err = bindValue(scope, f, GenerationKey); err != nil {
+		return nil, nil, deltaerr.InvalidGeneratedColumn.Errorf("column %s cannot be generated as %s: %w", schema.Quote(f.Name), f.Text(GenerationKey), err)
 	}
 	for _, i := range expr.Columns(value) {
 		if used := scope.Schema[i]; used.Text(GenerationKey) != "" {
-			return nil, deltaerr.InvalidGeneratedColumn.Errorf("generated column %s cannot use %s, which is generated too", schema.Quote(f.Name), schema.Quote(used.Name))
+			return nil, nil, deltaerr.InvalidGeneratedColumn.Errorf("generated column %s cannot use %s, which is generated too", schema.Quote(f.Name), schema.Quote(used.Name))
 		}
 	}
-	return value, nil
+	return value, stored, nil
+}
+
+// checkGeneratedTypes refuses a column that could not hold its expression's
+// value as it is, since no engine would then accept the row.
+func checkGeneratedTypes(e *env.Env, s schema.Schema) error {
+	for _, f := range s {
+		if f.Text(GenerationKey) == "" {
+			continue
+		}
+		value, _, err := generation(Scope(e, s), f)
+		if err != nil {
+			return err
+		}
+		if !value.Type.Equal(f.Type) && !schema.CanWiden(value.Type, f.Type) {
+			return deltaerr.InvalidGeneratedColumn.Errorf("column %s is %s, but %s is %s; generate it as CAST(%[3]s AS %[2]s)", schema.Quote(f.Name), f.Type, f.Text(GenerationKey), value.Type)
+		}
+	}
+	return nil
 }
 
 // Uses reports whether the check reads the field at path, or part of it, or a
@@ -138,15 +165,17 @@ func (c Check) Refuse(change string, path schema.Path) error {
 // Rules are what a table demands of a row: NOT NULL, the lengths of char and
 // varchar, and its [Checks]. They are safe for concurrent use.
 type Rules struct {
-	schema   schema.Schema
-	required []int // Columns with a NOT NULL in them.
-	lengths  []length
-	checks   []Check
+	schema schema.Schema
+	// partitions are the partition columns, whose empty values are stored as NULL.
+	partitions []string
+	required   []int // Columns with a NOT NULL in them.
+	lengths    []length
+	checks     []Check
 }
 
 // NewRules binds the rules of a table.
 func NewRules(e *env.Env, layout *txlog.Layout) (_ *Rules, err error) {
-	r := &Rules{schema: layout.Schema, lengths: lengthsOf(layout.Schema)}
+	r := &Rules{schema: layout.Schema, partitions: layout.PartitionColumns, lengths: lengthsOf(layout.Schema)}
 	for i, f := range layout.Schema {
 		if hasRequired(f) {
 			r.required = append(r.required, i)
@@ -164,7 +193,7 @@ func hasRequired(f schema.Field) bool {
 func (r *Rules) Touching(columns []int) *Rules {
 	touched := func(i int) bool { return slices.Contains(columns, i) }
 	return &Rules{
-		schema:   r.schema,
+		schema: r.schema, partitions: r.partitions,
 		required: slices.DeleteFunc(slices.Clone(r.required), func(i int) bool { return !touched(i) }),
 		lengths:  slices.DeleteFunc(slices.Clone(r.lengths), func(l length) bool { return !touched(l.steps[0]) }),
 		checks: slices.DeleteFunc(slices.Clone(r.checks), func(c Check) bool {
@@ -212,7 +241,9 @@ func (r *Rules) evaluate(check Check, columns []arrow.Array, rows int) error {
 	used := expr.Columns(check.Condition)
 	inputs := make([]arrow.Array, len(used))
 	for i, column := range used {
-		inputs[i] = columns[column]
+		if inputs[i] = columns[column]; slices.Contains(r.partitions, r.schema[column].Name) {
+			inputs[i] = emptyAsNull(inputs[i])
+		}
 	}
 	condition := expr.Remap(check.Condition, func(column int) int { return slices.Index(used, column) })
 	passed, err := expr.Filter(condition, batch.New(r.schema.Select(used), inputs, rows))

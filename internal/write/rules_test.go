@@ -1,15 +1,19 @@
 package write_test
 
 import (
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/alter"
 	"github.com/deltastore/deltastore/internal/batch/batchtest"
 	"github.com/deltastore/deltastore/internal/scan"
+	"github.com/deltastore/deltastore/internal/sql"
 	tt "github.com/deltastore/deltastore/internal/tabletest"
 	"github.com/deltastore/deltastore/internal/write"
 	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
 )
 
 func defined(t *testing.T, columns ...schema.Field) *tt.Table {
@@ -98,4 +102,36 @@ func TestRowIDsSurviveARewrite(t *testing.T) {
 	tt.Must(0, write.RemoveAll(t.Context(), table.Env, snap, change))(t)
 	commit(table, change)
 	tt.Same(t, "rewritten", table.Read(tracked), []string{"4, 3, 3", "5, 1, 3", "1, 0, 1", "3, 2, 2"})
+}
+
+func TestChecksSeeAnEmptyPartitionValueAsTheNullItBecomes(t *testing.T) {
+	table := tt.New(t).Create("(a int, p string, constraint known check (p is not null)) partitioned by (p)")
+	tt.WantError(t, table.TryAppend("a int, p string", `[{"a":1,"p":"x"},{"a":2,"p":""}]`), deltaerr.CheckViolated, "NULL")
+	table.Append("a int, p string", `[{"a":1,"p":"x"}]`).Want(`1, "x"`)
+}
+
+func TestGeneratedColumnMayReadTheClock(t *testing.T) {
+	table := tt.New(t).Create("(a int, loaded timestamp generated always as (current_timestamp()))")
+	var ticks atomic.Int64
+	table.Env.Clock = func() time.Time { return time.Unix(ticks.Add(1), 0) }
+	table.Append("a int", `[{"a":1}]`).WantWhere("loaded IS NULL")
+}
+
+func TestGeneratedValueIsNeverRounded(t *testing.T) {
+	table := tt.New(t)
+	tt.WantError(t, table.TryCreate("(a int, half int generated always as (a / 2))"), deltaerr.InvalidGeneratedColumn, "CAST(a / 2 AS int)")
+
+	// Another engine may have allowed it.
+	columns := tt.Must(sql.ParseSchema("a int, half int generated always as (a / 2)"))(t)
+	commit(table, &write.Change{Transaction: txlog.Transaction{Metadata: new(tt.Must(txlog.NewMetadata(columns, nil, nil))(t))}})
+	tt.WantError(t, table.TryAppend("a int", `[{"a":3}]`), deltaerr.CheckViolated)
+	table.Append("a int", `[{"a":4}]`).Want("4, 2")
+}
+
+func TestClusteringFeatureExcludesPartitions(t *testing.T) {
+	const feature = "TBLPROPERTIES (delta.feature.clustering = 'supported')"
+	tt.WantError(t, tt.New(t).TryCreate("(a int, p int) partitioned by (p) "+feature), deltaerr.InvalidClustering)
+	tt.WantError(t, tt.New(t).Create("(a int, p int) partitioned by (p)").TryAlter("SET "+feature), deltaerr.InvalidClustering)
+	domain, _ := tt.New(t).Create("(a int) " + feature).Snapshot().Domain(txlog.ClusteringDomain)
+	tt.Same(t, "domain", domain, `{"clusteringColumns":[],"domainName":"delta.clustering"}`)
 }

@@ -30,6 +30,8 @@ type CommitOptions struct {
 	UserMetadata string
 	// Txn makes the operation do nothing if its version is already recorded.
 	Txn *txlog.SetTransaction
+
+	basis *int64 // See [CommitOptions.From].
 }
 
 // A Change is what one attempt at an operation wants to commit.
@@ -160,12 +162,19 @@ func (r *runner) try(attempt Attempt) (Result, error) {
 			}
 		}
 	}
+	basis := r.options.basis
+	if basis != nil && snap != nil {
+		if err := checkBasis(r.ctx, snap, *basis); err != nil {
+			return Result{}, err
+		}
+	}
 	change, err := attempt(snap)
 	if change == nil {
 		return result, err
 	}
 	tx := change.Transaction
 	tx.Read, tx.UserMetadata, tx.Txn = snap, r.options.UserMetadata, r.options.Txn
+	tx.ReadWholeTable = tx.ReadWholeTable || basis != nil
 	tx.Adds = slices.Concat(tx.Adds, change.Output.Adds)
 	tx.CDCs = slices.Concat(tx.CDCs, change.Output.CDCs)
 	tx.NewFiles = slices.Concat(tx.NewFiles, change.Output.Keys)

@@ -10,7 +10,6 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
-	"github.com/deltastore/deltastore/internal/scan"
 	"github.com/deltastore/deltastore/schema"
 	"github.com/deltastore/deltastore/txlog"
 )
@@ -80,7 +79,7 @@ func Save(ctx context.Context, e *env.Env, log *txlog.Log, source batch.Stream, 
 		return SaveResult{}, err
 	}
 	s := &saver{ctx: ctx, env: e, log: log, source: source, options: opts}
-	result, err := Run(ctx, e, log, opts.CommitOptions, s.attempt)
+	result, err := Run(ctx, e, log, opts.From(source, log), s.attempt)
 	if err != nil || !result.Committed {
 		return SaveResult{Result: result}, err
 	}
@@ -233,33 +232,20 @@ func (s *saver) attempt(snap *txlog.Snapshot) (_ *Change, err error) {
 func (s *saver) write() (err error) {
 	source, layout := s.source, s.target.Layout
 	if s.written != nil {
-		source.Schema = project(s.written.Schema, source.Schema)
-		source.Batches = scan.All(s.env, s.log, s.written, scan.Options{Schema: source.Schema, Files: s.written.FilesOf(s.output.Adds)}).Batches(s.ctx)
+		if source, err = s.reread(); err != nil {
+			return err
+		}
 	}
 	if s.filler, err = NewFiller(s.env, layout); err != nil {
 		return err
 	}
-	w, err := NewWriter(s.ctx, s.env, s.log, layout, WriterOptions{DataChange: true})
+	w, err := NewWriter(s.ctx, s.env, s.log, layout, WriterOptions{DataChange: true, Now: s.filler.now})
 	if err != nil {
 		return err
 	}
 	s.written = layout
 	s.output, err = w.WriteAll(s.filler.Conform(source, s.options.fitOptions().CastMode()))
 	return err
-}
-
-// project returns the part of a table's schema that data supplied.
-func project(table, data schema.Schema) schema.Schema {
-	part := schema.Schema{}
-	for _, f := range table {
-		if i := data.Index(f.Name); i >= 0 && data[i].Type.Kind == schema.Void {
-			part = append(part, f)
-		} else if i >= 0 {
-			f.Type.Fields = project(f.Type.Fields, data[i].Type.Fields)
-			part = append(part, f)
-		}
-	}
-	return part
 }
 
 func (s *saver) operation(snap *txlog.Snapshot) (string, map[string]any) {

@@ -23,6 +23,7 @@ type sink struct {
 	w      *Writer
 	folder string
 	values txlog.PartitionValues
+	empty  []string  // The partition columns whose value is empty, not NULL.
 	file   *dataFile // Nil between files.
 }
 
@@ -43,6 +44,9 @@ func (w *Writer) newSink(b arrow.RecordBatch) (*sink, error) {
 		value, err := partitionValue(w.input[column], b.Column(column))
 		if err != nil {
 			return nil, err
+		}
+		if value == "" && w.input[column].Type.Kind != schema.Void && b.Column(column).IsValid(0) {
+			s.empty = append(s.empty, w.input[column].Name)
 		}
 		name := w.layout.PhysicalPath(schema.Path{w.input[column].Name})[0]
 		s.values[name], s.folder = value, path.Join(s.folder, folderName(name, value))
@@ -145,6 +149,9 @@ func (s *sink) roll() error {
 	}
 	add.Stats = w.stats.encode(summary)
 	done.Adds = []txlog.Add{add}
+	if s.empty != nil {
+		done.emptied = []emptied{{add, s.empty}}
+	}
 	if f.filters != nil {
 		done.Filters = []bloom.FileFilters{f.filters.Finish(add, summary.Rows)}
 	}

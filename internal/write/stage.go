@@ -38,7 +38,7 @@ func Stage(ctx context.Context, e *env.Env, snap *txlog.Snapshot, source batch.S
 	if err != nil {
 		return Staged{}, err
 	}
-	w, err := NewWriter(ctx, e, snap.Log(), snap.Layout(), WriterOptions{DataChange: true})
+	w, err := NewWriter(ctx, e, snap.Log(), snap.Layout(), WriterOptions{DataChange: true, Now: filler.now})
 	if err != nil {
 		return Staged{}, err
 	}

@@ -85,14 +85,17 @@ func (t *Target) cluster(snap *txlog.Snapshot, columns []schema.Path) error {
 	if snap != nil {
 		before, _ = snap.Domain(txlog.ClusteringDomain)
 	}
-	if len(columns) == 0 && before == "" {
+	// The feature alone makes a table clustered, by no column.
+	asked := hasProperty(t.metadata.Configuration, "delta.feature."+string(txlog.Clustering))
+	if len(columns) == 0 && before == "" && !asked {
 		return nil
 	}
 	if len(columns) > maxClustering {
 		return deltaerr.InvalidClustering.Errorf("a table clusters by at most %d columns, not %d", maxClustering, len(columns))
 	}
-	if before != "" && len(t.Layout.PartitionColumns) > 0 {
-		return deltaerr.InvalidClustering.Errorf("a table that has been clustered cannot be partitioned; write a new table")
+	// RESTORE may have brought partitions back, and such a table can still change.
+	if len(t.Layout.PartitionColumns) > 0 && (asked || before != "" && len(snap.PartitionColumns()) == 0) {
+		return deltaerr.InvalidClustering.Errorf("a table that has the feature clustering cannot be partitioned; write a new table without it")
 	}
 	domain, err := t.Layout.Cluster(columns)
 	if err != nil {
@@ -167,7 +170,7 @@ func define(e *env.Env, snap *txlog.Snapshot, def Definition) (_ Target, err err
 		return Target{}, err
 	}
 	_, err = ListedStatsColumns(target.Layout)
-	return target, err
+	return target, cmp.Or(err, checkGeneratedTypes(e, target.Layout.Schema))
 }
 
 // Change returns the change that makes the table the target, and no more.

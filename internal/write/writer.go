@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -51,6 +52,9 @@ type WriterOptions struct {
 	Unchecked bool
 	// TargetSize, if not 0, replaces the table's.
 	TargetSize int64
+	// Now, if not zero, is current_timestamp() in the rules. It must be the
+	// time that generated columns were filled with.
+	Now time.Time
 }
 
 // Output describes finished files that are not yet committed.
@@ -64,6 +68,15 @@ type Output struct {
 	// Filters are yet to be stored, and Packs are the keys of those that have been.
 	Filters []bloom.FileFilters
 	Packs   []string
+
+	emptied []emptied
+}
+
+// An emptied file's rows came with an empty value in some partition columns, which the log
+// cannot tell from NULL.
+type emptied struct {
+	add     txlog.Add
+	columns []string
 }
 
 // Add takes in the files of another output.
@@ -73,6 +86,7 @@ func (o *Output) Add(other Output) {
 	o.Keys = append(o.Keys, other.Keys...)
 	o.Filters = append(o.Filters, other.Filters...)
 	o.Packs = append(o.Packs, other.Packs...)
+	o.emptied = append(o.emptied, other.emptied...)
 	o.Rows += other.Rows
 	o.Bytes += other.Bytes
 }
@@ -124,7 +138,7 @@ func NewWriter(ctx context.Context, e *env.Env, log *txlog.Log, layout *txlog.La
 		return nil, err
 	}
 	if !opts.Unchecked && !opts.ChangeData {
-		if w.rules, err = NewRules(e, layout); err != nil {
+		if w.rules, err = NewRules(At(e, cmp.Or(opts.Now, e.Clock())), layout); err != nil {
 			return nil, err
 		}
 	}

@@ -1,0 +1,36 @@
+package write
+
+import (
+	"context"
+	"slices"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// From returns the options for writing source to a table. If source was computed
+// from that table, the commit then fails once its rows have changed: running
+// again with the same source would undo, or ignore, what the other writer did.
+func (o CommitOptions) From(source batch.Stream, log *txlog.Log) CommitOptions {
+	if version, ok := source.Versions[log.Store().Location()]; ok {
+		o.basis = &version
+	}
+	return o
+}
+
+// checkBasis fails if a commit after a version, up to snap, changed any row.
+func checkBasis(ctx context.Context, snap *txlog.Snapshot, version int64) error {
+	for v := version + 1; v <= snap.Version(); v++ {
+		c, err := snap.Log().ReadCommit(ctx, v)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(c.Adds, func(a txlog.Add) bool { return a.DataChange }) ||
+			slices.ContainsFunc(c.Removes, func(r txlog.Remove) bool { return r.DataChange }) {
+			return deltaerr.ConcurrentWrite.Errorf("nothing was committed, because the new rows were computed from version %d of %s itself, and version %d (%s) has changed it since; run it again",
+				version, snap.Log().Store().Location(), v, c.Info.Operation)
+		}
+	}
+	return nil
+}
