@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	"github.com/deltastore/deltastore/bloom"
-	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
-	"github.com/deltastore/deltastore/internal/scan"
 	"github.com/deltastore/deltastore/internal/write"
 	"github.com/deltastore/deltastore/schema"
 	"github.com/deltastore/deltastore/txlog"
@@ -33,7 +31,14 @@ type OptimizeOptions struct {
 // Optimize rewrites files in one commit that changes no row, and then brings the
 // bloom indexes up to date. It also returns how many files that indexed.
 func Optimize(ctx context.Context, e *env.Env, log *txlog.Log, opts OptimizeOptions) (write.Result, int, error) {
-	o := &optimizer{env: e, log: log, options: opts}
+	// Sorting is no slower in runs of a part of the budget, and leaves the rest
+	// to the operations beside it.
+	own := *e
+	if share := e.Memory.Limit() / 4; e.Memory.Reserve(share) {
+		defer e.Memory.Release(share)
+		own.Memory = env.NewBudget(share)
+	}
+	o := &optimizer{env: &own, log: log, options: opts}
 	result, err := write.Run(ctx, e, log, opts.CommitOptions, write.Existing(log, func(snap *txlog.Snapshot) (*write.Change, error) {
 		return o.attempt(ctx, snap)
 	}))
@@ -159,30 +164,4 @@ func (o *optimizer) change(s *strategy) *write.Change {
 		}
 	}
 	return change
-}
-
-// rewrite writes the live rows of inputs to new files.
-func (s *strategy) rewrite(ctx context.Context, e *env.Env, inputs []txlog.Add) (write.Output, error) {
-	log, layout := s.snap.Log(), s.snap.Layout()
-	tracked := layout.Config.RowTracking
-	plan := scan.All(e, log, layout, scan.Options{Files: layout.FilesOf(inputs), RowTracking: tracked})
-	rows := batch.Stream{Schema: plan.Schema(), Batches: plan.Batches(ctx)}
-	if len(s.order) > 0 {
-		curve, err := sampleCurve(ctx, e, s.snap, plan.Files, s.order)
-		if err != nil {
-			return write.Output{}, err
-		}
-		rows.Batches = curve.sort(ctx, e, rows)
-	}
-	w, err := write.NewWriter(ctx, e, log, layout, write.WriterOptions{RowTracking: tracked, Unchecked: true, TargetSize: s.targetSize})
-	if err != nil {
-		return write.Output{}, err
-	}
-	output, err := w.WriteAll(rows.Batches)
-	if s.clustering {
-		for i := range output.Adds {
-			output.Adds[i].ClusteringProvider = clusteringProvider
-		}
-	}
-	return output, err
 }

@@ -159,8 +159,8 @@ func TestZOrderLetsEveryColumnSkipFiles(t *testing.T) {
 		must(f.table().Append(t.Context(), points(80_000)))
 		const digest = "select count(*), sum(id), min(x), max(name), sum(id * length(cast(x as string))) from t"
 		before := f.run(digest)
-		// The rows take several times this memory.
-		result := must(f.with(delta.WithMemoryLimit(1<<20)).table().Optimize(t.Context(), delta.OptimizeOptions{ZOrderBy: []string{"x", "name"}, TargetSize: 32 << 10}))
+		// The rows take several times what the sort may have of this memory.
+		result := must(f.with(delta.WithMemoryLimit(4<<20)).table().Optimize(t.Context(), delta.OptimizeOptions{ZOrderBy: []string{"x", "name"}, TargetSize: 32 << 10}))
 		f.want(digest, before)
 		for _, where := range []string{"x = 3", "name = 'customer-300000'"} {
 			if n := f.filesToRead(where); result.NumAddedFiles < 20 || 5*n > 2*result.NumAddedFiles {
@@ -214,5 +214,23 @@ func TestOptimizeRefusesWhatCannotHelp(t *testing.T) {
 		"optimize t full":             deltaerr.OptimizeFullNotAllowed,
 	} {
 		f.fails(statement, class)
+	}
+}
+
+func TestCompactionOfLargeRowGroups(t *testing.T) {
+	for _, partitioning := range []string{"", " partitioned by (p)"} {
+		f := newFixture(t, "create table t (id bigint, x double, name string, p int)"+partitioning+
+			" tblproperties ('delta.enableDeletionVectors' = 'true', 'delta.columnMapping.mode' = 'name'); create bloomfilter index on t for columns (id)")
+		for _, n := range []int{10, 200_000, 20} {
+			must(f.table().Append(t.Context(), points(n)))
+		}
+		const digest = "select count(*), sum(id), max(name) from t"
+		before := f.run("delete from t where id = 150000; alter table t drop column x; " + digest)
+		f.want("optimize t; "+digest, before)
+		f.wantCoverage("id 1/1")
+		f.wantSound()
+		if result := must(f.table().Optimize(t.Context(), delta.OptimizeOptions{Purge: true})); result.Committed {
+			t.Errorf("deleted rows or the dropped column were copied: %+v", result)
+		}
 	}
 }

@@ -38,15 +38,12 @@ type curve struct {
 // sampleCurve fits a curve to the rows of files.
 func sampleCurve(ctx context.Context, e *env.Env, snap *txlog.Snapshot, files *txlog.Files, paths []schema.Path) (*curve, error) {
 	c := &curve{paths: paths, bits: min(maxRankBits, 63/len(paths))}
-	if len(paths) == 1 && len(paths[0]) == 1 {
-		return c, nil
-	}
 	quiet := *e
 	quiet.Progress = func(env.Progress) {}
 	s := snap.Schema().Prune(paths...)
-	rows, err := sample(scan.All(&quiet, snap.Log(), snap.Layout(), scan.Options{Schema: s, Files: files}).Batches(ctx))
-	if err != nil || rows == nil {
-		return c, err
+	rows, err := sample(s, scan.All(&quiet, snap.Log(), snap.Layout(), scan.Options{Schema: s, Files: files}).Batches(ctx))
+	if err != nil {
+		return nil, err
 	}
 	for _, path := range paths {
 		c.cuts = append(c.cuts, quantiles(batch.Leaf(rows, s, path), 1<<c.bits))
@@ -54,9 +51,9 @@ func sampleCurve(ctx context.Context, e *env.Env, snap *txlog.Snapshot, files *t
 	return c, nil
 }
 
-// sample returns a uniform sample of in, or nil if that is empty. It halves the
-// rate, and thins what it has, whenever it has too much.
-func sample(in batch.Seq) (arrow.RecordBatch, error) {
+// sample returns a uniform sample of in. It halves the rate, and thins what it
+// has, whenever it has too much.
+func sample(s schema.Schema, in batch.Seq) (arrow.RecordBatch, error) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	thin := func(b arrow.RecordBatch, stride int) arrow.RecordBatch {
 		var picks []int32
@@ -65,7 +62,11 @@ func sample(in batch.Seq) (arrow.RecordBatch, error) {
 		}
 		return batch.TakeRows(b, picks)
 	}
-	var held []arrow.RecordBatch
+	none := make([]arrow.Array, len(s))
+	for i, f := range s {
+		none[i] = batch.Nulls(f.Type.Arrow(), 0)
+	}
+	held := []arrow.RecordBatch{batch.New(s, none, 0)}
 	stride, rows := 1, int64(0)
 	for b, err := range in {
 		if err != nil {
@@ -75,9 +76,6 @@ func sample(in batch.Seq) (arrow.RecordBatch, error) {
 		for held, rows = append(held, b), rows+b.NumRows(); rows > 2*sampleRows; rows = held[0].NumRows() {
 			held, stride = []arrow.RecordBatch{thin(batch.ConcatRows(held), 2)}, 2*stride
 		}
-	}
-	if rows == 0 {
-		return nil, nil
 	}
 	return batch.ConcatRows(held), nil
 }
@@ -100,24 +98,51 @@ func quantiles(a arrow.Array, n int) arrow.Array {
 	return batch.Take(a, cuts)
 }
 
-// sort yields the rows of in along the curve, which for one column is its own order.
+// sort yields the rows of in along the curve.
 func (c *curve) sort(ctx context.Context, e *env.Env, in batch.Stream) batch.Seq {
-	if c.cuts == nil {
-		return exec.Sort(ctx, e, in, []exec.SortKey{{Column: in.Schema.Index(c.paths[0][0])}})
+	n, keyType := len(in.Schema), schema.Of(schema.Long)
+	if len(c.paths) == 1 {
+		f, _, _ := in.Schema.Resolve(c.paths[0])
+		keyType = f.Type
 	}
-	n := len(in.Schema)
-	keyed := append(slices.Clip(in.Schema), schema.Column("_position", schema.Of(schema.Long)))
-	withPositions := batch.Parallel(ctx, batch.Coalesce(in.Batches), func(_ context.Context, b arrow.RecordBatch) batch.Seq {
-		return batch.Of(batch.New(keyed, append(slices.Clip(b.Columns()), c.positions(b, in.Schema)), int(b.NumRows())))
+	keyed := append(slices.Clip(in.Schema), schema.Column("_key", keyType))
+	withKeys := batch.Parallel(ctx, batch.Coalesce(in.Batches), func(_ context.Context, b arrow.RecordBatch) batch.Seq {
+		positions := c.positions(b, in.Schema)
+		key := batch.FromValues(arrow.PrimitiveTypes.Int64, positions, nil)
+		if len(c.paths) == 1 {
+			key = batch.Leaf(b, in.Schema, c.paths[0]) // Finer than its rank.
+		}
+		b = batch.New(keyed, append(slices.Clip(b.Columns()), key), len(positions))
+		return batch.Of(batch.TakeRows(b, c.roughOrder(positions)))
 	})
-	sorted := exec.Sort(ctx, e, batch.Stream{Schema: keyed, Batches: withPositions}, []exec.SortKey{{Column: n}})
+	sorted := exec.Sort(ctx, e, batch.Stream{Schema: keyed, Batches: withKeys}, []exec.SortKey{{Column: n}})
 	return batch.Map(sorted, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
 		return batch.New(in.Schema, b.Columns()[:n], int(b.NumRows())), nil
 	})
 }
 
+// roughOrder orders a batch by the top bits of its positions. Doing so while the
+// batch is in the processor's cache lets the sort gather its rows nearly in
+// sequence, which saves far more than the extra copy costs.
+func (c *curve) roughOrder(positions []int64) []int32 {
+	shift := max(c.bits*len(c.paths)-maxRankBits, 0)
+	var starts [1<<maxRankBits + 1]int32
+	for _, p := range positions {
+		starts[p>>shift+1]++
+	}
+	for i := 1; i < len(starts); i++ {
+		starts[i] += starts[i-1]
+	}
+	order := make([]int32, len(positions))
+	for i, p := range positions {
+		order[starts[p>>shift]] = int32(i)
+		starts[p>>shift]++
+	}
+	return order
+}
+
 // positions returns each row's place on the curve.
-func (c *curve) positions(b arrow.RecordBatch, s schema.Schema) arrow.Array {
+func (c *curve) positions(b arrow.RecordBatch, s schema.Schema) []int64 {
 	// spread[rank] has the bits of rank, with room between for the other columns'.
 	spread := make([]int64, 1<<c.bits)
 	for rank := 1; rank < len(spread); rank++ {
@@ -130,7 +155,7 @@ func (c *curve) positions(b arrow.RecordBatch, s schema.Schema) arrow.Array {
 			positions[i] = positions[i]<<1 | spread[r]
 		}
 	}
-	return batch.FromValues(arrow.PrimitiveTypes.Int64, positions, nil)
+	return positions
 }
 
 // rank counts the cuts below each value. NULL ranks first.

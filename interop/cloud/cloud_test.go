@@ -9,12 +9,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
+	"github.com/deltastore/deltastore/delta"
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/storage"
 	_ "github.com/deltastore/deltastore/storage/cloud"
@@ -77,6 +80,50 @@ func TestMissingBucketIsNotAnEmptyFolder(t *testing.T) {
 		must(t, err)
 		if _, err := storage.Collect(store.List(t.Context(), storage.ListOptions{})); !errors.Is(err, deltaerr.PathNotFound) {
 			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestLifeOfATable(t *testing.T) {
+	eachCloud(t, func(t *testing.T, root string) {
+		ctx, skew := t.Context(), time.Duration(0)
+		warehouse, err := delta.OpenWarehouse(ctx, root, delta.WithClock(func() time.Time { return time.Now().Add(skew) }))
+		must(t, err)
+		session := warehouse.Session()
+		_, err = session.SQL(ctx, `
+			create table t (id int, p string) partitioned by (p) tblproperties ('delta.enableDeletionVectors' = 'true');
+			insert into t values (1, '50%: wait...'), (2, 'b'), (3, 'b');
+			create bloomfilter index on t for columns (id);
+			merge into t using values (2, 'b'), (4, '50%: wait...') s(id, p) on t.id = s.id when matched then delete when not matched then insert *;
+			delete from t;
+			restore t to version as of 3;
+			optimize t;
+			checkpoint t`)
+		must(t, err)
+
+		skew = 8 * 24 * time.Hour
+		table, err := warehouse.Table(ctx, "t")
+		must(t, err)
+		vacuumed, err := table.Vacuum(ctx, delta.VacuumOptions{})
+		must(t, err)
+		indexes, err := table.BloomIndexes(ctx)
+		must(t, err)
+		if len(vacuumed.Files) != 4 || indexes[0].FilesIndexed != 2 {
+			t.Errorf("vacuum deleted %v, want three data files and a vector; the index is %+v", vacuumed.Files, indexes)
+		}
+
+		rows, err := session.SQL(ctx, "verify t; select id from t where id in (1, 2, 3, 4) order by id")
+		must(t, err)
+		type row struct{ ID int32 }
+		if got, err := delta.Collect[row](ctx, rows); !slices.Equal(got, []row{{1}, {3}, {4}}) {
+			t.Errorf("got %v, %v", got, err)
+		}
+		_, err = session.SQL(ctx, "drop table t")
+		must(t, err)
+		store, err := storage.Open(ctx, table.Location())
+		must(t, err)
+		if left, err := storage.Collect(store.List(ctx, storage.ListOptions{Recursive: true})); left != nil || err != nil {
+			t.Errorf("the drop left %v, %v", left, err)
 		}
 	})
 }

@@ -185,7 +185,7 @@ func TestListingStartsAtTheServer(t *testing.T) {
 }
 
 func TestFailuresHoldNoCredentialAndAreNotMissingFiles(t *testing.T) {
-	quote := func(w http.ResponseWriter, r *http.Request) {
+	quote := func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(http.StatusForbidden)
 		fmt.Fprintf(w, "<Error><Code>Denied</Code><Message>%s</Message></Error>", secret)
 	}

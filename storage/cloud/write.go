@@ -73,7 +73,7 @@ func (w *writer) Close() error {
 func (w *writer) Abort() {
 	if !w.finished && w.stream != nil {
 		w.stream.CloseWithError(fs.ErrClosed)
-		<-w.uploaded
+		<-w.uploaded //nolint:errcheck // It fails, as it must.
 	}
 	w.finished, w.held = true, nil
 }

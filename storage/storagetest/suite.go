@@ -259,7 +259,8 @@ func (s suite) list() {
 	s.wantList(storage.ListOptions{Dir: "b", After: "b/15"}, "b/2", "b/3", "b/c/")
 	s.wantList(storage.ListOptions{Dir: "b", Recursive: true}, "b/1", "b/2", "b/3", "b/c/4")
 	s.wantList(storage.ListOptions{Recursive: true, After: "b/3"}, "b/c/4", "b2/5")
-	for range s.store.List(s.ctx, storage.ListOptions{Recursive: true}) {
+	for _, err := range s.store.List(s.ctx, storage.ListOptions{Recursive: true}) {
+		s.must(err)
 		break // A store that went on would panic.
 	}
 }

@@ -1,0 +1,116 @@
+package maintain
+
+import (
+	"context"
+	"slices"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/exec"
+	"github.com/deltastore/deltastore/internal/scan"
+	"github.com/deltastore/deltastore/internal/write"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+// A row group of this many rows or bytes would gain little from joining others,
+// so compaction copies it without decoding.
+const (
+	fullGroupRows  = 64 << 10
+	fullGroupBytes = 4 << 20
+)
+
+// rewrite writes the live rows of inputs to new files.
+func (s *strategy) rewrite(ctx context.Context, e *env.Env, inputs []txlog.Add) (write.Output, error) {
+	layout := s.snap.Layout()
+	w, err := write.NewWriter(ctx, e, s.snap.Log(), layout, write.WriterOptions{RowTracking: layout.Config.RowTracking, Unchecked: true, TargetSize: s.targetSize})
+	if err != nil {
+		return write.Output{}, err
+	}
+	defer w.Abort()
+	if len(s.order) > 0 {
+		err = s.writeSorted(ctx, e, w, layout.FilesOf(inputs))
+	} else {
+		err = s.writeInOrder(ctx, e, w, layout.FilesOf(inputs))
+	}
+	if err != nil {
+		return write.Output{}, err
+	}
+	output, err := w.Close()
+	if s.clustering {
+		for i := range output.Adds {
+			output.Adds[i].ClusteringProvider = clusteringProvider
+		}
+	}
+	return output, err
+}
+
+func (s *strategy) plan(e *env.Env, files *txlog.Files) *scan.Plan {
+	layout := s.snap.Layout()
+	return scan.All(e, s.snap.Log(), layout, scan.Options{Files: files, RowTracking: layout.Config.RowTracking})
+}
+
+func writeAll(w *write.Writer, rows batch.Seq) error {
+	return exec.Emit(w.Write).All(batch.Coalesce(rows))
+}
+
+func (s *strategy) writeSorted(ctx context.Context, e *env.Env, w *write.Writer, files *txlog.Files) error {
+	curve, err := sampleCurve(ctx, e, s.snap, files, s.order)
+	if err != nil {
+		return err
+	}
+	plan := s.plan(e, files)
+	return writeAll(w, curve.sort(ctx, e, batch.Stream{Schema: plan.Schema(), Batches: plan.Batches(ctx)}))
+}
+
+// writeInOrder scans runs of small files, and copies what it can of the others.
+func (s *strategy) writeInOrder(ctx context.Context, e *env.Env, w *write.Writer, files *txlog.Files) error {
+	worthCopying := func(i int) bool {
+		rows, _ := files.NumRecords(i)
+		return (rows >= fullGroupRows || files.Size(i) >= fullGroupBytes) && files.Size(i) <= s.targetSize &&
+			files.Add(i).Tags[scan.ChecksumTag] != "" && !s.snap.Config().RowTracking
+	}
+	var done int64
+	inner := *e
+	inner.Progress = func(p env.Progress) { e.Progress(env.Progress{Done: done + p.Done}) }
+	plan := s.plan(&inner, files)
+	for rest := plan.Selected; len(rest) > 0; rest = rest[len(plan.Selected):] {
+		var err error
+		switch n := slices.IndexFunc(rest, worthCopying); n {
+		case 0:
+			plan.Selected, err = rest[:1], s.copyFile(ctx, e, w, files, rest[0])
+		case -1:
+			n = len(rest)
+			fallthrough
+		default:
+			plan.Selected = rest[:n]
+			err = writeAll(w, plan.Batches(ctx))
+		}
+		if err != nil {
+			return err
+		}
+		for _, i := range plan.Selected {
+			done += files.Size(i)
+		}
+		inner.Progress(env.Progress{})
+	}
+	return nil
+}
+
+func (s *strategy) copyFile(ctx context.Context, e *env.Env, w *write.Writer, files *txlog.Files, i int) error {
+	f, err := scan.OpenFile(ctx, e, s.snap, files, i)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	for n, g := range f.Parquet().RowGroups() {
+		if (g.Rows >= fullGroupRows || g.Bytes >= fullGroupBytes) && w.CanCopy(f, n) {
+			err = w.CopyRowGroup(f, n, nil)
+		} else {
+			err = writeAll(w, f.Read(ctx, scan.FileOptions{RowGroups: []int{n}}))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
