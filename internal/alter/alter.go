@@ -37,7 +37,10 @@ func Apply(ctx context.Context, e *env.Env, log *txlog.Log, opts write.CommitOpt
 			return nil, err
 		}
 		change := target.Change(t.operation, t.parameters)
-		return change, t.checkRows(ctx, target.Layout, change)
+		if err := t.checkRows(ctx, target.Layout, change); err != nil {
+			return nil, err
+		}
+		return change, t.completeStatistics(ctx, target.Layout, change)
 	}))
 }
 

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/alter"
 	"github.com/deltastore/deltastore/internal/scan"
@@ -177,4 +179,28 @@ func TestPropertiesTurnFeaturesOn(t *testing.T) {
 	tt.Same(t, "row ids", table.Read(scan.Options{RowTracking: true}), []string{"1, 0, 1", "2, 1, 1"})
 	m := table.Alter("UNSET TBLPROPERTIES IF EXISTS (owner, nothing)").Snapshot().Metadata()
 	tt.Same(t, "owner and comment", m.Configuration["owner"]+m.Description, "hello")
+}
+
+func TestStatisticsThatAFeatureRequiresAreComputed(t *testing.T) {
+	for _, change := range []string{"SET TBLPROPERTIES (delta.enableRowTracking = true)", "CLUSTER BY (a)"} {
+		table := tt.New(t).Create("(a int) tblproperties (delta.appendOnly = true)").Append("a int", `[{"a":3},{"a":1},{}]`)
+		add := table.Adds()[0]
+		whole := add.Stats
+		add.Stats = ""
+		tt.Must(table.Log.Commit(t.Context(), txlog.Transaction{Read: table.Snapshot(), Adds: []txlog.Add{add}}))(t)
+		table.Alter(change).Want("1", "3", "NULL")
+		adds := tt.Must(table.Log.ReadCommit(t.Context(), table.Snapshot().Version()))(t).Adds
+		tt.Same(t, change, []any{len(adds), adds[0].Stats, adds[0].DataChange}, []any{1, whole, false})
+	}
+}
+
+func TestComputedStatisticsCountDeletedRows(t *testing.T) {
+	table := tt.New(t).Create("(a int) tblproperties (delta.enableDeletionVectors = true)").Append("a int", `[{"a":1},{"a":2}]`)
+	vectors, _, err := table.Log.WriteDeletionVectors(t.Context(), []*roaring64.Bitmap{roaring64.BitmapOf(0)})
+	add := tt.Must(table.Adds()[0], err)(t)
+	tt.Must(table.Log.Commit(t.Context(), txlog.Transaction{
+		Read: table.Snapshot(), Removes: []txlog.Remove{add.Remove(table.Log.Now(), true)}, Adds: []txlog.Add{add.WithDeletionVector(vectors[0], 2)},
+	}))(t)
+	table.Alter("ADD COLUMN b int").Alter("CLUSTER BY (b)").Want("2, NULL")
+	tt.Same(t, "statistics", table.Adds()[0].Stats, `{"maxValues":{"a":2},"minValues":{"a":1},"nullCount":{"a":0,"b":2},"numRecords":2,"tightBounds":false}`)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
 	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/sql"
 	"github.com/deltastore/deltastore/schema"
 	"github.com/deltastore/deltastore/txlog"
 )
@@ -27,12 +28,15 @@ type Filler struct {
 	defaults   []*expr.Expr
 	generated  []*expr.Expr
 	identities []*identity
+	// unusable says why a default cannot be computed. Another engine may have
+	// set it, and it stops only the writes that need it.
+	unusable []error
 }
 
 // NewFiller binds a table's defaults and generation expressions.
 func NewFiller(e *env.Env, layout *txlog.Layout) (_ *Filler, err error) {
 	s := layout.Schema
-	f := &Filler{e, e.Clock(), s, s.Arrow(), make([]*expr.Expr, len(s)), make([]*expr.Expr, len(s)), make([]*identity, len(s))}
+	f := &Filler{e, e.Clock(), s, s.Arrow(), make([]*expr.Expr, len(s)), make([]*expr.Expr, len(s)), make([]*identity, len(s)), make([]error, len(s))}
 	// One scope, so that all defaults see one current time.
 	rows := Scope(At(e, f.now), s)
 	constants := rows
@@ -45,7 +49,10 @@ func NewFiller(e *env.Env, layout *txlog.Layout) (_ *Filler, err error) {
 			_, f.generated[i], err = generation(rows, field)
 		case field.Text(DefaultKey) != "":
 			if f.defaults[i], err = defaultOf(constants, field); err != nil {
-				err = deltaerr.InvalidDefault.Errorf("column %s cannot default to %s: %w", schema.Quote(field.Name), field.Text(DefaultKey), err)
+				f.unusable[i] = deltaerr.InvalidDefault.Errorf("column %s cannot default to %s: %w", schema.Quote(field.Name), field.Text(DefaultKey), err)
+				if f.defaults[i], err = sql.ParseExpr(field.Text(DefaultKey)); err != nil {
+					err = f.unusable[i]
+				}
 			}
 		}
 		if err != nil {
@@ -68,7 +75,8 @@ func defaultOf(constants expr.Scope, f schema.Field) (*expr.Expr, error) {
 	return constants.Bind(expr.Literal(value, f.Type))
 }
 
-// Default returns a column's default, bound and of its type, or nil.
+// Default returns a column's default, or nil. It is bound and of the column's
+// type, unless that fails.
 func (f *Filler) Default(column int) *expr.Expr { return f.defaults[column] }
 
 // Generated returns a column's generation expression, bound to the table's
@@ -101,6 +109,8 @@ func (f *Filler) Fill(given []arrow.Array, rows int) (_ arrow.RecordBatch, err e
 		case columns[i] != nil:
 		case f.identities[i] != nil:
 			columns[i], err = f.identities[i].take(rows)
+		case f.unusable[i] != nil:
+			err = f.unusable[i]
 		case f.defaults[i] != nil:
 			columns[i] = batch.Repeat(f.defaults[i].Value, 0, rows)
 		default:

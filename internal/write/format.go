@@ -40,6 +40,9 @@ func newFormat(layout *txlog.Layout, opts WriterOptions) (*format, error) {
 		}
 	}
 	f.unwritable = checkVoid(f.input.Select(f.dataColumns), nil)
+	if len(f.partitionColumns) == len(f.input) {
+		f.unwritable = deltaerr.InvalidPartitioning.Errorf("the table has no column for data files to hold, apart from its partition columns; add one first")
+	}
 
 	extra := func(name string, kind schema.Kind, stored bool) {
 		if stored {

@@ -135,3 +135,12 @@ func TestClusteringFeatureExcludesPartitions(t *testing.T) {
 	domain, _ := tt.New(t).Create("(a int) " + feature).Snapshot().Domain(txlog.ClusteringDomain)
 	tt.Same(t, "domain", domain, `{"clusteringColumns":[],"domainName":"delta.clustering"}`)
 }
+
+func TestForeignDefaultStopsOnlyWritesThatNeedIt(t *testing.T) {
+	table := tt.New(t)
+	columns := tt.Must(sql.ParseSchema("a int, author string default current_user()"))(t)
+	commit(table, &write.Change{Transaction: txlog.Transaction{Metadata: new(tt.Must(txlog.NewMetadata(columns, nil, nil))(t))}})
+	table.Append("a int, author string", `[{"a":1,"author":"x"}]`).Alter("ADD COLUMN b int").Want(`1, "x", NULL`)
+	tt.WantError(t, table.TryAppend("a int", `[{"a":2}]`), deltaerr.InvalidDefault, "current_user")
+	tt.WantError(t, table.TryAlter("ALTER COLUMN b SET DEFAULT current_user()"), deltaerr.InvalidDefault)
+}

@@ -54,13 +54,13 @@ func NewTarget(e *env.Env, snap *txlog.Snapshot, m txlog.Metadata, clusterBy []s
 			return Target{}, err
 		}
 	}
-	if err := validate(e, layout); err != nil {
+	if err := validate(e, snap, layout); err != nil {
 		return Target{}, err
 	}
 	return t, t.cluster(snap, clusterBy)
 }
 
-func validate(e *env.Env, layout *txlog.Layout) error {
+func validate(e *env.Env, snap *txlog.Snapshot, layout *txlog.Layout) error {
 	for path, f := range layout.Schema.All() {
 		switch generated := f.Text(GenerationKey) != ""; {
 		case len(path) > 1 && (generated || IsIdentity(f) || f.Text(DefaultKey) != ""):
@@ -73,10 +73,19 @@ func validate(e *env.Env, layout *txlog.Layout) error {
 			return deltaerr.InvalidDefault.Errorf("variant column %s can default only to NULL", path)
 		}
 	}
-	if _, err := NewFiller(e, layout); err != nil {
+	filler, err := NewFiller(e, layout)
+	if err != nil {
 		return err
 	}
-	_, err := Checks(e, layout)
+	for i, f := range layout.Schema {
+		had := func(old schema.Field) bool {
+			return old.Text(DefaultKey) == f.Text(DefaultKey) && old.Type.Equal(f.Type)
+		}
+		if err := filler.unusable[i]; err != nil && (snap == nil || !slices.ContainsFunc(snap.Schema(), had)) {
+			return err
+		}
+	}
+	_, err = Checks(e, layout)
 	return err
 }
 
