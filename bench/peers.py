@@ -1,5 +1,6 @@
 """Runs one job on one peer: `peers.py ENGINE < job.json` prints a measurement."""
 
+import importlib
 import json
 import re
 import sys
@@ -20,6 +21,8 @@ import pyarrow.parquet as pq
 from deltalake import BloomFilterProperties, ColumnProperties, DeltaTable, WriterProperties, write_deltalake
 
 from job import TARGET_FILE_SIZE, Job, Measurement
+
+LAZY_IMPORTS = ["pandas", "polars._utils.threading"]
 
 # The timed part of a job. It returns batches, a count, or anything else for nothing.
 Work = Callable[[], Any]
@@ -65,7 +68,7 @@ def delta_rs(job: Job) -> Work:
         return lambda: write(job, rows)
     if job.op == "commits":
         first = next(pq.ParquetFile(job.source).iter_batches(job.number))
-        single = [first.take([i]) for i in range(job.number)]
+        single = [pa.Table.from_pylist([row], first.schema) for row in first.to_pylist()]
         return lambda: commit_rows(job, single)
     raised = {column: f"{column} + 1" for column in job.columns}
     sized: dict[str, Any] = {"target_size": TARGET_FILE_SIZE, "writer_properties": settings(job)}
@@ -159,10 +162,16 @@ def memory(field: str) -> int:
 def main() -> None:
     job = Job(**json.load(sys.stdin))
     work = ENGINES[sys.argv[1]](job)
+    # These would otherwise be imported on first use, inside the timed part.
+    for module in LAZY_IMPORTS:
+        importlib.import_module(module)
+    before = set(sys.modules)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     resident, cpu, start = memory("VmRSS"), time.process_time(), time.perf_counter()
     count = consume(work(), job.output)
     measured = Measurement(time.perf_counter() - start, time.process_time() - cpu, memory("VmHWM") - resident, count)
+    if late := sorted(set(sys.modules) - before):
+        print(f"{sys.argv[1]} imported {late} while it was timed; add them to LAZY_IMPORTS", file=sys.stderr)
     print(json.dumps(asdict(measured)))
 
 
