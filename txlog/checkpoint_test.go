@@ -3,6 +3,7 @@ package txlog_test
 import (
 	"bytes"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"strings"
@@ -107,6 +108,14 @@ func TestLastCheckpointIsOnlyAHint(t *testing.T) {
 	tb.put(hintKey, `{"version":99}`)
 	tb.appendUpTo(30)
 	equal(t, strings.HasPrefix(tb.get(hintKey), `{"version":30,`), true)
+}
+
+func TestSparksChecksumOfTheHintDoesNotOutliveIt(t *testing.T) {
+	const key = "_delta_log/._last_checkpoint.crc"
+	tb := newTable(t)
+	tb.put(key, "crc")
+	tb.appendUpTo(10)
+	fails(t, errorOf(tb.store.Stat(t.Context(), key)), fs.ErrNotExist)
 }
 
 func TestDamagedCheckpointFallsBack(t *testing.T) {

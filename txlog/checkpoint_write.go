@@ -54,10 +54,21 @@ func (l *Log) Checkpoint(ctx context.Context, s *Snapshot) (err error) {
 			return err
 		}
 	}
-	if err := storage.Put(ctx, l.store, lastCheckpointKey, marshal(w.summary)); err != nil {
+	if err := l.replace(ctx, lastCheckpointKey, marshal(w.summary)); err != nil {
 		return err
 	}
 	return l.cleanUp(ctx, s)
+}
+
+// replace overwrites a file of the log. On disk, Spark keeps a hidden checksum
+// beside each file that it writes, by which it would reject ours.
+func (l *Log) replace(ctx context.Context, key string, data []byte) error {
+	if !l.remote() {
+		if err := l.store.Delete(ctx, Dir+"/."+path.Base(key)+".crc"); err != nil {
+			return err
+		}
+	}
+	return storage.Put(ctx, l.store, key, data)
 }
 
 type checkpointWriter struct {
@@ -125,7 +136,7 @@ func (w *checkpointWriter) writeClassic(ctx context.Context) error {
 	if err := w.log.checkCheckpoint(ctx, checkpoint{w.version, []string{key}}); !unreadable(err) {
 		return err
 	}
-	if err := storage.Put(ctx, store, key, data); err != nil {
+	if err := w.log.replace(ctx, key, data); err != nil {
 		return err
 	}
 	return store.Sync(ctx, []string{key})

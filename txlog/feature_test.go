@@ -110,6 +110,15 @@ func TestPropertyCountsOnlyIfTheProtocolAllows(t *testing.T) {
 	equal(t, tb.latest().Config().ColumnMapping, "none")
 }
 
+func TestRowTrackingNeedsItsColumnNames(t *testing.T) {
+	tb := emptyTable(t)
+	m := txlog.Metadata{ID: "x", SchemaString: schemaString, Configuration: pairs("delta.enableRowTracking=true", "delta.feature.rowTracking=supported")}
+	must(tb.Commit(t.Context(), txlog.Transaction{Metadata: &m}))
+	equal(t, tb.latest().Config().RowTracking, false)
+	tb.setProperties("delta.enableRowTracking=true")
+	equal(t, tb.latest().Config().RowTracking, true)
+}
+
 func TestProperties(t *testing.T) {
 	c := newTable(t, "delta.logRetentionDuration=INTERVAL 1 week 2 Days", "delta.deletedFileRetentionDuration=36 hours",
 		"delta.targetFileSize=128mb", "delta.parquet.compression.codec=SNAPPY", "delta.constraints.Big=id > 1").latest().Config()

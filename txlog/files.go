@@ -130,8 +130,13 @@ func (f *Files) Partition(column string) (_ arrow.Array, err error) {
 	})
 	values := batch.Interleave(parsed, f.set.rows)
 	for i := range values.Len() {
-		if c, row := f.set.at(i); values.IsNull(i) && t.Kind != schema.Void && c.partitions.lookup(row, name) != "" {
-			return nil, deltaerr.CorruptLog.Errorf("the log gives file %s the value %q for partition column %s, which is %s", f.Path(i), c.partitions.lookup(row, name), path, t)
+		if values.IsValid(i) || t.Kind == schema.Void {
+			continue
+		}
+		// Early versions of delta-rs logged NULL by the name of its folder.
+		c, row := f.set.at(i)
+		if text := c.partitions.lookup(row, name); text != "" && text != "__HIVE_DEFAULT_PARTITION__" {
+			return nil, deltaerr.CorruptLog.Errorf("the log gives file %s the value %q for partition column %s, which is %s", f.Path(i), text, path, t)
 		}
 	}
 	return values, nil

@@ -61,6 +61,8 @@ func newLayout(m Metadata, c Config) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Some writers turn row tracking on without naming the columns that it needs.
+	c.RowTracking = c.RowTracking && c.RowIDColumn != "" && c.RowVersionColumn != ""
 	l := &Layout{Schema: s, Config: c, ByID: c.ColumnMapping == "id"}
 	if l.PartitionColumns, err = resolvePartitions(s, m.PartitionColumns); err != nil {
 		return nil, err

@@ -151,6 +151,10 @@ func scalarText(value gjson.Result) (string, bool) {
 	return value.Raw, value.Type != gjson.Null && value.Type != gjson.JSON
 }
 
+// lastOddOffset is 1973. Before it some zones were off UTC by seconds as well as
+// minutes, and Spark leaves those seconds out.
+const lastOddOffset = 1096 * scalar.MicrosPerDay
+
 // appendBound appends a bound, moved outwards by as much as its writer may
 // have moved it in.
 func (s statsColumn) appendBound(builder array.Builder, text string, side int) bool {
@@ -182,10 +186,14 @@ func (s statsColumn) appendBound(builder array.Builder, text string, side int) b
 	case *array.TimestampBuilder:
 		v, ok := parseTimestamp(text, s.t.Kind)
 		// Microseconds are cut off: downwards, or by some writers towards 1970.
+		slack := int64(999)
+		if v < lastOddOffset && s.t.Kind == schema.Timestamp && !strings.HasSuffix(text, "Z") {
+			slack += 60 * scalar.MicrosPerSecond
+		}
 		if side > 0 {
-			v = min(v, math.MaxInt64-999) + 999
-		} else if v <= 0 {
-			v = max(v, math.MinInt64+999) - 999
+			v = min(v, math.MaxInt64-slack) + slack
+		} else if v <= 0 || slack > 999 {
+			v = max(v, math.MinInt64+slack) - slack
 		}
 		return appendIf(b, arrow.Timestamp(v), ok)
 	}

@@ -58,7 +58,8 @@ func TestBoundsHoldWhoeverLoggedThem(t *testing.T) {
 			t: of(schema.Double), logged: `1.1`, min: "1.1", max: "1.100000023841858",
 			metadata: map[string]any{"delta.typeChanges": []any{map[string]any{"fromType": "float", "toType": "double"}}},
 		},
-		{t: of(schema.Timestamp), logged: `"1970-01-01T01:00:01.000+01:00"`, min: "1000000", max: "1000999"},
+		{t: of(schema.Timestamp), logged: `"2001-09-09T02:46:40.000+01:00"`, min: "1000000000000000", max: "1000000000000999"},
+		{t: of(schema.Timestamp), logged: `"1969-12-31T23:16:00.000-00:44"`, min: "-60000999", max: "60000999"},
 		{t: of(schema.Timestamp), logged: `"0001-01-01T00:00:00.000Z"`, min: "-62135596800000999", max: "-62135596799999001"},
 		{t: of(schema.Timestamp), logged: `"9999-12-31T23:59:59.999Z"`, min: "253402300799999000", max: "253402300799999999"},
 		{t: of(schema.Timestamp), logged: `"+294247-01-10T04:00:54.775Z"`, min: "NULL", max: "NULL"},
@@ -109,6 +110,7 @@ func TestPartitionValues(t *testing.T) {
 	}{
 		{schema.Of(schema.String), []string{""}, "NULL"},
 		{schema.Of(schema.String), []string{" a/b%20c "}, " a/b%20c "},
+		{schema.Of(schema.Integer), []string{"", "__HIVE_DEFAULT_PARTITION__"}, "NULL"},
 		{schema.Of(schema.Binary), []string{"Hello"}, "Hello"},
 		{schema.DecimalOf(10, 2), []string{"1.5", "1.50", "15E-1"}, "150"},
 		{schema.Of(schema.Timestamp), []string{"1969-12-31T23:59:59.999999Z", "1969-12-31 23:59:59.999999"}, "-1"},
