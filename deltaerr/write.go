@@ -7,6 +7,7 @@ var (
 	CheckViolated          = Class{"DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", "23001", ErrConstraint}
 	NewCheckViolated       = Class{"DELTA_NEW_CHECK_CONSTRAINT_VIOLATION", "23512", ErrConstraint}
 	StringTooLong          = Class{"DELTA_EXCEED_CHAR_VARCHAR_LIMIT", "22001", ErrConstraint}
+	InvalidText            = Class{"INVALID_UTF8_STRING", "22029", ErrConstraint}
 	IdentityInsert         = Class{"DELTA_IDENTITY_COLUMNS_EXPLICIT_INSERT_NOT_SUPPORTED", "42808", ErrConstraint}
 	IdentityUpdate         = Class{"DELTA_IDENTITY_COLUMNS_UPDATE_NOT_SUPPORTED", "42808", ErrConstraint}
 	IdentityExhausted      = Class{"DELTA_IDENTITY_COLUMNS_EXHAUSTED", "2200H", ErrLimit}

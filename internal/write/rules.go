@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -162,13 +163,13 @@ func (c Check) Refuse(change string, path schema.Path) error {
 	return class.Errorf("cannot %s column %s, because %s depends on it; drop that first", change, path, c.Name)
 }
 
-// Rules are what a table demands of a row: NOT NULL, the lengths of char and
-// varchar, and its [Checks]. They are safe for concurrent use.
+// Rules are what a table demands of a row: NOT NULL, UTF-8, the lengths of char
+// and varchar, and its [Checks]. They are safe for concurrent use.
 type Rules struct {
 	schema schema.Schema
 	// partitions are the partition columns, whose empty values are stored as NULL.
 	partitions []string
-	required   []int // Columns with a NOT NULL in them.
+	inspected  []int // Columns with a NOT NULL or a string in them.
 	lengths    []length
 	checks     []Check
 }
@@ -177,8 +178,8 @@ type Rules struct {
 func NewRules(e *env.Env, layout *txlog.Layout) (_ *Rules, err error) {
 	r := &Rules{schema: layout.Schema, partitions: layout.PartitionColumns, lengths: lengthsOf(layout.Schema)}
 	for i, f := range layout.Schema {
-		if hasRequired(f) {
-			r.required = append(r.required, i)
+		if hasRequired(f) || f.Type.Contains(schema.String) {
+			r.inspected = append(r.inspected, i)
 		}
 	}
 	r.checks, err = Checks(e, layout)
@@ -194,8 +195,8 @@ func (r *Rules) Touching(columns []int) *Rules {
 	touched := func(i int) bool { return slices.Contains(columns, i) }
 	return &Rules{
 		schema: r.schema, partitions: r.partitions,
-		required: slices.DeleteFunc(slices.Clone(r.required), func(i int) bool { return !touched(i) }),
-		lengths:  slices.DeleteFunc(slices.Clone(r.lengths), func(l length) bool { return !touched(l.steps[0]) }),
+		inspected: slices.DeleteFunc(slices.Clone(r.inspected), func(i int) bool { return !touched(i) }),
+		lengths:   slices.DeleteFunc(slices.Clone(r.lengths), func(l length) bool { return !touched(l.steps[0]) }),
 		checks: slices.DeleteFunc(slices.Clone(r.checks), func(c Check) bool {
 			return !slices.ContainsFunc(expr.Columns(c.Condition), touched)
 		}),
@@ -204,7 +205,7 @@ func (r *Rules) Touching(columns []int) *Rules {
 
 // Columns returns the columns that the rules read, in ascending order.
 func (r *Rules) Columns() []int {
-	columns := slices.Clone(r.required)
+	columns := slices.Clone(r.inspected)
 	for _, l := range r.lengths {
 		columns = append(columns, l.steps[0])
 	}
@@ -219,8 +220,9 @@ func (r *Rules) Columns() []int {
 // rules do not read may be nil. It replaces a column whose char or varchar
 // values need padding or trimming.
 func (r *Rules) Enforce(columns []arrow.Array, rows int) (err error) {
-	for _, i := range r.required {
-		if err := checkNotNull(columns[i], r.schema[i], 0, schema.Path{r.schema[i].Name}); err != nil {
+	for _, i := range r.inspected {
+		f, path := r.schema[i], schema.Path{r.schema[i].Name}
+		if err := cmp.Or(checkNotNull(columns[i], f, 0, path), checkText(columns[i], f.Type, path)); err != nil {
 			return err
 		}
 	}
@@ -279,21 +281,26 @@ func checkNotNull(a arrow.Array, f schema.Field, inherited int, path schema.Path
 	if !slices.ContainsFunc(f.Type.Fields, hasRequired) {
 		return nil
 	}
-	var children []arrow.Array
-	switch inherited = 0; f.Type.Kind {
-	case schema.Struct:
-		children, inherited = batch.Fields(a), a.NullN()
-	case schema.Array:
-		children = []arrow.Array{liveElements(a)}
-	default:
-		children = batch.Fields(liveElements(a))
+	if inherited = 0; f.Type.Kind == schema.Struct {
+		inherited = a.NullN()
 	}
-	for i, child := range f.Type.Fields {
-		if err := checkNotNull(children[i], child, inherited, path.Child(child.Name)); err != nil {
+	for i, child := range children(a, f.Type) {
+		if err := checkNotNull(child, f.Type.Fields[i], inherited, path.Child(f.Type.Fields[i].Name)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// children returns the values of each field of a nested type.
+func children(a arrow.Array, t schema.Type) []arrow.Array {
+	switch t.Kind {
+	case schema.Struct:
+		return batch.Fields(a)
+	case schema.Array:
+		return []arrow.Array{liveElements(a)}
+	}
+	return batch.Fields(liveElements(a))
 }
 
 // liveElements returns the elements of the lists or maps in a that are not NULL.

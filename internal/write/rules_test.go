@@ -5,8 +5,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/alter"
+	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/batch/batchtest"
 	"github.com/deltastore/deltastore/internal/scan"
 	"github.com/deltastore/deltastore/internal/sql"
@@ -143,4 +146,30 @@ func TestForeignDefaultStopsOnlyWritesThatNeedIt(t *testing.T) {
 	table.Append("a int, author string", `[{"a":1,"author":"x"}]`).Alter("ADD COLUMN b int").Want(`1, "x", NULL`)
 	tt.WantError(t, table.TryAppend("a int", `[{"a":2}]`), deltaerr.InvalidDefault, "current_user")
 	tt.WantError(t, table.TryAlter("ALTER COLUMN b SET DEFAULT current_user()"), deltaerr.InvalidDefault)
+}
+
+func TestStringsMustBeUTF8(t *testing.T) {
+	text := func(data string, validity []byte, offsets ...int32) arrow.Array {
+		return batch.FromBytes(arrow.BinaryTypes.String, offsets, []byte(data), validity)
+	}
+	flat, nested := tt.Must(sql.ParseSchema("s string"))(t), tt.Must(sql.ParseSchema("l array<string>"))(t)
+	for _, c := range []struct {
+		values arrow.Array
+		want   error
+	}{
+		{text("aé", nil, 0, 1, 3, 3), nil},
+		{text("a\xff", []byte{1}, 0, 1, 2), nil},
+		{text("a\xff", nil, 0, 1, 2), deltaerr.InvalidText},
+		{text("é", nil, 0, 1, 2), deltaerr.InvalidText},
+	} {
+		n := c.values.Len()
+		list := batch.FromList(nested[0].Type.Arrow(), []int32{0, int32(n)}, c.values, nil)
+		for _, rows := range []batch.Stream{
+			tt.Stream(flat, batch.New(flat, []arrow.Array{c.values}, n)),
+			tt.Stream(nested, batch.New(nested, []arrow.Array{list}, 1)),
+		} {
+			_, err := tt.New(t).Save(rows, write.SaveOptions{})
+			tt.WantError(t, err, c.want)
+		}
+	}
 }
