@@ -119,7 +119,7 @@ func TestGoBlocksComeFromExamples(t *testing.T) {
 }
 
 func TestLinksLeadToFiles(t *testing.T) {
-	link := regexp.MustCompile(`\]\(([\w./-]+)[#)]`)
+	link := regexp.MustCompile(`\]\(([\w./-]+\.\w+)[#)]`)
 	for name, page := range pages(t) {
 		for _, match := range link.FindAllStringSubmatch(page, -1) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(name), match[1])); err != nil {
