@@ -9,6 +9,7 @@ var (
 	OrderByPosition        = Class{"ORDER_BY_POS_OUT_OF_RANGE", "42805", ErrInvalid}
 	InvalidLimit           = Class{"INVALID_LIMIT_LIKE_EXPRESSION", "42K0E", ErrInvalid}
 	AliasWidth             = Class{"ASSIGNMENT_ARITY_MISMATCH", "42802", ErrInvalid}
+	DuplicateWithName      = Class{"DUPLICATED_CTE_NAMES", "42602", ErrInvalid}
 	SubqueryWidth          = Class{"DATATYPE_MISMATCH.IN_SUBQUERY_LENGTH_MISMATCH", "42K09", ErrInvalid}
 	UnionWidth             = Class{"NUM_COLUMNS_MISMATCH", "42826", ErrInvalid}
 	UnionColumnMissing     = Class{"UNRESOLVED_COLUMN_AMONG_FIELD_NAMES", "42703", ErrInvalid}

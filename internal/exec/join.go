@@ -122,9 +122,6 @@ func newJoiner(e *env.Env, spec JoinSpec, emit Emit) *joiner {
 func blockCost(size, rows int64) int64 { return 2*size + indexRowCost*rows }
 
 func (j *joiner) join(ctx context.Context, build *Spool, probe batch.Seq, level int) error {
-	if build.Rows() == 0 && (j.keepProbe == keepNone || j.keepProbe == keepMatched) {
-		return nil
-	}
 	g := grant{budget: j.env.Memory}
 	defer g.release()
 	cost := blockCost(build.Size(), build.Rows())

@@ -58,6 +58,15 @@ func pieces(rng *rand.Rand, b arrow.RecordBatch) batch.Seq {
 	return batch.Of(batches...)
 }
 
+func collect(t *testing.T, in batch.Seq) []arrow.RecordBatch {
+	t.Helper()
+	batches, err := batch.Collect(in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return batches
+}
+
 // keyText prints the given columns of each row so that equal keys print alike.
 func keyText(b arrow.RecordBatch, columns []int) []string {
 	lines := make([]string, b.NumRows())
@@ -87,7 +96,7 @@ func TestKeyTableNumbersDistinctKeys(t *testing.T) {
 		_, b := numbered(rng, types, 200)
 		text, table := keyText(b, ascending(len(types))), NewKeyTable(types)
 		ids, hashes, row := map[string]int32{}, map[string]uint64{}, 0
-		for piece := range pieces(rng, b) {
+		for _, piece := range collect(t, pieces(rng, b)) {
 			keys := piece.Columns()[:len(types)]
 			before, known, hashed := table.Find(keys, nil), int32(table.Len()), Hash(keys, nil)
 			for i, id := range table.Insert(keys, nil) {
@@ -121,7 +130,7 @@ func TestKeysOfOnePartitionSpreadOverATable(t *testing.T) {
 			t.Fatal(err)
 		}
 		table := NewKeyTable(types)
-		for part := range p.Parts()[0].Batches() {
+		for _, part := range collect(t, p.Parts()[0].Batches()) {
 			table.Insert(part.Columns()[:len(types)], nil)
 		}
 		steps := 0

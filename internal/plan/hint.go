@@ -30,7 +30,7 @@ type hint struct {
 
 // keyHints returns the hints that a finished build side gives the probe side.
 func (op *join) keyHints(build *exec.Spool, buildKeys []int, probeSide int) (hints []hint) {
-	if !op.dropsUnmatched(probeSide) || build.Rows() > maxHintKeys || build.Spilled() {
+	if build.Rows() > maxHintKeys || build.Spilled() {
 		return nil
 	}
 	for i, key := range op.keys {

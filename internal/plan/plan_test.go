@@ -127,6 +127,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"SELECT * FROM orders JOIN customers USING (name)", deltaerr.UnresolvedColumn, "no column name"},
 		{"SELECT id, day, price FROM orders UNION ALL SELECT id, price, day FROM orders", deltaerr.ColumnOrderMismatch, "BY NAME"},
 		{"SELECT struct(id, day) FROM orders UNION ALL SELECT struct(day, id) FROM orders", deltaerr.ColumnOrderMismatch, "BY NAME"},
+		{"WITH t AS (SELECT 1), T AS (SELECT 2) SELECT * FROM t", deltaerr.DuplicateWithName, "T twice"},
 		{"SELECT 1 UNION SELECT 1, 2", deltaerr.UnionWidth, "number of columns"},
 		{"SELECT 1 a UNION SELECT array(1)", deltaerr.IncompatibleColumnType, "a is"},
 		{"VALUES (1), (DATE '2024-01-01')", deltaerr.IncompatibleColumnType, "above it"},

@@ -21,7 +21,10 @@ func (b Builder) Query(q *sql.Query) (Relation, error) {
 	if b.Resolve == nil {
 		return Relation{}, deltaerr.UnsupportedFeature.Errorf("a Frame's expression cannot hold a subquery; use a semi or anti join, or Session.SQL")
 	}
-	for _, entry := range q.With {
+	for i, entry := range q.With {
+		if slices.ContainsFunc(q.With[:i], func(earlier sql.NamedQuery) bool { return strings.EqualFold(earlier.Name, entry.Name) }) {
+			return Relation{}, deltaerr.DuplicateWithName.Errorf("WITH defines %s twice; rename one", schema.Quote(entry.Name))
+		}
 		r, err := b.Query(entry.Query)
 		if err == nil {
 			r, err = r.Aliased(entry.Alias)

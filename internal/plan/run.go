@@ -245,7 +245,10 @@ func (op *join) run(r *runner, n *node, hints []hint) batch.Seq {
 			return err
 		}
 		hints := op.passHints(n, hints, probeSide)
-		if r.optimised {
+		if r.optimised && op.dropsUnmatched(probeSide) {
+			if spool.Rows() == 0 {
+				return nil
+			}
 			hints = append(hints, op.keyHints(spool, buildKeys, probeSide)...)
 		}
 		probe, probeKeys := r.withKeys(n.inputs[probeSide], op.sideKeys(probeSide), hints)
