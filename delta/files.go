@@ -3,6 +3,7 @@ package delta
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/fileformat"
+	"github.com/deltastore/deltastore/internal/plan"
 	"github.com/deltastore/deltastore/internal/sql"
 	"github.com/deltastore/deltastore/schema"
 )
@@ -56,9 +58,8 @@ type FileOptions struct {
 // ReadFiles returns the rows of files, folders or patterns such as logs/*.csv,
 // local or in an object store. Their columns are matched by name.
 //
-// The first action reads text files to the end, so that each inferred type holds
-// every value; one that could mean two things is an error. Rows bound for a table
-// are parsed as its types instead.
+// An inferred type holds every value of every file, and a value that could mean
+// two things is an error. Rows bound for a table are parsed as its types instead.
 func ReadFiles(opts FileOptions, locations ...string) *Frame {
 	locations = slices.Clone(locations)
 	options := fileformat.Options{
@@ -75,11 +76,42 @@ func ReadFiles(opts FileOptions, locations ...string) *Frame {
 			return failedFrame(err)
 		}
 	}
+	rows, surveyed := new(Frame), filesFrame(locations, options)
+	rows.build = func(a *action, like schema.Schema) (plan.Relation, error) {
+		options := options
+		if options.Guess, _ = a.ctx.Value(guessFor{rows}).(*fileformat.Guess); options.Guess != nil {
+			return filesFrame(locations, options).build(a, like)
+		}
+		return surveyed.build(a, like)
+	}
+	return rows
+}
+
+func filesFrame(locations []string, options fileformat.Options) *Frame {
 	return sourceFrame(func(ctx context.Context, e *engine, like schema.Schema) (batch.Source, error) {
 		options := options
 		options.Like = like
 		return fileformat.Open(ctx, e.env, e.open, locations, options)
 	})
+}
+
+// guessFor is the context key under which one frame finds its guess. Frames made
+// from it do not, since a step such as Limit may leave rows unchecked.
+type guessFor struct{ *Frame }
+
+// inOnePass runs an operation that reads all of rows before it commits, and that
+// leaves nothing if it fails. Rows straight from text files are first tried without
+// a full survey; see [fileformat.Guess].
+func inOnePass[T any](ctx context.Context, rows *Frame, run func(context.Context) (T, error)) (T, error) {
+	var guess fileformat.Guess
+	result, err := run(context.WithValue(ctx, guessFor{rows}, &guess))
+	// Only a fault of the rows can come of a wrong guess.
+	for _, kind := range []error{deltaerr.ErrInvalid, deltaerr.ErrSchemaMismatch, deltaerr.ErrConstraint} {
+		if guess.Made && errors.Is(err, kind) && !errors.Is(err, deltaerr.ErrCommitUnknown) {
+			return run(ctx)
+		}
+	}
+	return result, err
 }
 
 // ReadCSV is [ReadFiles] for text with commas, semicolons, tabs or pipes.

@@ -116,11 +116,13 @@ func (t *Table) Write(ctx context.Context, rows *Frame, opts WriteOptions) (Writ
 			return WriteResult{}, err
 		}
 	}
-	source, err := t.sourceFor(ctx, rows, options)
-	if err != nil {
-		return WriteResult{}, err
-	}
-	return t.save(ctx, source, where, options)
+	return inOnePass(ctx, rows, func(ctx context.Context) (WriteResult, error) {
+		source, err := t.sourceFor(ctx, rows, options)
+		if err != nil {
+			return WriteResult{}, err
+		}
+		return t.save(ctx, source, where, options)
+	})
 }
 
 func (t *Table) save(ctx context.Context, source batch.Stream, replaceWhere *expr.Expr, options write.SaveOptions) (WriteResult, error) {

@@ -104,7 +104,7 @@ func (c *console) stopProgress() {
 
 func (c *console) erase() {
 	if c.drawn > 0 {
-		fmt.Fprintf(os.Stderr, "\r%*s\r", c.drawn, "")
+		fmt.Fprintf(os.Stderr, "\r%*s\r", c.drawn+len("^C"), "")
 		c.drawn = 0
 	}
 }
@@ -116,7 +116,7 @@ func (c *console) draw() {
 		return
 	}
 	line := []rune(progressLine(c.progress, time.Since(c.since)))
-	line = line[:min(len(line), max(terminalWidth(os.Stderr)-1, 0))]
+	line = line[:min(len(line), max(terminalWidth(os.Stderr)-3, 0))]
 	c.drawn = max(c.drawn, len(line))
 	fmt.Fprintf(os.Stderr, "\r%-*s", c.drawn, string(line))
 	c.timer.Reset(progressInterval)

@@ -20,7 +20,7 @@ import (
 )
 
 const shellHelp = `End a statement with ; to run it. Tab completes a table's name, and the arrow
-keys recall earlier statements. Ctrl-C drops or stops one, and Ctrl-D or exit leaves.
+keys recall earlier statements. Ctrl-C drops or stops one; Ctrl-D leaves.
 
   SHOW TABLES;
   DESCRIBE HISTORY silver.orders;

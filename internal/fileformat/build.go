@@ -28,28 +28,30 @@ type builder interface {
 
 // prepare gives builders to c and the columns below it. Its twin from the
 // survey, which knows its style, is nil if the file has no such column.
-func (c *column) prepare(surveyed *column, s *settings) {
-	if c.style = s.style; surveyed != nil {
-		c.style = surveyed.style
+func (c *column) prepare(surveyed *column, file *textFile) {
+	if c.style = file.settings.style; surveyed != nil {
+		c.style, c.guess = surveyed.style, surveyed.guess
+	} else if file.sampled {
+		c.guess = &allowance{orText: c.typ.Kind == schema.String}
 	}
 	for i, f := range c.typ.Fields {
 		if c.typ.Kind == schema.Struct {
-			c.addField(f.Name).prepare(surveyed.field(f.Name), s)
+			c.addField(f.Name).prepare(surveyed.field(f.Name), file)
 		} else if surveyed != nil && i < len(surveyed.elements) {
-			c.element(i).prepare(surveyed.elements[i], s)
+			c.element(i).prepare(surveyed.elements[i], file)
 		} else {
-			c.element(i).prepare(nil, s)
+			c.element(i).prepare(nil, file)
 		}
 	}
-	c.builder = newBuilder(c, s)
+	c.builder = newBuilder(c, file.settings)
 }
 
 func newBuilder(c *column, s *settings) builder {
 	p := &parser{typ: c.typ, style: c.style, zone: s.zone}
 	base := validity{column: c}
-	switch c.typ.Kind {
+	switch t := c.typ; t.Kind {
 	case schema.Boolean:
-		return &boolBuilder{fixedBuilder[bool]{validity: base, parse: p.boolean}}
+		return &boolBuilder{fixedBuilder[bool]{validity: base, plain: plainBools, parse: p.boolean}}
 	case schema.Byte:
 		return integerBuilder[int8](base, p, 8)
 	case schema.Short:
@@ -59,21 +61,19 @@ func newBuilder(c *column, s *settings) builder {
 	case schema.Long:
 		return integerBuilder[int64](base, p, 64)
 	case schema.Float:
-		return &fixedBuilder[float32]{validity: base, parse: func(s string, kind cellKind) (float32, error) {
-			f, err := p.float(s, kind, 32)
-			return float32(f), err
-		}}
+		return &fixedBuilder[float32]{validity: base, parse: floatParser[float32](p, 32)}
 	case schema.Double:
-		return doubleBuilder(base, p)
+		return &fixedBuilder[float64]{validity: base, plain: unlessComma(p, plainDoubles), parse: floatParser[float64](p, 64)}
 	case schema.Decimal:
-		return decimalBuilder(base, p)
+		return &fixedBuilder[decimal128.Num]{validity: base, plain: unlessComma(p, plainDecimals(t.Precision, t.Scale)), parse: p.decimal}
 	case schema.Date:
-		return &fixedBuilder[int32]{validity: base, parse: p.date, fast: func(b []byte) (int32, bool) {
-			year, month, day, ok := isoDate(b)
-			return scalar.Days(year, month, day), ok
-		}}
-	case schema.Timestamp, schema.TimestampNTZ:
-		return &fixedBuilder[int64]{validity: base, parse: p.timestamp}
+		return &fixedBuilder[int32]{validity: base, plain: plainDates, parse: p.date}
+	case schema.Timestamp:
+		return &fixedBuilder[int64]{validity: base, plain: plainTimestamps(s.zone), parse: p.timestamp}
+	case schema.TimestampNTZ:
+		return &fixedBuilder[int64]{validity: base, plain: plainTimestamps(nil), parse: p.timestamp}
+	case schema.Binary:
+		return &binaryBuilder{textBuilder{validity: base}}
 	case schema.Variant:
 		return &variantBuilder{validity: base}
 	case schema.Array, schema.Map:
@@ -86,43 +86,24 @@ func newBuilder(c *column, s *settings) builder {
 }
 
 func integerBuilder[T int8 | int16 | int32 | int64](base validity, p *parser, bits int) builder {
-	return &fixedBuilder[T]{
-		validity: base,
-		fast: func(b []byte) (T, bool) {
-			n, scale, ok := shortNumber(b)
-			return T(n), ok && scale == 0 && uint64(T(n)) == n
-		},
-		parse: func(s string, kind cellKind) (T, error) {
-			n, err := p.integer(s, kind, bits)
-			return T(n), err
-		},
+	return &fixedBuilder[T]{validity: base, plain: plainIntegers[T], parse: func(s string, kind cellKind) (T, error) {
+		n, err := p.integer(s, kind, bits)
+		return T(n), err
+	}}
+}
+
+func floatParser[T float32 | float64](p *parser, bits int) func(string, cellKind) (T, error) {
+	return func(s string, kind cellKind) (T, error) {
+		f, err := p.float(s, kind, bits)
+		return T(f), err
 	}
 }
 
-func doubleBuilder(base validity, p *parser) builder {
-	byPoint := p.style.mark != ','
-	return &fixedBuilder[float64]{
-		validity: base,
-		fast: func(b []byte) (float64, bool) {
-			n, scale, ok := shortNumber(b)
-			return float64(int64(n)) / float64(int64(powersOfTen[scale&7])), ok && byPoint
-		},
-		parse: func(s string, kind cellKind) (float64, error) { return p.float(s, kind, 64) },
+func unlessComma[T any](p *parser, plain plainReader[T]) plainReader[T] {
+	if p.style.mark == ',' {
+		return nil
 	}
-}
-
-func decimalBuilder(base validity, p *parser) builder {
-	b := &fixedBuilder[decimal128.Num]{validity: base, parse: p.decimal}
-	// Eight digits times 10^10 fit in 64 bits.
-	if t := p.typ; p.style.mark != ',' && t.Scale <= 10 {
-		limit := powersOfTen[min(t.Precision, 18)]
-		b.fast = func(b []byte) (decimal128.Num, bool) {
-			n, scale, ok := shortNumber(b)
-			n *= powersOfTen[max(t.Scale-scale, 0)]
-			return decimal128.FromU64(n), ok && scale <= t.Scale && n < limit
-		}
-	}
-	return b
+	return plain
 }
 
 // validity is the part of every builder that tracks NULLs.
@@ -178,28 +159,27 @@ func reserved[T any](s []T, times float64) []T { return slices.Grow(s, int(float
 type fixedBuilder[T any] struct {
 	validity
 	values []T
-	// fast, if set, parses the plainest forms; parse does all.
-	fast  func([]byte) (T, bool)
+	// plain, if set, reads what it can, and parse the rest.
+	plain plainReader[T]
 	parse func(string, cellKind) (T, error)
 }
 
 func (b *fixedBuilder[T]) add(c *chunk) error {
-	cells, first := b.column.cells, len(b.values)
+	s, cells, first := c.file.settings, b.column.cells, len(b.values)
 	b.values = slices.Grow(b.values, len(cells))[:first+len(cells)]
-	values, fast, nulls := b.values[first:], b.fast, c.file.settings.Nulls
-	if len(nulls) > 0 {
-		fast = nil
-	}
-	for i, x := range cells {
-		if fast != nil {
-			var ok bool
-			if values[i], ok = fast(c.bytes(x)); ok {
-				continue
+	values, guess := b.values[first:], b.column.guess
+	fast := b.plain != nil && !s.plainNulls && (guess == nil || guess.plain)
+	for i := 0; i < len(cells); i++ {
+		if fast {
+			if i += b.plain(c.data, cells[i:], values[i:]); i == len(cells) {
+				break
 			}
 		}
-		err := errNotValid
-		if text := scalar.Trim(view(c.bytes(x))); text != "" && !slices.Contains(nulls, text) {
-			values[i], err = b.parse(text, x.kind())
+		x, err := cells[i], errNotValid
+		if text := scalar.Trim(view(c.bytes(x))); !s.isNull(text) {
+			if values[i], err = b.parse(text, x.kind()); guess != nil {
+				b.column.profile.observeOne(c, x, s)
+			}
 		}
 		if err != nil {
 			if err := b.null(c, first+i, x, err); err != nil {
@@ -268,27 +248,54 @@ func isNullText(c *chunk, x cell) bool {
 	}
 }
 
-// A textBuilder builds strings, or binary values from base64.
 type textBuilder struct {
 	validity
 	byteStrings
 }
 
-func (b *textBuilder) add(c *chunk) (err error) {
-	first, binary := b.begin(), b.column.typ.Kind == schema.Binary
-	moreNulls := len(c.file.settings.Nulls) > 0
-	var decoded []byte
-	for i, x := range b.column.cells {
-		text := c.bytes(x)
-		if (len(text) == 0 || text[0] == nullRow[0] || moreNulls) && isNullText(c, x) {
-			b.nulls, text = append(b.nulls, int32(first+i)), nil
-		} else if binary {
-			if decoded, err = base64.StdEncoding.AppendDecode(decoded[:0], text); err != nil {
-				return b.reject(c, x, errNotValid)
-			}
-			text = decoded
+func (b *textBuilder) add(c *chunk) error {
+	s, cells, first := c.file.settings, b.column.cells, b.begin()
+	if b.column.guess != nil {
+		b.column.profile.observe(c, cells, s)
+	}
+	total := slack
+	for _, x := range cells {
+		total += int(x.size())
+	}
+	b.offsets = slices.Grow(b.offsets, len(cells))[:first+1+len(cells)]
+	b.data = slices.Grow(b.data, total)
+	from, to, end, offsets := c.data, b.data[:cap(b.data)], len(b.data), b.offsets[first+1:]
+	moreNulls := len(s.Nulls) > 0
+	for i, x := range cells {
+		start, size := int(x.start), int(x.size())
+		switch {
+		case (size == 0 || from[start] == nullRow[0] || moreNulls) && isNullText(c, x):
+			b.nulls, size = append(b.nulls, int32(first+i)), 0
+		case size <= 32: // A move of a fixed size needs no call.
+			words := [32]byte(from[start : start+32])
+			*(*[32]byte)(to[end:]) = words
+		default:
+			copy(to[end:], from[start:start+size])
 		}
-		b.append(text)
+		end += size
+		offsets[i] = int32(end)
+	}
+	b.data = to[:end]
+	return nil
+}
+
+// A binaryBuilder reads base64.
+type binaryBuilder struct{ textBuilder }
+
+func (b *binaryBuilder) add(c *chunk) (err error) {
+	first := b.begin()
+	for i, x := range b.column.cells {
+		if isNullText(c, x) {
+			b.nulls = append(b.nulls, int32(first+i))
+		} else if b.data, err = base64.StdEncoding.AppendDecode(b.data, c.bytes(x)); err != nil {
+			return b.reject(c, x, errNotValid)
+		}
+		b.offsets = append(b.offsets, int32(len(b.data)))
 	}
 	return nil
 }

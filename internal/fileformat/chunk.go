@@ -10,7 +10,7 @@ import (
 )
 
 // slack is the bytes kept after any text, so that it can be read by the word.
-const slack = 16
+const slack = 128
 
 // A chunk is a run of whole records.
 type chunk struct {
@@ -37,7 +37,10 @@ func newChunk(file *textFile, text []byte, offset int64) *chunk {
 }
 
 func (c *chunk) truncate(size int) {
-	c.data, c.size = append(c.data[:size], "\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n"...), size
+	c.data, c.size = slices.Grow(c.data[:size], slack)[:size+slack], size
+	for i := range slack {
+		c.data[size+i] = '\n'
+	}
 }
 
 func (c *chunk) dropMoves() { c.data, c.moves = c.data[:c.size+slack], c.moves[:0] }
@@ -59,7 +62,7 @@ func (c *chunk) position(i uint32) int64 {
 	return c.offset + int64(min(int(i), c.size))
 }
 
-func (c *chunk) bytes(x cell) []byte { return c.data[x.start : x.start+x.size()] }
+func (c *chunk) bytes(x cell) []byte { return x.of(c.data) }
 
 func (c *chunk) checkEncoding() error {
 	text := c.data[:c.size]
@@ -112,3 +115,5 @@ func newCell(kind cellKind, start, end int) cell {
 
 func (x cell) kind() cellKind { return cellKind(x.sizeAndKind & 7) }
 func (x cell) size() uint32   { return x.sizeAndKind >> 3 }
+
+func (x cell) of(data []byte) []byte { return data[x.start : x.start+x.size()] }

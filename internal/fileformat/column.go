@@ -38,6 +38,10 @@ type column struct {
 	style   style
 	// ambiguity, if set, says why style could not be settled.
 	ambiguity string
+	// sampled is the profile's traits before they were settled.
+	sampled traits
+	// guess is set if typ and style come from a sample, and values must bear it out.
+	guess *allowance
 	// noted tells that the column has had its one note.
 	noted   bool
 	builder builder
@@ -140,6 +144,20 @@ func (c *column) walk(visit func(*column)) {
 	}
 	for _, e := range c.elements {
 		e.walk(visit)
+	}
+}
+
+// pair is like walk, and also passes each column's twin below final, which has
+// its type. It does not enter a column that is read as text.
+func (c *column) pair(final *column, visit func(c, final *column)) {
+	if visit(c, final); !final.typ.Kind.IsNested() {
+		return
+	}
+	for _, f := range c.fields {
+		f.pair(final.field(f.name), visit)
+	}
+	for i, e := range c.elements {
+		e.pair(final.elements[i], visit)
 	}
 }
 

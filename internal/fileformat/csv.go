@@ -2,6 +2,8 @@ package fileformat
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/scalar"
@@ -24,42 +26,92 @@ type dialect struct {
 
 func isLineEnd(c byte) bool { return c == '\n' || c == '\r' }
 
-// record appends to row the fields of the record at i, and returns where the
-// next starts.
-func (d *dialect) record(c *chunk, i int, row []cell) (_ []cell, next int, err error) {
-	data, delimiter := c.data, d.delimiter
-	for {
-		field := cell{}
-		if first := data[i]; (first == '"' || first == ' ') && !d.noQuotes {
-			if field, i, err = d.quotedField(c, i); err != nil {
-				return row, i, err
-			}
-		}
-		if field.kind() == absent {
-			start := i
-			for {
-				w := word(data, i)
-				stops := equal(w, delimiter) | below(w, '\r'+1)
-				if stops == 0 {
-					i += 8
-					continue
-				}
-				if i += firstLane(stops); data[i] == delimiter || isLineEnd(data[i]) {
-					break
-				}
-				i++
-			}
-			field = newCell(bare, start, i)
-		}
-		row = append(row, field)
-		if data[i] != delimiter {
-			if data[i] == '\r' && data[i+1] == '\n' {
-				i++
-			}
-			return row, i + 1, nil
-		}
-		i++
+// A scanner reads the records of a chunk. It finds the bytes that may end a
+// field 64 at a time, so that no field waits for the search of the one before.
+type scanner struct {
+	*dialect
+	chunk *chunk
+	// at is where the next record starts.
+	at int
+	// stops has a bit for each such byte from base on that has not been passed.
+	base  int
+	stops uint64
+}
+
+func (d *dialect) scan(c *chunk, at int) *scanner {
+	return &scanner{d, c, at, at, d.stopsAt(c.data, at)}
+}
+
+// stopsAt marks the delimiters, quotes and line ends among 64 bytes, and a few
+// other bytes too.
+func (d *dialect) stopsAt(data []byte, base int) (stops uint64) {
+	block, delimiters := (*[64]byte)(data[base:base+64]), lanes*uint64(d.delimiter)
+	gather := func(b []byte) uint64 {
+		w := binary.LittleEndian.Uint64(b)
+		marks := ((w ^ delimiters - lanes) | (w ^ lanes*'"' - lanes) | (w - lanes*('\r'+1))) &^ w & laneTops
+		return marks * 0x0002040810204081 >> 56
 	}
+	return gather(block[0:]) | gather(block[8:])<<8 | gather(block[16:])<<16 | gather(block[24:])<<24 |
+		gather(block[32:])<<32 | gather(block[40:])<<40 | gather(block[48:])<<48 | gather(block[56:])<<56
+}
+
+// record appends the fields of the next record to row.
+func (s *scanner) record(row []cell) (_ []cell, err error) {
+	data, delimiter := s.chunk.data, s.delimiter
+	start, base, stops := s.at, s.base, s.stops
+	for {
+		for stops == 0 {
+			base += 64
+			stops = s.stopsAt(data, base)
+		}
+		end := base + bits.TrailingZeros64(stops)
+		stops &= stops - 1
+		c := data[end]
+		if c == delimiter {
+			row, start = append(row, newCell(bare, start, end)), end+1
+			continue
+		}
+
+		field := newCell(bare, start, end)
+		if c == '"' && !s.noQuotes {
+			// Most often the next stop closes the field, and the one after ends it.
+			closing, rest := base+bits.TrailingZeros64(stops), stops&(stops-1)
+			if end == start && rest != 0 && data[closing] == '"' && (data[closing+1] == delimiter || isLineEnd(data[closing+1])) {
+				field, end, stops = newCell(quoted, start+1, closing), closing+1, rest&(rest-1)
+			} else if field, end, err = s.quotedField(s.chunk, start); err != nil {
+				return row, err
+			} else {
+				base, stops = s.resume(data, base, stops, end)
+			}
+		} else if !isLineEnd(c) {
+			continue
+		}
+		if row, start = append(row, field), end+1; data[end] == delimiter {
+			continue
+		}
+		if data[end] == '\r' && data[start] == '\n' {
+			base, stops = s.resume(data, base, stops, start)
+			start++
+		}
+		s.at, s.base, s.stops = start, base, stops
+		return row, nil
+	}
+}
+
+// resume drops the stops up to and including i.
+func (d *dialect) resume(data []byte, base int, stops uint64, i int) (int, uint64) {
+	if i-base >= 64 {
+		base, stops = i, d.stopsAt(data, i)
+	}
+	return base, stops &^ (2<<((i-base)&63) - 1)
+}
+
+// bareField reads a field whose quotes are plain text.
+func (d *dialect) bareField(data []byte, start int) (field cell, end int, err error) {
+	for end = start; data[end] != d.delimiter && !isLineEnd(data[end]); {
+		end++
+	}
+	return newCell(bare, start, end), end, nil
 }
 
 func (d *dialect) skipSpaces(data []byte, i int) int {
@@ -84,13 +136,12 @@ func closingQuote(text []byte, i int) (end int, escapes bool) {
 	}
 }
 
-// quotedField reads the field at start and returns its end. If the field is not
-// in quotes after all, it returns an absent cell and start.
+// quotedField reads the field at start, which holds a quote, and returns its end.
 func (d *dialect) quotedField(c *chunk, start int) (field cell, end int, err error) {
 	data := c.data
 	open := d.skipSpaces(data, start)
 	if data[open] != '"' {
-		return cell{}, start, nil
+		return d.bareField(data, start)
 	}
 	closing, escapes := closingQuote(data[:c.size], open)
 	if closing < 0 {
@@ -101,7 +152,7 @@ func (d *dialect) quotedField(c *chunk, start int) (field cell, end int, err err
 		// A field such as `"Big" Joe` can only be meant as it stands.
 		stops := string([]byte{d.delimiter, '\n', '\r', '"'})
 		if !bytes.ContainsAny(inner, stops) && data[end+bytes.IndexAny(data[end:], stops)] != '"' {
-			return cell{}, start, nil
+			return d.bareField(data, start)
 		}
 		return cell{}, start, c.faultf(deltaerr.MalformedRecord, open, `text follows the closing quote of %q; write a quote inside a field as "", or pass --no-quotes if quotes are plain text in this file`, excerpt(string(inner)))
 	}
@@ -196,20 +247,26 @@ func (d *dialect) extent(c *chunk, row []cell) int {
 // A csvCutter cuts the records of one chunk into the fields of root.
 type csvCutter struct {
 	*chunk
-	root *column
-	at   int
-	row  []cell
+	root    *column
+	scanner *scanner
+	// block holds the cells of one column after another.
+	row, block []cell
 	// json cuts the fields of nested columns.
 	json jsonCutter
 }
 
-func (t *csvCutter) done() int { return t.at }
+func (t *csvCutter) done() int { return min(t.scanner.at, t.size) }
 
 func (t *csvCutter) cut() (rows int, err error) {
 	d, columns := &t.file.dialect, t.root.fields
-	for limit := max(blockCells/len(columns), 16); rows < limit && t.at < t.size; {
-		start := t.at
-		if t.row, t.at, err = d.record(t.chunk, start, t.row[:0]); err != nil {
+	// An odd length keeps the columns' cells from all falling in one set of the cache.
+	limit := max(blockCells/len(columns), 16) | 9
+	if t.block == nil {
+		t.block = make([]cell, limit*len(columns))
+	}
+	for block := t.block; rows < limit && t.scanner.at < t.size; {
+		start := t.scanner.at
+		if t.row, err = t.scanner.record(t.row[:0]); err != nil {
 			return 0, err
 		}
 		if first := t.data[start]; (first <= '"' || first == d.delimiter) && d.extent(t.chunk, t.row) == 0 {
@@ -220,12 +277,13 @@ func (t *csvCutter) cut() (rows int, err error) {
 				return 0, err
 			}
 		}
-		for i, column := range columns {
-			column.cells = append(column.cells, t.row[i])
+		for i, field := range t.row[:len(columns)] {
+			block[i*limit+rows] = field
 		}
 		rows++
 	}
-	for _, column := range columns {
+	for i, column := range columns {
+		column.cells = t.block[i*limit:][:rows:rows]
 		if d.trim {
 			t.trimCells(column.cells)
 		}
@@ -247,7 +305,7 @@ func (t *csvCutter) fitRow(start int) error {
 			found, f.named, f.dialect.delimiter)
 	case found < f.named && !f.settings.PadRows:
 		return t.faultf(deltaerr.MalformedRecord, start, "the row %q has %d of the header's %d fields; mend or remove it, or pass --pad-rows to read the rest as NULL",
-			excerpt(scalar.Trim(string(t.data[start:t.at]))), found, f.named)
+			excerpt(scalar.Trim(string(t.data[start:t.scanner.at]))), found, f.named)
 	}
 	for len(t.row) < width {
 		t.row = append(t.row, cell{})

@@ -50,21 +50,6 @@ func parseDateFormat(pattern string) (dateStyle, error) {
 	return style, nil
 }
 
-// isoDate is the fast path for the ten bytes of yyyy-MM-dd.
-func isoDate(b []byte) (year, month, day int, ok bool) {
-	if len(b) != 10 {
-		return 0, 0, 0, false
-	}
-	const zeros, limits = 0x2d30302d30303030, 0x7f76767f76767676 // "0000-00-"
-	w := word(b, 0) ^ zeros
-	if (w|(w+limits))&laneTops != 0 || !isDigit(b[8]) || !isDigit(b[9]) {
-		return 0, 0, 0, false
-	}
-	w = w*10 + w>>8
-	year, month, day = int(w&0xff)*100+int(w>>16&0xff), int(w>>40&0xff), int(b[8]-'0')*10+int(b[9]-'0')
-	return year, month, day, scalar.ValidDate(year, month, day)
-}
-
 // A moment is a date, and perhaps a time, as it was written.
 type moment struct {
 	parts [3]datePart

@@ -5,7 +5,7 @@
 // value to settle each column's type and each file's way of writing numbers and
 // dates; the load then parses straight into Arrow buffers. Both cut records
 // into the same columns of cells, whether from CSV or JSON, so inference and
-// parsing exist once.
+// parsing exist once. A [Guess] lets the load stand in for most of the survey.
 package fileformat
 
 import (

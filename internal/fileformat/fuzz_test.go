@@ -4,21 +4,52 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/scalar"
+	"github.com/deltastore/deltastore/schema"
 )
 
-// checkChunking checks that a file gives the same result however it is cut, and
-// that it only fails with a classified error.
+// checkChunking checks that a file gives the same result however it is cut, that
+// it only fails with a classified error, and that a guess fails or is right.
 func checkChunking(t *testing.T, name, text string, options Options, chunkBytes uint8) {
 	whole, err := files{name: text}.read(options)
 	if _, classified := errors.AsType[*deltaerr.Error](err); err != nil && !classified {
 		t.Fatal(err)
 	}
 	options.chunkBytes = 1 + int(chunkBytes)
-	if cut, cutErr := (files{name: text}).read(options); (err == nil) != (cutErr == nil) || rowsOf(cut) != rowsOf(whole) {
-		t.Fatalf("whole: %v\n%s\nin chunks: %v\n%s", err, whole, cutErr, cut)
+	for _, options.Guess = range []*Guess{nil, {}} {
+		cut, cutErr := files{name: text}.read(options)
+		if options.Guess != nil && options.Guess.Made && cutErr != nil {
+			continue
+		}
+		if (err == nil) != (cutErr == nil) || rowsOf(cut) != rowsOf(whole) {
+			t.Fatalf("%s\nwhole: %v\n%s\nin chunks, with guess %v: %v\n%s", text, err, whole, options.Guess, cutErr, cut)
+		}
+	}
+}
+
+// TestGuessFailsOrIsRight puts every pair of values at the two ends of a file.
+func TestGuessFailsOrIsRight(t *testing.T) {
+	values := []string{
+		"", "NA", "1", "007", `"2"`, "1.5", "1.234", `"1,234"`, `"1,5"`, "1e3", "NaN", "9007199254740993", "99999999999999999999", "555 123",
+		"true", "F", "T", "2024-01-31", "2024-01-31 01:02:03", "03/04/2024", "13/04/2024", "04/13/2024", "x",
+	}
+	for _, first := range values {
+		for _, last := range values {
+			for _, delimiter := range []string{",", ";"} {
+				text := oneColumn(delimiter, first, first, first, first, last)
+				checkChunking(t, "a.csv", text, Options{}, uint8(2*len(first)+8))
+				checkChunking(t, "a.csv", text, Options{Like: schema.Schema{schema.Column("v", schema.Of(schema.Double))}}, uint8(2*len(first)+8))
+			}
+		}
+	}
+	for _, text := range []string{oneColumn(",", "1", "2", "-3", "NA"), oneColumn(";", "1,5", "2", "3,25", "4"), oneColumn("|", "", "", "", "x")} {
+		guess := &Guess{}
+		if _, err := (files{"a.csv": text}).read(Options{Guess: guess, chunkBytes: 10}); err != nil || !guess.Made {
+			t.Errorf("a guess at %q gives %v, made: %v", text, err, guess.Made)
+		}
 	}
 }
 
@@ -38,6 +69,7 @@ func FuzzCSV(f *testing.F) {
 }
 
 func FuzzJSON(f *testing.F) {
+	f.Add("[]", uint8(0), true)
 	f.Add("{\"a\":[1,null],\"b\":{\"k\":{\"x\":1e2}}}\n{\"b\":null,\"c\":\"\\u00e9\"}\n", uint8(3), true)
 	f.Add("[\n{\"a\":[{\"x\":\"2024-01-31\"},{}],\"v\":[1]},\n{\"a\":true}]", uint8(0), false)
 	f.Fuzz(func(t *testing.T, text string, chunkBytes uint8, typed bool) {
@@ -52,23 +84,40 @@ func fuzzOptions(t *testing.T, typed bool) Options {
 	return Options{Like: ddl(t, "a array<int>, b map<string,struct<x:decimal(5,2)>>, t timestamp, d date, v variant")}
 }
 
-// FuzzFastPaths checks the word-at-a-time parsers against the general ones.
-func FuzzFastPaths(f *testing.F) {
-	for _, seed := range []string{"0", "0.5", "00", "12345678", "1234.567", "1.", ".1", "1.2.3", "1\xba5", "2024-02-29", "2023-02-29", "2024-1-011"} {
+// FuzzPlain checks the fast path against the general parsers and classifier.
+func FuzzPlain(f *testing.F) {
+	for _, seed := range []string{
+		"0", "-0", "0.5", "00", "12345678", "-123456789", "1234.567", "1.234", "1.", ".1", "1.2.3", "1\xba5", "0.30000000000000004", "99999999999999999",
+		"2024-02-29", "2023-02-29", "2024-1-011", "2024-01-31T23:59:59.123456Z", "2024-01-31 24:00:00", "2024-01-31T01:02:03.5-05:30", "true",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, s string) {
-		b := append(make([]byte, 0, len(s)+slack), s...)
-		if digits, scale, ok := shortNumber(b); ok {
-			want, exact, ok := scalar.ParseDecimal(s, 18, scale)
-			if !ok || !exact || want.LowBits() != digits || kindOf(s) != isNumber {
-				t.Errorf("%q is read as %d at scale %d", s, digits, scale)
-			}
-		}
-		if year, month, day, ok := isoDate(b); ok {
-			if want, ok := scalar.ParseDate(s); !ok || want != scalar.Days(year, month, day) || kindOf(s) != isDate {
-				t.Errorf("%q is read as %d-%d-%d", s, year, month, day)
-			}
+		data, cells := newChunk(nil, []byte(s), 0).data, []cell{newCell(bare, 0, len(s))}
+		p := &parser{typ: schema.DecimalOf(12, 3), style: style{mark: '.'}, zone: time.UTC}
+		checkPlain(t, data, cells, plainIntegers[int32], func(s string, kind cellKind) (int32, error) {
+			n, err := p.integer(s, kind, 32)
+			return int32(n), err
+		})
+		checkPlain(t, data, cells, plainDoubles, floatParser[float64](p, 64))
+		checkPlain(t, data, cells, plainDecimals(12, 3), p.decimal)
+		checkPlain(t, data, cells, plainBools, p.boolean)
+		checkPlain(t, data, cells, plainDates, p.date)
+		checkPlain(t, data, cells, plainTimestamps(time.UTC), p.timestamp)
+
+		var plain, general profile
+		if got := plain.classifyPlain(data, cells[0]) &^ unquoted; got != 0 && (got != general.classify(scalar.Trim(s), style{}) || plain != general) {
+			t.Errorf("%q has traits %b and %+v, not %+v", s, got, plain, general)
 		}
 	})
+}
+
+func checkPlain[T comparable](t *testing.T, data []byte, cells []cell, plain plainReader[T], parse func(string, cellKind) (T, error)) {
+	got, s := make([]T, 1), string(cells[0].of(data))
+	if plain(data, cells, got) == 0 {
+		return
+	}
+	if want, err := parse(scalar.Trim(s), bare); err != nil || got[0] != want || kindOf(s) == isText {
+		t.Errorf("%q is read as %v, not %v, %v", s, got[0], want, err)
+	}
 }

@@ -31,12 +31,13 @@ type sampleRow struct {
 
 // sample returns the first records from at, and the error that ended them.
 func (d *dialect) sample(c *chunk, at int) (rows []sampleRow, err error) {
-	for afterBlank := false; at < c.size && len(rows) < sampleRows; {
-		row := sampleRow{start: at, afterBlank: afterBlank}
-		if row.cells, at, err = d.record(c, at, nil); err != nil {
+	s := d.scan(c, min(at, c.size))
+	for afterBlank := false; s.at < c.size && len(rows) < sampleRows; {
+		row := sampleRow{start: s.at, afterBlank: afterBlank}
+		if row.cells, err = s.record(nil); err != nil {
 			return rows, err
 		}
-		row.end = min(at, c.size)
+		row.end = min(s.at, c.size)
 		for _, field := range row.cells {
 			value := strings.TrimSpace(view(c.bytes(field)))
 			if row.values = append(row.values, value); value != "" {

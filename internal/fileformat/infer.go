@@ -26,12 +26,11 @@ func (c *column) kind() traits {
 // column that leaves this open follows the others, if they agree.
 func (f *textFile) settle() {
 	root := f.surveyed
-	anyBare := false
 	for i, c := range root.fields {
-		anyBare = anyBare || i < f.named && c.profile.hasBare
+		f.anyBare = f.anyBare || i < f.named && c.profile.hasBare
 	}
-	f.emptyIsNull = f.dialect.quotedHeader && !anyBare
-	quotesMatter := f.format == JSON || !f.dialect.quotedHeader && (anyBare || f.named == 1)
+	f.emptyIsNull = f.dialect.quotedHeader && !f.anyBare
+	quotesMatter := f.format == JSON || !f.dialect.quotedHeader && (f.anyBare || f.named == 1)
 	for _, i := range slices.Backward(f.unnamed) {
 		if root.fields[i].kind() == 0 {
 			root.fields = slices.Delete(root.fields, i, i+1)
@@ -41,6 +40,7 @@ func (f *textFile) settle() {
 	var evidence traits
 	root.walk(func(c *column) {
 		t := &c.profile.traits
+		c.sampled = *t
 		if c.typ.Kind == schema.Void && c.kind()&(isNumber|isBool) != 0 && quotesMatter && *t&(needlessQuotes|unquoted) == needlessQuotes {
 			*t = isText | quotedText
 		}
@@ -143,6 +143,31 @@ func (c *column) infer() {
 	default:
 		c.typ = schema.Of(schema.String)
 	}
+}
+
+// present returns t without the fields that were only declared, which a merge
+// would take for NULLs to store. A struct of which none was met keeps them all.
+func (c *column) present(t, kept schema.Type) schema.Type {
+	var fields schema.Schema
+	for i, f := range t.Fields {
+		var keptType schema.Type
+		k := kept.Fields.Index(f.Name)
+		if k >= 0 {
+			keptType = kept.Fields[k].Type
+		}
+		met := c.field(f.Name)
+		if t.Kind != schema.Struct {
+			met = c.element(i)
+		}
+		if met != nil {
+			f.Type = met.present(f.Type, keptType)
+		}
+		if met != nil || k >= 0 || len(c.fields) == 0 {
+			fields = append(fields, f)
+		}
+	}
+	t.Fields = fields
+	return t
 }
 
 func (p *profile) numberType() schema.Type {

@@ -23,7 +23,7 @@ func (f *textFile) names() []string {
 
 func (f *textFile) pieces(ctx context.Context, wanted schema.Schema) iter.Seq2[piece, error] {
 	return func(yield func(piece, error) bool) {
-		for c, err := range f.chunks(ctx) {
+		for c, err := range f.chunks(ctx, f.settings.chunkBytes) {
 			if err != nil {
 				yield(piece{}, err)
 				return
@@ -71,7 +71,7 @@ func newLoader(c *chunk, wanted schema.Schema) *loader {
 	}
 	for _, column := range l.root.fields {
 		if column.ignored = column.typ.Kind == schema.Void; !column.ignored {
-			column.prepare(f.surveyed.field(column.name), f.settings)
+			column.prepare(f.surveyed.field(column.name), f)
 			l.parsed = append(l.parsed, column)
 		}
 	}
@@ -106,6 +106,10 @@ func (l *loader) next(t cutter) (arrow.RecordBatch, error) {
 			left := float64(c.size-start) / float64(t.done()-start)
 			l.reserve(1.05 * min(left, 1.25*batch.Rows/float64(n), batchCells/float64(cells+1)))
 		}
+	}
+	bornOut := true
+	if l.root.walk(func(c *column) { bornOut = bornOut && c.bornOut() }); !bornOut {
+		return nil, errWrongGuess()
 	}
 	if rows == 0 {
 		return nil, nil

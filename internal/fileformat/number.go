@@ -1,65 +1,13 @@
 package fileformat
 
 import (
-	"encoding/binary"
-	"math/bits"
 	"strings"
 	"unicode/utf8"
-	"unsafe"
 
 	"golang.org/x/text/width"
 
 	"github.com/deltastore/deltastore/internal/scalar"
 )
-
-// Eight bytes are tested at once, as the lanes of a word.
-const (
-	lanes    = 0x0101010101010101
-	laneTops = 0x8080808080808080
-)
-
-// word returns the eight bytes from i, which may run into b's spare capacity.
-func word(b []byte, i int) uint64 { return binary.LittleEndian.Uint64(b[i : i+8]) }
-
-// below marks the lanes of w that are less than n. Only the first mark is sure.
-func below(w uint64, n byte) uint64 { return (w - lanes*uint64(n)) &^ w & laneTops }
-
-// equal is like below for the lanes that hold c.
-func equal(w uint64, c byte) uint64 { return below(w^(lanes*uint64(c)), 1) }
-
-func firstLane(marks uint64) int { return bits.TrailingZeros64(marks) >> 3 }
-
-// view returns b as a string, which must not outlive the chunk.
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
-
-func isDigit(c byte) bool { return c-'0' <= 9 }
-
-// shortNumber is the fast path for most numbers: up to eight bytes of digits,
-// with no leading zero and perhaps a point between two of them. The number is
-// digits / 10^scale.
-func shortNumber(b []byte) (digits uint64, scale int, ok bool) {
-	n := len(b)
-	if n == 0 || n > 8 {
-		return 0, 0, false
-	}
-	w := word(b, 0) ^ lanes*'0'
-	if n > 1 && w&0xff == 0 && b[1] != '.' {
-		return 0, 0, false
-	}
-	w <<= uint(64-8*n) & 63
-	if others := (w | (w + lanes*(0x80-10))) & laneTops; others != 0 {
-		lane := firstLane(others)
-		scale = 7 - lane
-		if others&(others-1) != 0 || scale == 0 || scale == n-1 || b[n-1-scale] != '.' {
-			return 0, 0, false
-		}
-		whole := uint64(1)<<(uint(8*lane)&63) - 1
-		w = w&^(whole<<8|0xff) | w&whole<<8
-	}
-	w = (w*10 + w>>8) & 0x00ff00ff00ff00ff
-	w = (w*100 + w>>16) & 0x0000ffff0000ffff
-	return (w*10000 + w>>32) & 0xffffffff, scale, true
-}
 
 // A numeral is a number as it was written.
 type numeral struct {

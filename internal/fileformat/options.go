@@ -24,6 +24,8 @@ type Options struct {
 	Schema schema.Schema
 	// Stdin is read for the location "-".
 	Stdin *Stream
+	// Guess, if set, lets the survey stop early.
+	Guess *Guess
 
 	Encoding    string
 	Delimiter   string
@@ -48,6 +50,8 @@ type settings struct {
 	delimiter byte
 	// style holds what the options fix; the survey settles the rest.
 	style style
+	// plainNulls tells that one of Nulls looks like a value, as -999 does.
+	plainNulls bool
 	// declared is Schema, then the rest of Like.
 	declared schema.Schema
 }
@@ -60,6 +64,7 @@ type style struct {
 
 func (o Options) check(zone *time.Location) (*settings, error) {
 	s := &settings{Options: o, zone: zone}
+	s.plainNulls = slices.ContainsFunc(o.Nulls, func(null string) bool { return kindOf(null) != isText })
 	s.declare(o.Schema)
 	s.declare(o.Like)
 	if s.chunkBytes == 0 {

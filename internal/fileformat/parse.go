@@ -21,8 +21,6 @@ var (
 	errHasZone  = errors.New("has a time zone, which would be lost in a")
 )
 
-var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
-
 // A parser reads trimmed text in one column's style. It changes no value but by
 // rounding to a float or to the microsecond.
 type parser struct {

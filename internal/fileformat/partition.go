@@ -53,7 +53,7 @@ func partitionColumns(inputs []*input, own schema.Schema, s *settings) (schema.S
 			c.typ = schema.Of(schema.String)
 		}
 		c.infer()
-		c.prepare(c, s)
+		c.prepare(c, f)
 		if fault, ok := errors.AsType[*fault](c.builder.add(values)); ok {
 			return nil, fault.class.Errorf("in the name of a folder, %s", fault.message)
 		}

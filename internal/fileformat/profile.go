@@ -91,34 +91,53 @@ func (p *profile) merge(q *profile) {
 	}
 }
 
-// observe adds cells to the profile. The plain forms take the fast path, which
-// gives the traits that classify would.
+// observe adds cells to the profile.
 func (p *profile) observe(c *chunk, cells []cell, s *settings) {
 	if p.settled() {
 		return
 	}
-	fast := s.style.mark != ',' && !s.style.dates.compact && len(s.Nulls) == 0
-	var plain traits
-	for _, cell := range cells {
-		if kind := cell.kind(); fast && kind <= quoted {
-			b := c.bytes(cell)
-			if _, scale, ok := shortNumber(b); ok && scale != 3 {
-				plain |= plainTraits[kind&3][min(scale, 1)]
-				p.whole, p.scale = max(p.whole, len(b)-scale-min(scale, 1)), max(p.scale, scale)
-				p.typed++
-				continue
-			}
-			if _, _, _, ok := isoDate(b); ok {
-				plain |= isDate
+	fast := s.style.mark != ',' && !s.style.dates.compact && !s.plainNulls
+	for _, x := range cells {
+		if x.kind() == absent {
+			continue
+		}
+		if fast && x.kind() <= quoted {
+			if t := p.classifyPlain(c.data, x); t != 0 {
+				p.traits |= t
 				p.typed++
 				continue
 			}
 		}
-		if p.observeOne(c, cell, s); p.settled() {
-			break
+		if p.observeOne(c, x, s); p.settled() {
+			return
 		}
 	}
-	p.traits |= plain
+}
+
+// classifyPlain returns 0 unless x is plain and has one reading.
+func (p *profile) classifyPlain(data []byte, x cell) traits {
+	b, n := x.of(data), plainNumber{}
+	if len(b) >= 10 && b[4] == '-' {
+		_, _, _, ok := isoDate(b)
+		if ok && len(b) == 10 {
+			return isDate
+		}
+		if _, _, timeOK := isoTime(b); ok && timeOK {
+			return isDate | hasTime
+		}
+		return 0
+	}
+	_, scale, ok := shortNumber(word(data, int(x.start)), x.size())
+	if n.scale, n.whole = int(scale), len(b)-int(scale+min(scale, 1)); !ok {
+		if n, ok = readPlain(b); !ok || !n.fitsDouble() {
+			return 0
+		}
+	}
+	if n.scale == 3 && n.whole <= 3 && p.traits&notComma == 0 && x.kind() != literal {
+		return 0 // It may be 1.234 for 1234.
+	}
+	p.whole, p.scale = max(p.whole, n.whole), max(p.scale, n.scale)
+	return plainTraits[x.kind()&3][min(n.scale, 1)]
 }
 
 // plainTraits is indexed by the kind of cell, and whether it has a fraction.

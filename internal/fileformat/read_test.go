@@ -304,7 +304,7 @@ func TestJSON(t *testing.T) {
 		{name: "mixed kinds", text: `{"a":{"x":[1]},"e":{}}{"a":[true]}{"a":"s"}`, want: "a string, e string\n" + `"{\"x\":[1]}" "{}"` + "\n\"[true]\" null\n\"s\" null"},
 		{name: "not finite", text: `{"a":NaN}{"a":-Infinity}{"a":1.234}`, want: "a double\n\"NaN\"\n\"-Infinity\"\n1.234"},
 		{name: "as a table's types", text: `{"m":{"1":{"p":"2.5","q":1}},"v":"s","s":{"b":null},"n":"7"}`, like: "m map<int,struct<p:float>>, v variant, s struct<a:int>, n smallint",
-			want: "m map<int,struct<p:float,q:bigint>>, v variant, s struct<a:int,b:string>, n smallint\n" + `{"1":{"p":2.5,"q":1}} "s" {"a":null,"b":null} 7`},
+			want: "m map<int,struct<p:float,q:bigint>>, v variant, s struct<b:string>, n smallint\n" + `{"1":{"p":2.5,"q":1}} "s" {"b":null} 7`},
 		{name: "no rows", text: "[ ]\n", like: "a int", want: "a int"},
 		{name: "empty", text: "", like: "a int", fails: deltaerr.CannotInferSchema, want: "is empty"},
 		{name: "bad value", text: "{\"a\":[1]}\n{\"a\":[2,\n\"x\\n\"]}", like: "a array<int>", fails: deltaerr.InvalidInputValue, want: `line 3: column a.element: "x\n" is not a valid int`},

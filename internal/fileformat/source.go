@@ -39,6 +39,7 @@ type source struct {
 	schema schema.Schema
 	inputs []*input
 	files  []file
+	guess  *Guess
 }
 
 // Open finds the files at locations, which may be files, folders or patterns,
@@ -52,7 +53,7 @@ func Open(ctx context.Context, e *env.Env, opener storage.Opener, locations []st
 	if len(locations) == 0 {
 		return nil, deltaerr.InvalidArgument.Errorf("no file is named")
 	}
-	src := &source{env: e}
+	src := &source{env: e, guess: options.Guess}
 	for _, location := range locations {
 		found, err := finder{e, opener, s}.find(ctx, location)
 		if err != nil {
@@ -111,13 +112,13 @@ func (src *source) inspect(ctx context.Context, s *settings) error {
 	var surveyed schema.Schema
 	if len(texts) > 0 {
 		s.declare(columns)
-		if surveyed, err = survey(ctx, src.env, s, texts); err != nil {
+		if surveyed, err = survey(ctx, src.env, s, texts, slices.Concat(s.Schema, columns)); err != nil {
 			return err
 		}
 	}
 	src.choose(slices.Concat(surveyed, s.Schema, columns))
 	// An empty JSON array says that there are no rows; an empty file says nothing.
-	if len(src.schema) == 0 && slices.ContainsFunc(texts, func(f *textFile) bool { return f.emptyArray }) {
+	if len(src.schema) == 0 && slices.ContainsFunc(texts, func(f *textFile) bool { return f.isArray }) {
 		src.schema = s.declared
 	}
 	if len(src.schema) == 0 {
@@ -213,11 +214,18 @@ func (src *source) Read(ctx context.Context, columns []int) batch.Seq {
 				}
 			}
 		}
-		batch.Coalesce(batch.Parallel(ctx, pieces, func(ctx context.Context, p piece) batch.Seq {
+		for b, err := range batch.Coalesce(batch.Parallel(ctx, pieces, func(ctx context.Context, p piece) batch.Seq {
 			mu.Lock()
 			defer mu.Unlock()
 			src.env.Progress(advance(&progress, p.bytes))
 			return p.read(ctx)
-		}))(yield)
+		})) {
+			if !yield(b, err) || err != nil {
+				return
+			}
+		}
+		if g := src.guess; g != nil {
+			g.told.Do(func() { tell(ctx, src.env, g.notes) })
+		}
 	}
 }

@@ -19,8 +19,9 @@ import (
 // maxNotes is how many notes one input may give.
 const maxNotes = 10
 
-// survey reads all of the files and returns their columns.
-func survey(ctx context.Context, e *env.Env, s *settings, files []*textFile) (schema.Schema, error) {
+// survey reads all of the files and returns their columns. Nested fields that
+// the files lack are left out, unless they are in kept.
+func survey(ctx context.Context, e *env.Env, s *settings, files []*textFile, kept schema.Schema) (schema.Schema, error) {
 	if err := readHeaders(ctx, files); err != nil {
 		return nil, err
 	}
@@ -29,16 +30,17 @@ func survey(ctx context.Context, e *env.Env, s *settings, files []*textFile) (sc
 		root  *column
 		start int64
 		size  int
+		array bool
 	}
 	progress := env.Progress{Stage: "checking"}
 	for _, f := range files {
 		progress.Total += f.size
 	}
-	for r, err := range batch.Parallel(ctx, allChunks(ctx, files), func(ctx context.Context, c *chunk) iter.Seq2[result, error] {
+	for r, err := range batch.Parallel(ctx, allChunks(ctx, s, files), func(ctx context.Context, c *chunk) iter.Seq2[result, error] {
 		return batch.Once(func() (result, error) {
 			defer c.release()
 			root, err := c.survey()
-			return result{c.file, root, c.offset, c.size}, c.file.locate(ctx, err)
+			return result{c.file, root, c.offset, c.size, c.file.format == JSON && bytes.HasPrefix(bytes.TrimSpace(c.data), []byte("["))}, c.file.locate(ctx, err)
 		})
 	}) {
 		if err != nil {
@@ -47,6 +49,7 @@ func survey(ctx context.Context, e *env.Env, s *settings, files []*textFile) (sc
 		if r.file.surveyed.merge(r.root); r.file.surveyed.count()-1 > maxColumns {
 			return nil, r.file.locate(ctx, tooManyColumns(r.start, r.root.widest()))
 		}
+		r.file.isArray = r.file.isArray || r.array
 		e.Progress(advance(&progress, int64(r.size)))
 	}
 
@@ -57,13 +60,23 @@ func survey(ctx context.Context, e *env.Env, s *settings, files []*textFile) (sc
 			return nil, f.locate(ctx, tooManyColumns(0, all.widest()))
 		}
 	}
-	columns := all.inferFields(nil)
+	all.typ = schema.StructOf(all.inferFields(nil)...)
 	for _, f := range files {
-		if err := f.review(f.surveyed, all); err != nil {
+		if err := f.review(all); err != nil {
 			return nil, f.locate(ctx, err)
 		}
+		if f.sampled {
+			if err := f.allow(all); err != nil {
+				return nil, err
+			}
+		}
 	}
-	return columns, tellNotes(ctx, e, files)
+	notes, err := placeNotes(ctx, files)
+	if s.Guess != nil && s.Guess.Made {
+		s.Guess.notes, notes = notes, nil
+	}
+	tell(ctx, e, notes)
+	return all.present(all.typ, schema.StructOf(kept...)).Fields, err
 }
 
 // advance adds to the work done. Compressed or converted text outgrows its
@@ -100,12 +113,23 @@ func (f *textFile) newRoot(types schema.Schema) *column {
 	return root
 }
 
-func allChunks(ctx context.Context, files []*textFile) iter.Seq2[*chunk, error] {
+// allChunks yields what is to be surveyed: with a guess, one small chunk a file.
+func allChunks(ctx context.Context, s *settings, files []*textFile) iter.Seq2[*chunk, error] {
 	return func(yield func(*chunk, error) bool) {
+		size := s.chunkBytes
+		if s.Guess != nil {
+			size = min(size, guessBytes)
+		}
 		for _, f := range files {
-			for c, err := range f.chunks(ctx) {
+			for c, err := range f.chunks(ctx, size) {
+				if f.sampled = err == nil && !c.last && s.Guess != nil; f.sampled {
+					s.Guess.Made = true
+				}
 				if !yield(c, err) || err != nil {
 					return
+				}
+				if f.sampled {
+					break
 				}
 			}
 		}
@@ -116,9 +140,6 @@ func allChunks(ctx context.Context, files []*textFile) iter.Seq2[*chunk, error] 
 func (c *chunk) survey() (*column, error) {
 	s := c.file.settings
 	root := c.file.newRoot(s.declared)
-	if c.file.format == JSON && c.offset == 0 && c.size < 64 {
-		c.file.emptyArray = string(bytes.Join(bytes.Fields(c.data[:c.size]), nil)) == "[]"
-	}
 	t, err := c.cutter(root, false)
 	if err != nil {
 		return nil, err
@@ -153,32 +174,20 @@ func (c *column) widest() *column {
 
 // review fails on a value of the file that its final type leaves ambiguous, and
 // collects remarks.
-func (f *textFile) review(c, final *column) error {
-	p := &c.profile
-	if k := final.typ.Kind; c.ambiguity != "" && (k.IsNumeric() || k.IsTemporal()) {
-		message := fmt.Sprintf("column %s: %q %s", c.path(), p.doubt.value, c.ambiguity)
-		if c.typ.Kind == schema.Void && c.parent.parent == nil {
-			message += fmt.Sprintf(" (or --schema '%s string' to keep it as text)", c.path())
+func (f *textFile) review(all *column) (err error) {
+	f.surveyed.pair(all, func(c, final *column) {
+		if k, doubt := final.typ.Kind, c.profile.doubt; err == nil && c.ambiguity != "" && (k.IsNumeric() || k.IsTemporal()) {
+			message := fmt.Sprintf("column %s: %q %s", c.path(), doubt.value, c.ambiguity)
+			if c.typ.Kind == schema.Void && c.parent.parent == nil {
+				message += fmt.Sprintf(" (or --schema '%s string' to keep it as text)", c.path())
+			}
+			err = &fault{deltaerr.AmbiguousInput, doubt.offset, message}
 		}
-		return &fault{deltaerr.AmbiguousInput, p.doubt.offset, message}
-	}
-	if n := remark(c, final); n.message != "" && !final.noted {
-		f.notes, final.noted = append(f.notes, n), true
-	}
-	if !final.typ.Kind.IsNested() {
-		return nil
-	}
-	for _, field := range c.fields {
-		if err := f.review(field, final.field(field.name)); err != nil {
-			return err
+		if n := remark(c, final); n.message != "" && !final.noted {
+			f.notes, final.noted = append(f.notes, n), true
 		}
-	}
-	for i, e := range c.elements {
-		if err := f.review(e, final.elements[i]); err != nil {
-			return err
-		}
-	}
-	return nil
+	})
+	return err
 }
 
 // remark returns a note if an inferred type may not be the one that was meant.
@@ -205,7 +214,14 @@ func namesDate(name string) bool {
 	return slices.ContainsFunc(words, func(w string) bool { return w == "day" || w == "at" || w == "datum" || w == "date" })
 }
 
-func tellNotes(ctx context.Context, e *env.Env, files []*textFile) error {
+func tell(ctx context.Context, e *env.Env, notes []string) {
+	for _, n := range notes {
+		e.Logger.InfoContext(ctx, n)
+	}
+}
+
+// placeNotes returns the first notes, each with its file and line.
+func placeNotes(ctx context.Context, files []*textFile) (placed []string, err error) {
 	left := maxNotes
 	for _, f := range files {
 		notes := f.notes[:min(len(f.notes), max(left, 0))]
@@ -219,18 +235,18 @@ func tellNotes(ctx context.Context, e *env.Env, files []*textFile) error {
 		}
 		lines, err := f.lines(ctx, offsets...)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for i, n := range notes {
 			place := f.name
 			if n.offset >= 0 {
 				place += fmt.Sprintf(", line %d", lines[i])
 			}
-			e.Logger.InfoContext(ctx, place+": "+n.message)
+			placed = append(placed, place+": "+n.message)
 		}
 	}
 	if left < 0 {
-		e.Logger.InfoContext(ctx, fmt.Sprintf("and %d more like these", -left))
+		placed = append(placed, fmt.Sprintf("and %d more like these", -left))
 	}
-	return nil
+	return placed, nil
 }

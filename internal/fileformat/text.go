@@ -40,11 +40,13 @@ type textFile struct {
 	header  []string
 	named   int
 	unnamed []int
-	// emptyIsNull tells that even NULL is written in quotes.
-	emptyIsNull bool
+	// anyBare tells that some field has no quotes, and emptyIsNull that even NULL has them.
+	anyBare, emptyIsNull bool
+	// sampled tells that the survey stopped before the end.
+	sampled bool
 
-	// emptyArray tells that a JSON file holds just [].
-	emptyArray bool
+	// isArray tells that a JSON file has an outer array.
+	isArray bool
 
 	surveyed *column
 	notes    []note
@@ -151,8 +153,8 @@ func (f *textFile) head(ctx context.Context) (*chunk, error) {
 	return c, c.checkEncoding()
 }
 
-// chunks yields the file's records.
-func (f *textFile) chunks(ctx context.Context) iter.Seq2[*chunk, error] {
+// chunks yields the file's records, in runs of about so many bytes.
+func (f *textFile) chunks(ctx context.Context, size int) iter.Seq2[*chunk, error] {
 	return func(yield func(*chunk, error) bool) {
 		if f.format == CSV && len(f.header) == 0 {
 			return // The file is empty.
@@ -167,7 +169,7 @@ func (f *textFile) chunks(ctx context.Context) iter.Seq2[*chunk, error] {
 			yield(nil, f.readError(err))
 			return
 		}
-		s := splitter{file: f, r: r, offset: f.start}
+		s := splitter{file: f, r: r, size: size, offset: f.start}
 		for last := false; !last; {
 			c, err := s.next()
 			last = err != nil || c.last
@@ -182,6 +184,7 @@ func (f *textFile) chunks(ctx context.Context) iter.Seq2[*chunk, error] {
 type splitter struct {
 	file    *textFile
 	r       io.Reader
+	size    int
 	rest    []byte
 	offset  int64
 	inArray bool
@@ -190,7 +193,7 @@ type splitter struct {
 func (s *splitter) next() (*chunk, error) {
 	f := s.file
 	for {
-		text := f.buffer(f.settings.chunkBytes, 2*len(s.rest))
+		text := f.buffer(s.size, 2*len(s.rest))
 		kept := copy(text, s.rest)
 		n, ended, err := fill(s.r, text[kept:])
 		if err != nil {
@@ -298,5 +301,5 @@ func (c *chunk) cutter(root *column, frozen bool) (cutter, error) {
 			return nil, err
 		}
 	}
-	return &csvCutter{chunk: c, root: root, json: jsonCutter{chunk: c, frozen: frozen}}, nil
+	return &csvCutter{chunk: c, root: root, scanner: c.file.dialect.scan(c, 0), json: jsonCutter{chunk: c, frozen: frozen}}, nil
 }

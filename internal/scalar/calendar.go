@@ -28,13 +28,12 @@ func floorDiv(a, b int64) int64 {
 // Days returns the days from 1970-01-01 to a date whose month is 1 to 12.
 func Days(year, month, day int) int32 { return int32(longDays(year, month, day)) }
 
+// longDays has no branch, as the months of a column follow no pattern.
 func longDays(year, month, day int) int64 {
-	if month -= 3; month < 0 {
-		year, month = year-1, month+12
-	}
-	era := floorDiv(int64(year), 400)
-	y := uint32(int64(year) - era*400)
-	return era*daysPerEra + int64(y*365+y/4-y/100+(153*uint32(month)+2)/5) + int64(day) - 1 - epochInEras
+	const eras = 1 << 24      // enough to make any year positive
+	early := (month - 3) >> 8 // -1 in January and February
+	y := uint64(int64(year+early) + 400*eras)
+	return int64(1461*y/4-y/100+y/400) + int64((979*(month+12&early)-2919)>>5+day) - (eras*daysPerEra + epochInEras + 1)
 }
 
 // Civil is the inverse of [Days].

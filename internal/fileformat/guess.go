@@ -1,0 +1,85 @@
+package fileformat
+
+import (
+	"sync"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// guessBytes is how much of each file a guess is made from.
+const guessBytes = 256 << 10
+
+// A Guess saves the first of the two passes over large text files, for a caller
+// that reads every row and can start again. The survey stops after each file's
+// first rows, and the load then fails on any value that would have changed a
+// type or a style. So it gives the rows that a full survey would, or an error.
+//
+// If Made is set after any failure, the failure means nothing: open the files
+// again without a Guess.
+type Guess struct {
+	Made bool
+
+	// notes wait for the load to bear them out.
+	notes []string
+	told  sync.Once
+}
+
+func errWrongGuess() error {
+	return deltaerr.CannotInferSchema.Errorf("the first rows of the input are unlike the rest")
+}
+
+// An allowance is what a column's values may be without changing what the
+// survey made of its first ones.
+type allowance struct {
+	traits traits
+	bools  uint16
+	// orText allows anything once some value is text, since the column is too.
+	orText bool
+	// plain allows what the fast path reads, unobserved.
+	plain bool
+}
+
+const styleTraits = notPoint | notComma | notDayFirst | notMonthFirst | eitherPoint | eitherComma | eitherOrder | dottedOrder | shortYear
+
+// allow sets the allowances of a sampled file, given the columns of all files. It
+// fails if later rows could change something that no allowance covers.
+func (f *textFile) allow(all *column) error {
+	if f.format == CSV && (!f.anyBare || len(f.surveyed.fields) < len(f.header)) {
+		return errWrongGuess()
+	}
+	f.surveyed.pair(all, func(c, final *column) { c.guess = f.allowance(c, final) })
+	return nil
+}
+
+// allowance returns nil for a column whose values can change nothing.
+func (f *textFile) allowance(c, final *column) *allowance {
+	const sure = 1<<(2*sureBools) - 1
+	a := &allowance{traits: c.sampled, bools: c.profile.bools}
+	kind, declared := final.typ.Kind, c.typ.Kind != schema.Void
+	switch {
+	case kind == schema.String && !declared && final.profile.misfits == 0:
+		a.orText = true
+		return a
+	case !kind.IsNumeric() && !kind.IsTemporal() && (declared || kind != schema.Boolean):
+		return nil
+	case declared:
+		a.traits, a.plain = a.traits|^styleTraits, true
+	case kind.IsTemporal() || c.sampled&unquoted != 0 || f.dialect.quotedHeader:
+		a.traits, a.bools, a.plain = a.traits|unquoted|needlessQuotes, a.bools|sure, true
+	}
+	if kind == schema.Double {
+		a.traits |= needsFloat
+	}
+	// Between semicolons, a late 1.234 is in doubt.
+	if f.dialect.delimiter == ';' && kind.IsNumeric() && !kind.IsInteger() && c.sampled&notComma == 0 {
+		a.plain = false
+	}
+	return a
+}
+
+// bornOut reports whether the values that c has observed keep within its allowance.
+func (c *column) bornOut() bool {
+	a, p := c.guess, &c.profile
+	return a == nil || a.orText && p.misfits > 0 || p.traits&^a.traits == 0 && p.bools&^a.bools == 0
+}
