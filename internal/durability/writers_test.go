@@ -71,13 +71,13 @@ var keyModel = porcupine.Model{
 	Init: func() any { return reply{} },
 	Step: func(before, input, output any) (bool, any) {
 		state, r, answer := before.(reply), input.(request), output.(reply)
-		switch {
-		case r.Op == "append":
+		switch r.Op {
+		case "append":
 			return true, reply{Matched: state.Matched + 1, Sum: state.Sum + r.Value}
-		case r.Op == "merge":
+		case "merge":
 			rows := max(state.Matched, 1)
 			return answer.Matched == state.Matched, reply{Matched: rows, Sum: state.Sum + rows*r.Value}
-		case r.Op == "delete":
+		case "delete":
 			return answer.Matched == state.Matched, reply{}
 		}
 		return answer == state, state
