@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strconv"
 
+	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/schema"
 	"github.com/deltastore/deltastore/txlog"
 )
@@ -19,15 +20,19 @@ const (
 // clustering. What only ever grows stays: the protocol, identity values, column
 // ids, row ids and applications' transaction versions.
 func (p *Plan) planMetadata(current, old *txlog.Snapshot) (err error) {
+	if current.Supports(txlog.Clustering) && len(current.PartitionColumns()) == 0 && len(old.PartitionColumns()) > 0 {
+		return deltaerr.UnsupportedFeature.Errorf("cannot restore version %d, which is partitioned, because the table has since gained feature %s; write that version to a new table", old.Version(), txlog.Clustering)
+	}
 	m := old.Metadata()
 	if s := keepHighWaterMarks(old, current); !s.Identical(old.Schema()) {
 		if m.SchemaString, err = s.JSON(); err != nil {
 			return err
 		}
 	}
-	if highest := maxColumnID(current.Metadata()); highest > maxColumnID(m) && old.Layout().Mapped() {
-		m.Configuration = maps.Clone(m.Configuration)
-		m.Configuration[maxColumnIDKey] = strconv.Itoa(highest)
+	if highest := maxColumnID(current.Metadata()); highest > maxColumnID(m) {
+		properties := map[string]string{}
+		maps.Copy(properties, m.Configuration)
+		properties[maxColumnIDKey], m.Configuration = strconv.Itoa(highest), properties
 	}
 	t := &p.transaction
 	t.Protocol = new(old.Protocol())

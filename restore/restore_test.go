@@ -266,6 +266,22 @@ func TestCountersNeverGoBack(t *testing.T) {
 	}
 }
 
+func TestColumnIDsOutliveColumnMapping(t *testing.T) {
+	tb := newTable(id, nil)
+	mapped := map[string]string{"delta.columnMapping.mode": "name"}
+	tb.commit(txlog.Transaction{Metadata: new(must(tb.latest().Metadata().WithProperties(mapped, nil)))})
+	check(tb.restore(restore.Options{Version: 0}))
+	equal(t, must(tb.latest().Metadata().WithProperties(mapped, nil)).Configuration["delta.columnMapping.maxColumnId"], "2")
+}
+
+func TestClusteredTableDoesNotBecomePartitioned(t *testing.T) {
+	tb := newTable(id, nil)
+	m := tb.latest().Metadata()
+	tb.commit(txlog.Transaction{Metadata: new(must(m.Replace(schema.Schema{id, schema.Column("p", id.Type)}, []string{"p"}, nil)))})
+	tb.commit(txlog.Transaction{Metadata: &m, Domains: []txlog.DomainMetadata{must(must(txlog.NewLayout(m)).Cluster([]schema.Path{{"id"}}))}})
+	fails(t, tb.restore(restore.Options{Version: 1}), deltaerr.UnsupportedFeature, "clustering")
+}
+
 func TestOnlyClusteringIsRestoredOfTheDomains(t *testing.T) {
 	tb := newTable(id, nil)
 	tb.commit(txlog.Transaction{Domains: []txlog.DomainMetadata{must(tb.latest().Layout().Cluster([]schema.Path{{"id"}}))}})
