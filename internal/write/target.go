@@ -102,7 +102,7 @@ func (t *Target) cluster(snap *txlog.Snapshot, columns []schema.Path) error {
 	if len(columns) > maxClustering {
 		return deltaerr.InvalidClustering.Errorf("a table clusters by at most %d columns, not %d", maxClustering, len(columns))
 	}
-	// RESTORE may have brought partitions back, and such a table can still change.
+	// A table that another engine left with both can still change.
 	if len(t.Layout.PartitionColumns) > 0 && (asked || before != "" && len(snap.PartitionColumns()) == 0) {
 		return deltaerr.InvalidClustering.Errorf("a table that has the feature clustering cannot be partitioned; write a new table without it")
 	}
