@@ -72,6 +72,7 @@ type binder struct {
 // bind binds spec for a table that goes from before to target. Without a
 // source, it binds an UPDATE or DELETE, and spec.On is its optional WHERE.
 func bind(e *env.Env, before schema.Schema, target write.Target, source schema.Schema, spec Spec) (_ *program, err error) {
+	e = write.At(e, e.Clock())
 	p := &program{spec: spec, target: target, before: before, after: target.Layout.Schema, source: source, wide: slices.Concat(before, source)}
 	if p.filler, err = write.NewFiller(e, target.Layout); err != nil {
 		return nil, err

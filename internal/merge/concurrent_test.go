@@ -1,6 +1,7 @@
 package merge_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -8,9 +9,12 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/expr"
 	"github.com/deltastore/deltastore/internal/merge"
+	"github.com/deltastore/deltastore/internal/write"
 	"github.com/deltastore/deltastore/schema"
 	"github.com/deltastore/deltastore/storage/storagetest"
 	"github.com/deltastore/deltastore/txlog"
@@ -100,6 +104,24 @@ func TestOutcomeIsAsIfRunAfterTheWinner(t *testing.T) {
 				tb.expect(c.want)
 			})
 		})
+	}
+}
+
+func TestSourceComputedFromTheTableIsNotUsedAgainOnceStale(t *testing.T) {
+	for _, operation := range []func(*table, batch.Stream) (write.Result, error){
+		func(tb *table, in batch.Stream) (write.Result, error) { return tb.try(byID+bothStars, in) },
+		func(tb *table, in batch.Stream) (write.Result, error) { return tb.tryUpsert(in, merge.UpsertSpec{}) },
+		func(tb *table, in batch.Stream) (write.Result, error) {
+			return merge.ReplaceWhere(t.Context(), tb.env, tb.log, in, expr.Bool(true), write.SaveOptions{Mode: write.Overwrite})
+		},
+	} {
+		tb := setup{}.create(t, pairs).add("(1, 'a')")
+		source := tb.rowsOf(pairs + "| (1, 'a, then mine')")
+		source.Versions = map[string]int64{tb.store.Location(): 1}
+		if _, err := operation(tb.racing(func() { tb.rival().run("UPDATE t SET v = 'rival'") }), source); !errors.Is(err, deltaerr.ConcurrentWrite) {
+			t.Errorf("got %v", err)
+		}
+		tb.expect("(1, 'rival')")
 	}
 }
 

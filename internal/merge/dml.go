@@ -178,7 +178,7 @@ func ReplaceWhere(ctx context.Context, e *env.Env, log *txlog.Log, in batch.Stre
 	}
 	src := newSource(e, in)
 	defer src.close()
-	result, err := write.Run(ctx, e, log, opts.CommitOptions, func(snap *txlog.Snapshot) (*write.Change, error) {
+	result, err := write.Run(ctx, e, log, opts.From(in, log), func(snap *txlog.Snapshot) (*write.Change, error) {
 		target, err := opts.Target(e, log, snap, in.Schema)
 		if err != nil {
 			return nil, err

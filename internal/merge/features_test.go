@@ -123,6 +123,12 @@ func TestGeneratedColumnsAndConstraints(t *testing.T) {
 	})
 }
 
+func TestGeneratedTimeAgreesWithItsCheck(t *testing.T) {
+	tb := setup{}.create(t, "id int, at timestamp GENERATED ALWAYS AS (current_timestamp())")
+	tb.upsert(tb.rowsOf("id int | (1)"), merge.UpsertSpec{})
+	equal(t, tb.count("at IS NOT NULL"), 1)
+}
+
 func TestIdentityColumns(t *testing.T) {
 	inEverySetup(t, func(t *testing.T, s setup) {
 		tb := s.create(t, "n bigint GENERATED ALWAYS AS IDENTITY (START WITH 10 INCREMENT BY 5), id int, v string")

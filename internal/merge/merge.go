@@ -69,7 +69,7 @@ func Run(ctx context.Context, e *env.Env, log *txlog.Log, in batch.Stream, spec 
 	}
 	src := newSource(e, in)
 	defer src.close()
-	return write.Run(ctx, e, log, spec.CommitOptions, write.Existing(log, func(snap *txlog.Snapshot) (*write.Change, error) {
+	return write.Run(ctx, e, log, spec.From(in, log), write.Existing(log, func(snap *txlog.Snapshot) (*write.Change, error) {
 		target, err := evolve(e, snap, in.Schema, spec)
 		if err != nil {
 			return nil, err

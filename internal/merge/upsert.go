@@ -48,7 +48,7 @@ func Upsert(ctx context.Context, e *env.Env, log *txlog.Log, in batch.Stream, u 
 	defer src.close()
 	save := write.SaveOptions{Mode: write.Append, MustExist: !u.Create, PartitionBy: u.PartitionBy, Properties: u.Properties, MergeSchema: u.MergeSchema}
 	var target write.Target
-	result, err := write.Run(ctx, e, log, u.CommitOptions, func(snap *txlog.Snapshot) (_ *write.Change, err error) {
+	result, err := write.Run(ctx, e, log, u.From(in, log), func(snap *txlog.Snapshot) (_ *write.Change, err error) {
 		if target, err = save.Target(e, log, snap, in.Schema); err != nil {
 			return nil, err
 		}
