@@ -207,21 +207,26 @@ func (f *Frame) pin(ctx context.Context) (*Frame, schema.Schema, error) {
 	return &Frame{engine: f.engine, build: func(*action, schema.Schema) (plan.Relation, error) { return r, nil }}, r.Schema(), nil
 }
 
-// prepare plans one action. The frame runs in fallback unless it has an engine.
-func (f *Frame) prepare(ctx context.Context, fallback *engine, like schema.Schema) (*plan.Plan, error) {
-	a := f.newAction(ctx, fallback)
+// prepare plans the action's run of f.
+func (a *action) prepare(f *Frame, like schema.Schema) (*plan.Plan, error) {
 	r, err := a.relation(f, like)
 	if err != nil {
 		return nil, err
 	}
-	return plan.Prepare(ctx, a.env, r)
+	return plan.Prepare(a.ctx, a.env, r)
 }
 
-// stream is like prepare, and returns the rows.
+// stream returns the rows of one action. The frame runs in fallback unless it has
+// an engine of its own.
 func (f *Frame) stream(ctx context.Context, fallback *engine, like schema.Schema) (batch.Stream, error) {
-	p, err := f.prepare(ctx, fallback, like)
+	a := f.newAction(ctx, fallback)
+	p, err := a.prepare(f, like)
 	if err != nil {
 		return batch.Stream{}, err
 	}
-	return batch.Stream{Schema: p.Schema(), Batches: p.Batches(ctx)}, nil
+	versions := map[string]int64{}
+	for location, snap := range a.snapshots {
+		versions[location] = snap.Version()
+	}
+	return batch.Stream{Schema: p.Schema(), Batches: p.Batches(ctx), Versions: versions}, nil
 }

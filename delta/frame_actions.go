@@ -136,7 +136,7 @@ func (x Explanation) Frame() *Frame { return rowFrame(x) }
 
 // Explain returns the plan that an action would run.
 func (f *Frame) Explain(ctx context.Context, mode ExplainMode) (Explanation, error) {
-	p, err := f.prepare(ctx, nil, nil)
+	p, err := f.newAction(ctx, nil).prepare(f, nil)
 	if err != nil {
 		return Explanation{}, err
 	}

@@ -123,6 +123,22 @@ func TestActionsSeeOneVersionEach(t *testing.T) {
 	}
 }
 
+func TestOverwriteFromItselfKeepsARacingAppend(t *testing.T) {
+	table := tripsTable(t)
+	var once sync.Once
+	appendWhileWriting := func(call storagetest.Call, do func() error) error {
+		if call.Op == "Create" {
+			once.Do(func() { tt.Must(table.Append(t.Context(), sampleTrips()))(t) })
+		}
+		return do()
+	}
+	wrap := func(s storage.Store) storage.Store { return storagetest.Intercept(s, appendWhileWriting) }
+	loser := tt.Must(delta.OpenTable(t.Context(), table.Location(), delta.WithStorage(storagetest.WrapAll(storage.Open, wrap))))(t)
+	_, err := loser.Write(t.Context(), loser.Read().WithColumn("fare", "fare * 2"), delta.WriteOptions{Mode: delta.Overwrite})
+	tt.WantError(t, err, deltaerr.ErrConflict)
+	tt.Same(t, "rows", tt.Must(table.Read().Count(t.Context()))(t), 10)
+}
+
 func TestCacheAndCheckpointKeepRows(t *testing.T) {
 	for _, limit := range []int64{100, 1 << 30} {
 		temp := t.TempDir()

@@ -13,7 +13,7 @@ import (
 
 // A cursor is the next row of one run.
 type cursor struct {
-	next  func() (arrow.RecordBatch, error, bool) //nolint:staticcheck // The order is iter.Pull2's.
+	next  func() (arrow.RecordBatch, error, bool)
 	run   int
 	batch *keyed
 	at    batch.Pick

@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"sync"
@@ -38,7 +37,13 @@ func sortRows(held []*keyed) []entry {
 	}
 	r := radix{held: held}
 	r.slide(entries, 0)
-	r.sort(entries, make([]entry, n), 0)
+	// Skipping what all keys share, such as the mark of a value that is not NULL,
+	// lets a long fit one window.
+	shared := bits.LeadingZeros64(differingBits(entries)) / 8
+	if shared > 0 {
+		r.slide(entries, shared)
+	}
+	r.sort(entries, make([]entry, n), shared)
 	r.running.Wait()
 	return entries
 }
@@ -68,8 +73,7 @@ func (r *radix) slide(entries []entry, depth int) {
 
 // sort orders entries whose keys agree before depth, where their windows start.
 func (r *radix) sort(entries, spare []entry, depth int) {
-	if len(entries) < insertionRows {
-		r.insertionSort(entries, depth)
+	if len(entries) < 2 {
 		return
 	}
 	differing := differingBits(entries)
@@ -80,6 +84,10 @@ func (r *radix) sort(entries, spare []entry, depth int) {
 		}
 		r.slide(entries, depth)
 		differing = differingBits(entries)
+	}
+	if len(entries) < insertionRows {
+		r.insertionSort(entries, depth)
+		return
 	}
 	shift := uint(max(bits.Len64(differing)-8, 0))
 	var ends [256]int
@@ -115,15 +123,20 @@ func differingBits(entries []entry) (differing uint64) {
 	return differing
 }
 
+// insertionSort orders a few entries by window, and then each run that ties.
 func (r *radix) insertionSort(entries []entry, depth int) {
 	for i, e := range entries {
-		for ; i > 0; i-- {
-			before := entries[i-1]
-			if before.window < e.window || before.window == e.window && bytes.Compare(r.tail(before, depth), r.tail(e, depth)) <= 0 {
-				break
-			}
-			entries[i] = before
+		for ; i > 0 && entries[i-1].window > e.window; i-- {
+			entries[i] = entries[i-1]
 		}
 		entries[i] = e
+	}
+	for len(entries) > 0 {
+		n := 1
+		for n < len(entries) && entries[n].window == entries[0].window {
+			n++
+		}
+		r.sort(entries[:n], nil, depth)
+		entries = entries[n:]
 	}
 }
