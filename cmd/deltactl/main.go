@@ -106,7 +106,7 @@ func buildVersion() string {
 
 // ballast is never touched, so it takes no memory. It makes the collector wait
 // for tens of batches, where a small heap would have it run after every other.
-var ballast []byte
+var ballast []byte //nolint:unused // Being reachable is its use.
 
 // tuneRuntime yields to GOGC and GOMEMLIMIT.
 func tuneRuntime(memoryLimit int64) {

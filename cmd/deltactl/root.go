@@ -236,5 +236,5 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 		return err
 	}
 	nearest, _, _ := strings.Cut(strings.TrimSuffix(suggest.Hint(name, flagNames(cmd)), "?"), ",")
-	return fmt.Errorf("%w%s?", err, nearest) //nolint:staticcheck // It ends in a question.
+	return fmt.Errorf("%w%s?", err, nearest)
 }

@@ -405,3 +405,17 @@ func TestStandardInputIsKnownByItsStart(t *testing.T) {
 		}
 	}
 }
+
+func TestArrowThatIsCutShortIsRefused(t *testing.T) {
+	const endMark = 8
+	for _, format := range []Format{Arrow, ArrowStream} {
+		whole := encoded(t, format, files{"a.json": `{"a":1,"b":["x"]}`})
+		for size := range len(whole) - endMark {
+			// A stream may end after any message, and so after its schema.
+			got, err := files{"a.arrow": whole[:size]}.read(Options{})
+			if !errors.Is(err, deltaerr.ErrCorrupt) && (format == Arrow || size%8 != 0 || size > len(whole)/2 || got != "a bigint, b array<string>") {
+				t.Errorf("%d of %d bytes of %s give %q, %v", size, len(whole), format, got, err)
+			}
+		}
+	}
+}

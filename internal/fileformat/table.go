@@ -1,7 +1,7 @@
 package fileformat
 
 import (
-	"bufio"
+	"bytes"
 	"fmt"
 	"io"
 	"slices"
@@ -24,8 +24,9 @@ const (
 	// again if a later page needs other widths.
 	pageRows = 10_000
 	// narrowest is how far text is cut before a row is printed as lines instead.
-	narrowest = 16
-	gap       = "  "
+	narrowest     = 16
+	widestPadding = 500
+	gap           = "  "
 )
 
 // TableOptions shape the table format.
@@ -38,7 +39,7 @@ type TableOptions struct {
 
 // WriteTable writes all rows of in as aligned text that is safe for a terminal.
 func WriteTable(e *env.Env, w io.Writer, in batch.Stream, options TableOptions) error {
-	t := &table{out: bufio.NewWriter(w), schema: in.Schema, options: options, encoder: encoder{zone: e.Zone, casual: true}}
+	t := &table{w: w, out: new(bytes.Buffer), schema: in.Schema, options: options, encoder: encoder{zone: e.Zone, casual: true}}
 	for _, f := range in.Schema {
 		t.header = append(t.header, Escape(f.Name))
 	}
@@ -52,7 +53,8 @@ func WriteTable(e *env.Env, w io.Writer, in batch.Stream, options TableOptions) 
 }
 
 type table struct {
-	out     *bufio.Writer
+	w       io.Writer
+	out     *bytes.Buffer // the text of a page
 	schema  schema.Schema
 	options TableOptions
 	encoder encoder
@@ -107,7 +109,8 @@ func (t *table) printPage() error {
 		t.printLines()
 	}
 	t.printed, t.page, t.bytes = t.printed+len(t.page), t.page[:0], 0
-	return t.out.Flush()
+	_, err := t.out.WriteTo(t.w)
+	return err
 }
 
 // fit narrows the widest text columns until the table fits, if it can. Numbers
@@ -141,7 +144,7 @@ func (t *table) printRows(widths []int) {
 		t.widths = widths
 		rule := make([]string, len(widths))
 		for i, width := range widths {
-			rule[i] = strings.Repeat("-", min(width, 200))
+			rule[i] = strings.Repeat("-", min(width, widestPadding))
 		}
 		t.printRow(t.header)
 		t.printRow(rule)
@@ -160,7 +163,8 @@ func (t *table) printRow(row []string) {
 			value += "…"
 			width = textWidth(value)
 		}
-		before, after := 0, t.widths[i]-width
+		// One huge value must not pad every other row to its size.
+		before, after := 0, max(min(t.widths[i], widestPadding)-width, 0)
 		if t.schema[i].Type.Kind.IsNumeric() {
 			before, after = after, before
 		}

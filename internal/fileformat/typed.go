@@ -3,6 +3,7 @@ package fileformat
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -190,7 +191,7 @@ func (f *typedFile) arrowBatches(ctx context.Context, positions []int) batch.Seq
 				}
 			}
 		}
-		if err != io.EOF {
+		if !errors.Is(err, io.EOF) {
 			yield(nil, err)
 		}
 	}
@@ -199,7 +200,7 @@ func (f *typedFile) arrowBatches(ctx context.Context, positions []int) batch.Seq
 func (f *typedFile) nextArrow(a *arrowReader, positions []int) (_ arrow.RecordBatch, err error) {
 	defer f.guard(&err)
 	b, err := a.next()
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // A wrapped EOF means that the file was cut short.
 		return nil, err
 	}
 	if err != nil {
