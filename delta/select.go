@@ -63,20 +63,20 @@ func soleSource(from sql.Relation, like schema.Schema) (*sql.TableRef, schema.Sc
 }
 
 // inlineSubqueries runs each IN (SELECT ...) of an unbound expression, which may be
-// nil, and puts the set of its values in its place.
-func inlineSubqueries(ctx context.Context, e *engine, condition *expr.Expr, resolve resolver) (_ *expr.Expr, err error) {
+// nil, and puts the set of its values in its place. It shows each one's rows to read.
+func inlineSubqueries(ctx context.Context, e *engine, condition *expr.Expr, resolve resolver, read func(batch.Stream)) (_ *expr.Expr, err error) {
 	inlined := expr.Rewrite(condition, func(in *expr.Expr) *expr.Expr {
 		if in.Op != expr.OpInQuery || err != nil {
 			return in
 		}
 		set := &expr.Expr{Op: expr.OpInSet, Args: in.Args, Pos: in.Pos}
-		set.Value, err = subqueryValues(ctx, e, in, resolve)
+		set.Value, err = subqueryValues(ctx, e, in, resolve, read)
 		return set
 	})
 	return inlined, err
 }
 
-func subqueryValues(ctx context.Context, e *engine, in *expr.Expr, resolve resolver) (_ arrow.Array, err error) {
+func subqueryValues(ctx context.Context, e *engine, in *expr.Expr, resolve resolver, read func(batch.Stream)) (_ arrow.Array, err error) {
 	defer batch.Recover(&err)
 	f, err := selectFrame(ctx, e, in.Query.(*sql.Query), resolve)
 	if err != nil {
@@ -86,6 +86,7 @@ func subqueryValues(ctx context.Context, e *engine, in *expr.Expr, resolve resol
 	if err != nil {
 		return nil, err
 	}
+	read(rows)
 	if len(rows.Schema) != 1 {
 		return nil, deltaerr.SubqueryWidth.At(in.Pos, "the subquery must have one column here, not %d; to match on several, use MERGE", len(rows.Schema))
 	}

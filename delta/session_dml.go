@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/expr"
 	"github.com/deltastore/deltastore/internal/merge"
 	"github.com/deltastore/deltastore/internal/sql"
@@ -14,32 +15,38 @@ func editResult(r write.Result, err error) (StatementResult, error) {
 	return StatementResult{editResultOf(r).Frame(), commitOf(r)}, err
 }
 
-// selection runs the subqueries of a WHERE clause.
-func (x *execution) selection(t *Table, ref *sql.TableRef, where *expr.Expr) (merge.Selection, error) {
-	where, err := inlineSubqueries(x.ctx, x.engine, where, x.resolve)
+// inline runs the subqueries of a change to t, and notes in commit if they read t.
+func (x *execution) inline(t *Table, e *expr.Expr, commit *write.CommitOptions) (*expr.Expr, error) {
+	return inlineSubqueries(x.ctx, x.engine, e, x.resolve, func(rows batch.Stream) { *commit = commit.From(rows, t.log) })
+}
+
+func (x *execution) selection(t *Table, ref *sql.TableRef, where *expr.Expr, commit *write.CommitOptions) (merge.Selection, error) {
+	where, err := x.inline(t, where, commit)
 	return merge.Selection{Alias: cmp.Or(ref.Alias.Name, t.name), Where: where}, err
 }
 
 func (x *execution) updateRows(t *Table, n *sql.Update) (StatementResult, error) {
-	rows, err := x.selection(t, n.Table, n.Where)
+	commit := x.commit.internal()
+	rows, err := x.selection(t, n.Table, n.Where, &commit)
 	if err != nil {
 		return StatementResult{}, err
 	}
 	set := slices.Clone(n.Set)
 	for i := range set {
-		if set[i].Value, err = inlineSubqueries(x.ctx, x.engine, set[i].Value, x.resolve); err != nil {
+		if set[i].Value, err = x.inline(t, set[i].Value, &commit); err != nil {
 			return StatementResult{}, err
 		}
 	}
-	return editResult(merge.Update(x.ctx, x.env, t.log, rows, set, x.commit.internal()))
+	return editResult(merge.Update(x.ctx, x.env, t.log, rows, set, commit))
 }
 
 func (x *execution) deleteRows(t *Table, n *sql.Delete) (StatementResult, error) {
-	rows, err := x.selection(t, n.Table, n.Where)
+	commit := x.commit.internal()
+	rows, err := x.selection(t, n.Table, n.Where, &commit)
 	if err != nil {
 		return StatementResult{}, err
 	}
-	return editResult(merge.Delete(x.ctx, x.env, t.log, rows, x.commit.internal()))
+	return editResult(merge.Delete(x.ctx, x.env, t.log, rows, commit))
 }
 
 func (x *execution) truncate(t *Table, _ *sql.Truncate) (StatementResult, error) {

@@ -13,7 +13,7 @@ import (
 // from that table, the commit then fails once its rows have changed: running
 // again with the same source would undo, or ignore, what the other writer did.
 func (o CommitOptions) From(source batch.Stream, log *txlog.Log) CommitOptions {
-	if version, ok := source.Versions[log.Store().Location()]; ok {
+	if version, ok := source.Versions[log.Store().Location()]; ok && (o.basis == nil || version < *o.basis) {
 		o.basis = &version
 	}
 	return o
@@ -28,7 +28,7 @@ func checkBasis(ctx context.Context, snap *txlog.Snapshot, version int64) error 
 		}
 		if slices.ContainsFunc(c.Adds, func(a txlog.Add) bool { return a.DataChange }) ||
 			slices.ContainsFunc(c.Removes, func(r txlog.Remove) bool { return r.DataChange }) {
-			return deltaerr.ConcurrentWrite.Errorf("nothing was committed, because the new rows were computed from version %d of %s itself, and version %d (%s) has changed it since; run it again",
+			return deltaerr.ConcurrentWrite.Errorf("nothing was committed, because the change was computed from version %d of %s itself, and version %d (%s) has changed it since; run it again",
 				version, snap.Log().Store().Location(), v, c.Info.Operation)
 		}
 	}
