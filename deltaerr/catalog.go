@@ -7,5 +7,6 @@ var (
 	DatabaseExists          = Class{"SCHEMA_ALREADY_EXISTS", "42P06", ErrExists}
 	DatabaseNotEmpty        = Class{"SCHEMA_NOT_EMPTY", "2BP01", ErrInvalid}
 	LocationNotEmpty        = Class{"DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION", "42601", ErrExists}
+	LocationInUse           = Class{"LOCATION_IN_USE", "2BP01", ErrInvalid}
 	ConcurrentCatalogChange = Class{"CONCURRENT_CATALOG_CHANGE", "2D521", ErrConflict}
 )

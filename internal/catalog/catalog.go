@@ -9,11 +9,8 @@ import (
 	"context"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"unicode"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/storage"
@@ -154,14 +151,35 @@ func (c *Catalog) Place(name Name, location string) (string, error) {
 // Register makes a free name stand for the table at location.
 func (c *Catalog) Register(ctx context.Context, entry Entry, location string) error {
 	// A table inside the warehouse is recorded so that the warehouse can move.
-	if inside, ok := strings.CutPrefix(filepath.ToSlash(location), filepath.ToSlash(c.Location())+"/"); ok {
-		location = inside
+	if key, ok := keyWithin(c.Location(), location); ok {
+		location = key
 	}
 	return c.write(ctx, entry.recordDir(), entry.record.next(stateExternal, location))
 }
 
+// keyWithin returns the path from folder to a location below it.
+func keyWithin(folder, location string) (string, bool) {
+	return strings.CutPrefix(filepath.ToSlash(location), filepath.ToSlash(folder)+"/")
+}
+
+// Withhold readies the location of a new external table. If that is the folder
+// of another, free name, the table would otherwise pass for a managed one too,
+// and go when that or its database is dropped.
+func (c *Catalog) Withhold(ctx context.Context, owner Name, location string) error {
+	key, inside := keyWithin(c.Location(), location)
+	name, err := NewName(DefaultDatabase, strings.Split(key, databaseSuffix+"/")...)
+	if !inside || err != nil || name.folder() != key || name == owner {
+		return nil //nolint:nilerr // No name leads to this folder.
+	}
+	entry, err := c.Lookup(ctx, name)
+	if err != nil || entry.Exists || entry.record.State != stateNone {
+		return err
+	}
+	return c.write(ctx, name.recordDir(), entry.record.next(stateUnlisted, ""))
+}
+
 // Reserve readies a free name for a managed table. It fails if the folder holds
-// what a dropped table left, which the new one must not take for its own.
+// another table's files, which the new one must not take for its own.
 func (c *Catalog) Reserve(ctx context.Context, entry Entry) error {
 	if entry.record.State == stateNone {
 		return nil
@@ -174,63 +192,7 @@ func (c *Catalog) Reserve(ctx context.Context, entry Entry) error {
 		return err
 	}
 	if occupied {
-		return deltaerr.LocationNotEmpty.Errorf("%s holds the data of a dropped external table; give it as the LOCATION, or remove it", entry.Location)
+		return deltaerr.LocationNotEmpty.Errorf("%s holds the data of an external table; give it as the LOCATION, or remove it", entry.Location)
 	}
 	return c.write(ctx, entry.recordDir(), entry.record.next(stateNone, ""))
-}
-
-// Drop frees a name, and deletes the files of a managed table. It reports
-// whether there was a table.
-//
-// A log with some files deleted could open as an older table, so a record hides
-// the folder until it is empty. Dropping again finishes an interrupted drop.
-func (c *Catalog) Drop(ctx context.Context, name Name) (bool, error) {
-	entry, err := c.Lookup(ctx, name)
-	if err != nil || !entry.Exists && entry.record.State != stateDropping {
-		return false, err
-	}
-	// A database that only its tables implied must outlive the last of them.
-	if err := c.recordDatabase(ctx, name.Database); err != nil {
-		return false, err
-	}
-	dir, r := name.recordDir(), entry.record
-	if entry.External {
-		return true, c.write(ctx, dir, r.next(stateUnlisted, ""))
-	}
-	r = r.next(stateDropping, "")
-	if err := c.write(ctx, dir, r); err != nil {
-		return false, err
-	}
-	if err := c.deleteFolder(ctx, name.folder()); err != nil {
-		return false, err
-	}
-	return true, c.write(ctx, dir, r.next(stateNone, ""))
-}
-
-func (c *Catalog) deleteFolder(ctx context.Context, dir string) error {
-	const parallelDeletes = 16
-	infos, err := storage.Collect(c.store.List(ctx, storage.ListOptions{Dir: dir, Recursive: true, NamesOnly: true}))
-	if err != nil {
-		return err
-	}
-	folders := []string{dir}
-	g, deleting := errgroup.WithContext(ctx)
-	g.SetLimit(parallelDeletes)
-	for _, info := range infos {
-		if info.IsDir {
-			folders = append(folders, info.Key)
-		} else {
-			g.Go(func() error { return c.store.Delete(deleting, info.Key) })
-		}
-	}
-	if err := g.Wait(); err != nil {
-		return err
-	}
-	slices.Sort(folders)
-	for _, folder := range slices.Backward(folders) {
-		if err := c.store.Delete(ctx, folder); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -84,6 +85,21 @@ func TestOneRegistrationWins(t *testing.T) {
 	}
 	if got := must(c.Lookup(t.Context(), free.Name)).Location; got != "s3://bucket/first" {
 		t.Errorf("the table is at %s", got)
+	}
+}
+
+func TestDropOfALinkKeepsItsTarget(t *testing.T) {
+	elsewhere, c := warehouse(t, map[string]string{"t" + firstCommit: "{}"}), warehouse(t, nil)
+	link := filepath.Join(c.Location(), "t")
+	if err := os.Symlink(filepath.Join(elsewhere.Location(), "t"), link); err != nil {
+		t.Fatal(err)
+	}
+	name := Name{DefaultDatabase, "t"}
+	if !must(c.Drop(t.Context(), name)) || must(c.Lookup(t.Context(), name)).Exists {
+		t.Error("the name was not freed")
+	}
+	if !must(elsewhere.Lookup(t.Context(), name)).Exists {
+		t.Error("the table behind the link is gone")
 	}
 }
 

@@ -89,8 +89,13 @@ func (c *Catalog) Tables(ctx context.Context, database string) ([]Entry, error) 
 }
 
 func (c *Catalog) tables(ctx context.Context, database string) iter.Seq2[Entry, error] {
+	return c.tablesIn(ctx, database, databaseFolder(database), databaseRecordDir(database))
+}
+
+// tablesIn yields those of a database's tables that have a folder in one of dirs.
+func (c *Catalog) tablesIn(ctx context.Context, database string, dirs ...string) iter.Seq2[Entry, error] {
 	const parallelLookups = 16
-	names, err := c.folders(ctx, "", databaseFolder(database), databaseRecordDir(database))
+	names, err := c.folders(ctx, "", dirs...)
 	if err != nil {
 		return batch.Once(func() (Entry, error) { return Entry{}, err })
 	}
@@ -153,8 +158,11 @@ func (c *Catalog) DropDatabase(ctx context.Context, database string, cascade boo
 	if len(entries) > 0 && !cascade {
 		return deltaerr.DatabaseNotEmpty.Errorf("database %s still holds %s; add CASCADE to drop its tables too", database, entries[0].Name)
 	}
+	if err := c.checkDroppable(ctx, entries...); err != nil {
+		return err
+	}
 	for _, entry := range entries {
-		if _, err := c.Drop(ctx, entry.Name); err != nil {
+		if err := c.drop(ctx, entry); err != nil {
 			return err
 		}
 	}

@@ -31,8 +31,8 @@ const (
 	// stateCreated is a database that exists even if it is empty.
 	stateCreated  state = "created"
 	stateExternal state = "external"
-	// stateUnlisted follows a dropped external table, whose data may be in the
-	// folder of a managed one.
+	// stateUnlisted is a free name whose folder may hold the data of an external
+	// table: one dropped from this name, or one of another name.
 	stateUnlisted state = "unlisted"
 	stateDropping state = "dropping"
 )

@@ -1,0 +1,135 @@
+package catalog
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/storage"
+)
+
+// Drop frees a name, and deletes the files of a managed table. It reports
+// whether there was a table.
+//
+// A log with some files deleted could open as an older table, so a record hides
+// the folder until it is empty. Dropping again finishes an interrupted drop.
+func (c *Catalog) Drop(ctx context.Context, name Name) (bool, error) {
+	entry, err := c.Lookup(ctx, name)
+	if err != nil || !entry.Exists && entry.record.State != stateDropping {
+		return false, err
+	}
+	if err := c.checkDroppable(ctx, entry); err != nil {
+		return false, err
+	}
+	return true, c.drop(ctx, entry)
+}
+
+func (c *Catalog) drop(ctx context.Context, entry Entry) error {
+	// A database that only its tables implied must outlive the last of them.
+	if err := c.recordDatabase(ctx, entry.Database); err != nil {
+		return err
+	}
+	dir, r := entry.recordDir(), entry.record
+	if entry.External {
+		return c.write(ctx, dir, r.next(stateUnlisted, ""))
+	}
+	r = r.next(stateDropping, "")
+	if err := c.write(ctx, dir, r); err != nil {
+		return err
+	}
+	if err := c.deleteFolder(ctx, entry.folder()); err != nil {
+		return err
+	}
+	return c.write(ctx, dir, r.next(stateNone, ""))
+}
+
+// checkDroppable refuses to delete a folder that holds another table's files.
+func (c *Catalog) checkDroppable(ctx context.Context, entries ...Entry) error {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.External })
+	if len(entries) == 0 {
+		return nil
+	}
+	externals, err := c.externals(ctx)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		for _, other := range externals {
+			if _, inside := keyWithin(entry.Location, other.Location); inside || other.Location == entry.Location {
+				return deltaerr.LocationInUse.Errorf("dropping table %s would delete the data of external table %s at %s; drop that first, and move its folder if you want to keep it", entry.Name, other.Name, other.Location)
+			}
+		}
+		infos, err := c.contents(ctx, entry.folder())
+		if err != nil {
+			return err
+		}
+		for _, info := range infos {
+			if nested, _, ok := strings.Cut(info.Key+"/", "/"+logDir+"/"); ok && nested != entry.folder() {
+				return deltaerr.LocationInUse.Errorf("dropping table %s would delete another table inside it; move or delete %s first", entry.Name, storage.Join(c.Location(), nested))
+			}
+		}
+	}
+	return nil
+}
+
+// externals returns the external tables of all databases.
+func (c *Catalog) externals(ctx context.Context) ([]Entry, error) {
+	databases, err := c.folders(ctx, databaseSuffix, recordsDir)
+	if err != nil {
+		return nil, err
+	}
+	var externals []Entry
+	for _, database := range databases {
+		for entry, err := range c.tablesIn(ctx, database, databaseRecordDir(database)) {
+			if err != nil {
+				return nil, err
+			}
+			if entry.External {
+				externals = append(externals, entry)
+			}
+		}
+	}
+	return externals, nil
+}
+
+// contents lists all that goes with a folder. For a link, that is nothing.
+func (c *Catalog) contents(ctx context.Context, dir string) ([]storage.Info, error) {
+	if location := storage.Join(c.Location(), dir); storage.Scheme(location) == "" {
+		if _, err := os.Readlink(location); err == nil {
+			return nil, nil
+		}
+	}
+	return storage.Collect(c.store.List(ctx, storage.ListOptions{Dir: dir, Recursive: true, NamesOnly: true}))
+}
+
+func (c *Catalog) deleteFolder(ctx context.Context, dir string) error {
+	const parallelDeletes = 16
+	infos, err := c.contents(ctx, dir)
+	if err != nil {
+		return err
+	}
+	folders := []string{dir}
+	g, deleting := errgroup.WithContext(ctx)
+	g.SetLimit(parallelDeletes)
+	for _, info := range infos {
+		if info.IsDir {
+			folders = append(folders, info.Key)
+		} else {
+			g.Go(func() error { return c.store.Delete(deleting, info.Key) })
+		}
+	}
+	if err := g.Wait(); err != nil {
+		return err
+	}
+	slices.Sort(folders)
+	for _, folder := range slices.Backward(folders) {
+		if err := c.store.Delete(ctx, folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}
