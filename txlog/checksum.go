@@ -46,7 +46,7 @@ func (l *Log) readChecksum(ctx context.Context, version int64) (*checksum, error
 	}
 	var c checksum
 	if err := json.Unmarshal(text, &c); err != nil || c.NumMetadata != 1 {
-		return nil, deltaerr.ChecksumMismatch.Errorf("%s is not a version checksum; it can be deleted without loss", l.name(checksumKey(version)))
+		return nil, deltaerr.CorruptFile.Errorf("%s is not a version checksum; it can be deleted without loss", l.name(checksumKey(version)))
 	}
 	return &c, nil
 }
@@ -86,7 +86,8 @@ func (p *proposal) totalsAfter(ctx context.Context, base, s *Snapshot, c *Commit
 	return &t, nil
 }
 
-// VerifyChecksum compares s with its version checksum file, if it has one.
+// VerifyChecksum compares s with its version checksum file, if it has one. They
+// disagree if the error matches [deltaerr.ChecksumMismatch].
 func (s *Snapshot) VerifyChecksum(ctx context.Context) error {
 	recorded, err := s.log.readChecksum(ctx, s.version)
 	if recorded == nil {

@@ -46,6 +46,9 @@ func (l *Log) Commit(ctx context.Context, t Transaction) (version int64, err err
 	}
 	base := t.Read
 	if base == nil {
+		if err := l.checkNotPartition(ctx); err != nil {
+			return 0, err
+		}
 		base = &Snapshot{log: l, version: -1}
 	}
 	for attempt := range MaxAttempts {

@@ -191,7 +191,7 @@ func TestLocate(t *testing.T) {
 
 	remote := emptyTable(t)
 	for _, logPath := range []string{
-		root + "/f", "file://" + root + "/f", "FILE:" + root + "/f", "%2F" + root + "/f", "../other/f", "memory://other?x=1/f",
+		root + "/f", "file://" + root + "/f", "FILE:" + root + "/f", "%2F" + root + "/f", "../other/f", "memory://other?x=1/f", "s3:/f",
 	} {
 		fails(t, errorOf2(remote.Locate(t.Context(), logPath)), deltaerr.CorruptLog)
 	}

@@ -2,7 +2,9 @@ package txlog
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"path"
 	"path/filepath"
@@ -92,6 +94,9 @@ func (l *Log) Locate(ctx context.Context, logPath string) (store storage.Store, 
 	if !local && strings.Contains(folder, "?") {
 		return nil, "", deltaerr.CorruptLog.Errorf("the log of %s names a file by a URL with a query, which could redirect the request", root)
 	}
+	if !local && storage.Scheme(folder) == "" { // As for s3:/f, whose folder would open as a path.
+		return nil, "", deltaerr.CorruptLog.Errorf("the log of %s names %q, which is neither a path nor a whole URL", root, logPath)
+	}
 	if cached, ok := l.folders.Load(folder); ok {
 		return cached.(storage.Store), key, nil
 	}
@@ -99,6 +104,27 @@ func (l *Log) Locate(ctx context.Context, logPath string) (store storage.Store, 
 		l.folders.Store(folder, store)
 	}
 	return store, key, err
+}
+
+// checkNotPartition refuses to start a table in another's partition folder.
+// Its rows would not be the other's, and its VACUUM would delete the other's files.
+func (l *Log) checkNotPartition(ctx context.Context) error {
+	root := l.store.Location()
+	for folder, name := storage.Split(root); strings.Contains(name, "=") && !strings.HasSuffix(folder, ":/"); folder, name = storage.Split(folder) {
+		store, err := l.opts.Open(ctx, folder)
+		if err != nil {
+			return err
+		}
+		// A writer may have no rights above its own folder.
+		switch ls, err := New(store, l.opts).list(ctx, 0); {
+		case errors.Is(err, fs.ErrPermission):
+		case err != nil:
+			return err
+		case ls.newest >= 0:
+			return deltaerr.LocationInUse.Errorf("%s is a partition folder of the table at %s; name that table instead, which puts each row in its partition", root, folder)
+		}
+	}
+	return nil
 }
 
 // name returns the full name of one of the table's files, for messages.
