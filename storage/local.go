@@ -51,6 +51,11 @@ func (s local) Get(ctx context.Context, key string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if stat, err := os.Stat(name); err == nil {
+		if err := CheckGetSize(name, stat.Size()); err != nil {
+			return nil, err
+		}
+	}
 	data, err := os.ReadFile(name)
 	return data, asMissing(err)
 }

@@ -8,6 +8,8 @@ import (
 	"io"
 	"iter"
 	"time"
+
+	"github.com/deltastore/deltastore/deltaerr"
 )
 
 // A Store is a folder of files. Keys are slash-separated paths below it, valid
@@ -17,7 +19,7 @@ type Store interface {
 	// Location names the folder: an absolute path or a URL, with no trailing
 	// slash and no credentials.
 	Location() string
-	// Get returns a whole file.
+	// Get returns a whole file, unless [CheckGetSize] refuses it.
 	Get(ctx context.Context, key string) ([]byte, error)
 	// Open returns a reader of ranges, bound to ctx. It may put off finding
 	// that the file is missing until the first read.
@@ -38,6 +40,17 @@ type Store interface {
 	PutIfAbsent(ctx context.Context, key string, data []byte) error
 	// Delete removes a file or an empty folder. A missing one is no error.
 	Delete(ctx context.Context, key string) error
+}
+
+// MaxGetSize is the largest file that is read whole, such as a commit.
+const MaxGetSize = 1 << 30
+
+// CheckGetSize refuses a file of more than [MaxGetSize] bytes.
+func CheckGetSize(name string, size int64) error {
+	if size > MaxGetSize {
+		return deltaerr.LimitExceeded.Errorf("%s has %d bytes, and the limit for a log file is %d", name, size, MaxGetSize)
+	}
+	return nil
 }
 
 // A Reader reads ranges of one file, from any number of goroutines.

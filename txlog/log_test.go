@@ -2,6 +2,7 @@ package txlog_test
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -61,6 +62,14 @@ func TestOverlongLineIsRefused(t *testing.T) {
 	tb := newTable(t)
 	tb.put(logKey(1, "json"), `{"add":{"path":"`+strings.Repeat("a", txlog.MaxLineSize)+`"}}`)
 	fails(t, tb.open(), deltaerr.LimitExceeded, logKey(1, "json"))
+}
+
+func TestHugeCommitIsRefusedUnread(t *testing.T) {
+	store := must(storage.NewLocal(t.TempDir()))
+	check(storage.Put(t.Context(), store, logKey(0, "json"), nil))
+	check(os.Truncate(storage.Join(store.Location(), logKey(0, "json")), storage.MaxGetSize+1))
+	_, err := txlog.New(store, txlog.Options{}).Latest(t.Context())
+	fails(t, err, deltaerr.LimitExceeded, "0.json", "limit for a log file")
 }
 
 func TestForeignSpellingsOfActions(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/storage"
 )
 
 // A Transaction is a change to a table, and what it depends on.
@@ -229,7 +230,8 @@ func (p *proposal) after(ctx context.Context, base *Snapshot) (*Commit, []byte, 
 		}
 	}
 	head, err := c.encodeHead()
-	return c, slices.Concat(append([][]byte{head}, p.body...)...), err
+	text := slices.Concat(append([][]byte{head}, p.body...)...)
+	return c, text, cmp.Or(err, storage.CheckGetSize("the commit", int64(len(text))))
 }
 
 // stamp gives c its in-commit timestamp, and keeps the properties that say
