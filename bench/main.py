@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,9 @@ HEADER = ["Work", "Data", "Codec", "Ours", "CPU", "Floor", "Peers", "Speed-up", 
 
 def options() -> argparse.Namespace:
     names = [row.name for row in ROWS] + list(EXTRAS)
-    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__, epilog="rows: " + " ".join(names))
+    parser = argparse.ArgumentParser(
+        prog="bench/run", usage="bench/run [ROW ...] [options]", description=__doc__, epilog="rows: " + " ".join(names)
+    )
     parser.add_argument("rows", nargs="*", metavar="ROW", help="names or patterns, such as 'upsert*' (default: all)")
     parser.add_argument("--data", nargs="+", choices=list(DATASETS), help="data sets (default: all)")
     parser.add_argument("--codec", nargs="+", choices=["zstd", "snappy"], help="(default: both)")
@@ -134,6 +137,7 @@ def main() -> None:
         # Never trust an endpoint of the user's: start again beside a server of our own.
         servers = str(ROOT / "interop/cloud/servers.sh")
         os.execve(servers, [servers, "s3", sys.executable, *sys.argv], os.environ | {"DELTASTORE_BENCH_S3": "1"})
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the scratch folder is removed.
     args.cache.mkdir(parents=True, exist_ok=True)
     if args.profile:
         args.profile.mkdir(parents=True, exist_ok=True)

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Worker is deltastore's side of bench/run. It reads one job as JSON, runs it
 // through the public API, and prints what the timed part took.
 package main
@@ -5,6 +7,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -13,10 +16,10 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"regexp"
 	"runtime/debug"
 	"runtime/pprof"
-	"strconv"
+	"strings"
+	"syscall"
 	"time"
 )
 
@@ -101,20 +104,16 @@ func measure(timed work) (measurement, error) {
 }
 
 // readUsage returns the process's CPU time and peak memory so far.
-func readUsage() (m measurement, err error) {
+func readUsage() (measurement, error) {
+	var usage syscall.Rusage
 	status, err := os.ReadFile("/proc/self/status")
-	if err != nil {
-		return m, err
+	if err := errors.Join(err, syscall.Getrusage(syscall.RUSAGE_SELF, &usage)); err != nil {
+		return measurement{}, err
 	}
-	stat, err := os.ReadFile("/proc/self/stat")
-	if err != nil {
-		return m, err
-	}
-	ticks := regexp.MustCompile(`\) (?:\S+ ){11}(\d+) (\d+)`).FindStringSubmatch(string(stat))
-	user, _ := strconv.Atoi(ticks[1])
-	system, _ := strconv.Atoi(ticks[2])
-	kib, err := strconv.ParseInt(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindStringSubmatch(string(status))[1], 10, 64)
-	return measurement{CPU: float64(user+system) / 100, Peak: kib << 10}, err
+	var kib int64
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(peak, &kib)
+	return measurement{CPU: float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9, Peak: kib << 10}, err
 }
 
 // serveDelayed prints the address of a proxy, and runs it until its input ends.

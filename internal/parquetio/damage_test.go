@@ -44,7 +44,7 @@ func TestEveryFlippedBitIsCaught(t *testing.T) {
 	}
 	for _, options := range scans {
 		want := must(scan(options, ""))
-		for at := range 8 * len(data) {
+		for at := 0; at < 8*len(data); at += 1 + 30*bit(testing.Short()) {
 			data[at/8] ^= 1 << (at % 8)
 			if _, err := scan(options, summary.Checksum); err == nil || !strings.Contains(err.Error(), "test.parquet") {
 				t.Fatalf("bit %d: got %v, want an error that names the file", at, err)

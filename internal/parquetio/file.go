@@ -101,7 +101,8 @@ func (f *File) guard(decode func() error) error {
 
 func (f *File) readAt(data []byte, offset int64) error {
 	_, err := io.ReadFull(io.NewSectionReader(f.r, offset, int64(len(data))), data)
-	switch err { //nolint:errorlint // A wrapped end of file is a broken connection.
+	// A wrapped end of file is a broken connection, not a short file.
+	switch err {
 	case nil:
 		return nil
 	case io.EOF, io.ErrUnexpectedEOF:

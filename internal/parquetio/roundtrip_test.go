@@ -16,6 +16,13 @@ import (
 
 var seeds = flag.Uint64("seeds", 60, "how many random files each property test tries")
 
+func TestMain(m *testing.M) {
+	if flag.Parse(); testing.Short() {
+		*seeds, *mutations = min(*seeds, 12), min(*mutations, 10)
+	}
+	m.Run()
+}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

@@ -43,7 +43,7 @@ func (s *shredder) add(n *node, a arrow.Array) error {
 	}
 	for {
 		validity := batch.Validity(a)
-		if validity != nil && s.endNulls(n, validity) && !n.Nullable {
+		if a.NullN() > 0 && s.endNulls(n, validity) && !n.Nullable {
 			return deltaerr.InvalidArgument.Errorf("column %s holds a NULL, which its type does not allow", n.path)
 		}
 		if n == s.leaf {

@@ -252,7 +252,9 @@ func TestFilesWithoutRowsOrValues(t *testing.T) {
 	if f := open(t, data); f.NumRows() != 0 || !must(f.Schema()).Equal(s) || summary.Columns[1].Min.IsValid(0) {
 		t.Errorf("an empty file has %d rows, and summary %+v", f.NumRows(), summary)
 	}
-	expectRows(t, writeRows(t, s.String(), `[{"l": [null]}, {}]`, WriterOptions{}), "v int, l array<void>, s string", `[{"l": [null]}, {}]`)
+	for _, rows := range []string{`[{"l": [null]}, {}]`, `[{"l": []}]`} {
+		expectRows(t, writeRows(t, s.String(), rows, WriterOptions{}), "v int, l array<void>, s string", rows)
+	}
 }
 
 func TestOpenWritersHoldLittle(t *testing.T) {
