@@ -6,13 +6,16 @@ import (
 	"errors"
 	"iter"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/catalog"
 	"github.com/deltastore/deltastore/internal/sql"
+	"github.com/deltastore/deltastore/internal/write"
 	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/txlog"
 )
 
 // A Session runs SQL, in Spark's dialect, on a warehouse. It owns what USE and
@@ -22,21 +25,30 @@ type Session struct {
 
 	mu    sync.Mutex
 	state sessionState
+	views map[string]view // By lower-case name.
+}
+
+// A view is a temporary view, or an entry of the WITH clause before a change.
+type view struct {
+	rows *Frame
+	// fromGo says that it rests on a caller's frame, which may be cached or may
+	// not be readable twice.
+	fromGo bool
 }
 
 // A sessionState is copied by each statement, so its parts are never changed in place.
 type sessionState struct {
 	*engine
 	database string
-	views    map[string]*Frame
 	// These are the settings of SET.
 	autoMerge, dynamicPartitions, forceVacuum bool
 	userMetadata                              string
+	defaultProperties                         map[string]string
 }
 
 // Session starts a session in the default database.
 func (w *Warehouse) Session() *Session {
-	return &Session{warehouse: w, state: sessionState{engine: w.engine, database: catalog.DefaultDatabase}}
+	return &Session{warehouse: w, state: sessionState{engine: w.engine, database: catalog.DefaultDatabase}, views: map[string]view{}}
 }
 
 func (s *Session) update(change func(*sessionState)) {
@@ -48,16 +60,18 @@ func (s *Session) update(change func(*sessionState)) {
 // CreateOrReplaceTempView lets the session's SQL use a frame by name. A view
 // hides a table of the same name.
 func (s *Session) CreateOrReplaceTempView(name string, rows *Frame) {
-	s.changeViews(func(views map[string]*Frame) { views[strings.ToLower(name)] = rows })
+	s.withViews(func(views map[string]view) { views[strings.ToLower(name)] = view{rows, true} })
 }
 
-func (s *Session) changeViews(change func(map[string]*Frame)) {
-	s.update(func(state *sessionState) {
-		views := map[string]*Frame{}
-		maps.Copy(views, state.views)
-		change(views)
-		state.views = views
-	})
+func (s *Session) withViews(use func(map[string]view)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	use(s.views)
+}
+
+func (s *Session) viewNames() (names []string) {
+	s.withViews(func(views map[string]view) { names = slices.Sorted(maps.Keys(views)) })
+	return names
 }
 
 // SQL runs statements separated by semicolons, and returns the result of the
@@ -147,23 +161,86 @@ type execution struct {
 	sessionState
 	catalog *catalog.Catalog
 	commit  CommitOptions
+	// with holds the entries of the WITH clause before a change.
+	with map[string]view
+	// readsGo says that a view that is fromGo has been resolved.
+	readsGo bool
 }
 
+// maxRuns bounds the runs of a statement that reads the table that it changes.
+const maxRuns = 100
+
 func (s *Session) run(ctx context.Context, statement sql.Statement, opts CommitOptions) (StatementResult, error) {
-	if err := ctx.Err(); err != nil {
-		return StatementResult{}, err
+	for runs := 1; ; runs++ {
+		if err := ctx.Err(); err != nil {
+			return StatementResult{}, err
+		}
+		x := &execution{ctx: ctx, session: s, catalog: s.warehouse.catalog, commit: opts}
+		s.update(func(state *sessionState) { x.sessionState = *state })
+		x.commit.UserMetadata = cmp.Or(opts.UserMetadata, x.userMetadata)
+		if !takesTxn(statement.Node) {
+			x.commit.Txn = Txn{}
+		}
+		result, err := x.statement(statement)
+		if err == nil {
+			return result, nil
+		}
+		// The operations run again by themselves unless what they were given has
+		// gone stale. Only the statement as a whole can compute that afresh.
+		target, _ := rowChange(statement.Node)
+		if target == nil || x.readsGo || runs == maxRuns || !errors.Is(err, deltaerr.ConcurrentWrite) {
+			return StatementResult{}, placed(err, statement.Pos)
+		}
 	}
-	x := &execution{ctx: ctx, session: s, catalog: s.warehouse.catalog, commit: opts}
-	s.update(func(state *sessionState) { x.sessionState = *state })
-	x.commit.UserMetadata = cmp.Or(opts.UserMetadata, x.userMetadata)
-	if !takesTxn(statement.Node) {
-		x.commit.Txn = Txn{}
+}
+
+// rowChange returns the table that a statement changes by rows that it must first
+// compute, and the maker of its result. For other statements it returns nil.
+func rowChange(node any) (*sql.TableRef, func(write.Result, error) (StatementResult, error)) {
+	inserted := func(r write.Result, err error) (StatementResult, error) { return insertResult(writeResultOf(r), err) }
+	switch n := node.(type) {
+	case *sql.CreateTable:
+		if n.Query != nil {
+			return n.Table, inserted
+		}
+	case *sql.Insert:
+		return n.Table, inserted
+	case *sql.Update:
+		return n.Table, editResult
+	case *sql.Delete:
+		return n.Table, editResult
+	case *sql.Merge:
+		return n.Table, func(r write.Result, err error) (StatementResult, error) {
+			return StatementResult{mergeResultOf(r).Frame(), commitOf(r)}, err
+		}
 	}
-	result, err := x.run(statement.Node)
-	if err != nil {
-		return StatementResult{}, placed(err, statement.Pos)
+	return nil, nil
+}
+
+func (x *execution) statement(statement sql.Statement) (StatementResult, error) {
+	// A replay is known before its source is looked at: the file may be gone by
+	// now, or the table may have other columns. Errors are left to the real run.
+	if target, result := rowChange(statement.Node); target != nil && x.commit.Txn != (Txn{}) {
+		if t, err := x.table(x.ctx, target); err == nil {
+			nothing := func(*txlog.Snapshot) (*write.Change, error) { return nil, nil }
+			if r, _ := write.Run(x.ctx, x.env, t.log, x.commit.internal(), nothing); r.Replayed {
+				return result(r, nil)
+			}
+		}
 	}
-	return result, nil
+	x.with = map[string]view{}
+	for _, entry := range statement.With {
+		name := strings.ToLower(entry.Name)
+		if _, repeated := x.with[name]; repeated {
+			return StatementResult{}, deltaerr.DuplicateWithName.Errorf("WITH defines %s twice; rename one", schema.Quote(entry.Name))
+		}
+		v, err := x.viewOf(entry)
+		if err != nil {
+			return StatementResult{}, err
+		}
+		x.with[name] = v
+	}
+	return x.run(statement.Node)
 }
 
 // placed gives a classified error a position, unless it has one.
@@ -212,6 +289,10 @@ func (x *execution) run(node any) (StatementResult, error) {
 		return x.convert(n)
 	case *sql.ShowProperties:
 		return onTable(x, n.Table, n, x.showProperties)
+	case *sql.ShowColumns:
+		return rowsResult(x.showColumns(n))
+	case *sql.ShowPartitions:
+		return onTable(x, n.Table, n, x.showPartitions)
 	case *sql.ShowCreateTable:
 		return onTable(x, n.Table, n, x.showCreateTable)
 	case *sql.DescribeDetail:

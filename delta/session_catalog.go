@@ -13,11 +13,23 @@ import (
 	"github.com/deltastore/deltastore/internal/suggest"
 )
 
+const defaultsPrefix = "spark.databricks.delta.properties.defaults."
+
+// isTuning reports whether a lower-case key only tunes a cluster, and so cannot
+// change a result.
+func isTuning(key string) bool {
+	return slices.ContainsFunc([]string{
+		"spark.sql.shuffle.partitions", "spark.sql.adaptive.", "spark.sql.autobroadcastjointhreshold", "spark.sql.files.maxpartitionbytes",
+		"spark.databricks.io.cache.", "spark.databricks.io.skipping.", "spark.databricks.delta.optimizewrite.",
+		"spark.databricks.delta.autocompact.", "spark.databricks.delta.formatcheck.",
+	}, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
 func (x *execution) set(n *sql.Set) error {
 	on, isBool := scalar.ParseBool(n.Value)
 	var change func(*sessionState)
 	valid := true
-	switch strings.ToLower(n.Key) {
+	switch key := strings.ToLower(n.Key); key {
 	case "spark.sql.session.timezone":
 		zone, ok := scalar.ParseZone(n.Value)
 		settings := *x.env
@@ -32,14 +44,39 @@ func (x *execution) set(n *sql.Set) error {
 		change, valid = func(s *sessionState) { s.forceVacuum = !on }, isBool
 	case "spark.databricks.delta.commitinfo.usermetadata":
 		change = func(s *sessionState) { s.userMetadata = n.Value }
+	case "spark.sql.ansi.enabled":
+		change, valid = func(*sessionState) {}, on
 	default:
-		return deltaerr.UnsupportedFeature.Errorf("the setting %s is not supported; remove the SET", n.Key)
+		if isTuning(key) {
+			return nil
+		}
+		if !strings.HasPrefix(key, defaultsPrefix) {
+			return deltaerr.UnsupportedFeature.Errorf("the setting %s is not supported; remove the SET", n.Key)
+		}
+		change = func(s *sessionState) {
+			s.defaultProperties = withDefaults(map[string]string{"delta." + n.Key[len(defaultsPrefix):]: n.Value}, s.defaultProperties)
+		}
 	}
 	if !valid {
 		return deltaerr.InvalidArgument.Errorf("%s cannot be set to %q", n.Key, n.Value)
 	}
 	x.session.update(change)
 	return nil
+}
+
+// withDefaults returns a copy of properties with the defaults that it lacks. Keys
+// ignore case.
+func withDefaults(properties, defaults map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, defaults)
+	for key, value := range properties {
+		maps.DeleteFunc(all, func(other, _ string) bool {
+			_, given := properties[other]
+			return !given && strings.EqualFold(key, other)
+		})
+		all[key] = value
+	}
+	return all
 }
 
 func (x *execution) use(n *sql.Use) error {
@@ -74,22 +111,30 @@ func (x *execution) dropDatabase(n *sql.DropDatabase) error {
 }
 
 func (x *execution) createView(n *sql.CreateView) error {
-	if _, exists := x.views[strings.ToLower(n.Name)]; exists && !n.Replace {
-		return deltaerr.ViewExists.Errorf("the temporary view %s already exists; use CREATE OR REPLACE", n.Name)
+	v, err := x.viewOf(n.NamedQuery)
+	if err != nil {
+		return err
 	}
-	f, err := relationFrame(x.ctx, x.engine, &sql.Subquery{Query: n.Query, Alias: n.Alias}, x.resolve)
-	if err == nil {
-		x.session.CreateOrReplaceTempView(n.Name, f)
-	}
+	x.session.withViews(func(views map[string]view) {
+		name := strings.ToLower(n.Name)
+		if _, exists := views[name]; exists && !n.Replace {
+			err = deltaerr.ViewExists.Errorf("the temporary view %s already exists; use CREATE OR REPLACE", n.Name)
+		} else {
+			views[name] = v
+		}
+	})
 	return err
 }
 
 func (x *execution) dropView(n *sql.DropView) error {
-	name := strings.ToLower(n.Name)
-	if _, exists := x.views[name]; !exists && !n.IfExists {
-		return deltaerr.TableNotFound.Errorf("no temporary view %s%s", n.Name, suggest.Hint(name, slices.Sorted(maps.Keys(x.views))))
+	name, existed := strings.ToLower(n.Name), false
+	x.session.withViews(func(views map[string]view) {
+		_, existed = views[name]
+		delete(views, name)
+	})
+	if !existed && !n.IfExists {
+		return deltaerr.TableNotFound.Errorf("no temporary view %s%s", n.Name, suggest.Hint(name, x.session.viewNames()))
 	}
-	x.session.changeViews(func(views map[string]*Frame) { delete(views, name) })
 	return nil
 }
 

@@ -116,8 +116,9 @@ func checkAdoptable(snap *txlog.Snapshot, n *sql.CreateTable) error {
 // define creates or replaces the table itself.
 func (x *execution) define(t *Table, n *sql.CreateTable) (StatementResult, error) {
 	t.engine = x.engine
+	properties := withDefaults(n.Properties, x.defaultProperties)
 	if n.Query == nil {
-		definition := write.Definition{Schema: n.Columns, PartitionBy: n.PartitionBy, ClusterBy: n.ClusterBy, Properties: n.Properties, Comment: n.Comment}
+		definition := write.Definition{Schema: n.Columns, PartitionBy: n.PartitionBy, ClusterBy: n.ClusterBy, Properties: properties, Comment: n.Comment}
 		return commitResult(alter.Create(x.ctx, x.env, t.log, definition, alter.CreateOptions{
 			IfNotExists: n.IfNotExists, Replace: n.Replace, MustExist: n.MustExist, ByName: true, Managed: t.managed, CommitOptions: x.commit.internal(),
 		}))
@@ -127,7 +128,7 @@ func (x *execution) define(t *Table, n *sql.CreateTable) (StatementResult, error
 		return StatementResult{}, err
 	}
 	options := write.SaveOptions{
-		PartitionBy: n.PartitionBy, ClusterBy: n.ClusterBy, Properties: n.Properties, Comment: n.Comment,
+		PartitionBy: n.PartitionBy, ClusterBy: n.ClusterBy, Properties: properties, Comment: n.Comment,
 		Replace: n.Replace, MustExist: n.MustExist, ByName: true, Managed: t.managed, CommitOptions: x.commit.internal(),
 	}
 	if n.Replace {

@@ -165,7 +165,8 @@ func byPosition(fields, targets schema.Schema, parent schema.Kind) (_ schema.Sch
 }
 
 // assignValues fills in DEFAULT. A generated or identity column that is DEFAULT
-// in every row is left out, for the writer to compute.
+// in every row is left out, for the writer to compute. A column that mixes text
+// with other values has no type of its own, so each value takes the target's.
 func assignValues(values *sql.Values, targets schema.Schema) (*sql.Values, schema.Schema, error) {
 	if len(values.Rows[0]) != len(targets) {
 		return values, targets, nil
@@ -195,6 +196,22 @@ func assignValues(values *sql.Values, targets schema.Schema) (*sql.Values, schem
 			}
 			rows[r] = append(rows[r], value)
 		}
+		castIfMixed(rows, len(kept)-1, f.Type)
 	}
 	return &sql.Values{Rows: rows}, kept, nil
+}
+
+func castIfMixed(rows [][]*expr.Expr, column int, to schema.Type) {
+	isText := func(row []*expr.Expr) bool {
+		return row[column].Op == expr.OpLiteral && row[column].Type.Kind == schema.String
+	}
+	isOther := func(row []*expr.Expr) bool { return !isText(row) && !row[column].IsNull() }
+	if to.Kind.IsNested() || !slices.ContainsFunc(rows, isText) || !slices.ContainsFunc(rows, isOther) {
+		return
+	}
+	for _, row := range rows {
+		if isText(row) != (to.Kind == schema.String) {
+			row[column] = expr.Cast(row[column], to)
+		}
+	}
 }

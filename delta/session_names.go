@@ -18,12 +18,20 @@ import (
 	"github.com/deltastore/deltastore/schema"
 )
 
-func (x *execution) view(ref *sql.TableRef) (*Frame, bool) {
+func (x *execution) view(ref *sql.TableRef) (v view, ok bool) {
 	if len(ref.Name) != 1 {
-		return nil, false
+		return view{}, false
 	}
-	f, ok := x.views[strings.ToLower(ref.Name[0])]
-	return f, ok
+	name := strings.ToLower(ref.Name[0])
+	if v, ok = x.with[name]; !ok {
+		x.session.withViews(func(views map[string]view) { v, ok = views[name] })
+	}
+	return v, ok
+}
+
+func (x *execution) viewOf(q sql.NamedQuery) (view, error) {
+	rows, err := relationFrame(x.ctx, x.engine, &sql.Subquery{Query: q.Query, Alias: q.Alias}, x.resolve)
+	return view{rows, x.readsGo}, err
 }
 
 func (x *execution) tableName(ref *sql.TableRef) (catalog.Name, error) {
@@ -60,12 +68,17 @@ func (x *execution) table(ctx context.Context, ref *sql.TableRef) (t *Table, err
 
 // resolve returns the rows that a name in FROM stands for.
 func (x *execution) resolve(ctx context.Context, ref *sql.TableRef) (*Frame, error) {
+	if ref.Describes != nil {
+		result, err := x.run(ref.Describes)
+		return result.Rows, err
+	}
 	if ref.Function != "" {
 		return x.tableFunction(ctx, ref)
 	}
 	if ref.Version == nil && ref.Timestamp == nil {
-		if f, ok := x.view(ref); ok {
-			return f, nil
+		if v, ok := x.view(ref); ok {
+			x.readsGo = x.readsGo || v.fromGo
+			return v.rows, nil
 		}
 		if ref.Name == nil && ref.Format != "delta" {
 			return ReadFiles(FileOptions{Format: ref.Format}, ref.Location), nil

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/expr"
 	"github.com/deltastore/deltastore/internal/sql"
 	"github.com/deltastore/deltastore/internal/write"
@@ -49,8 +50,8 @@ func (x *execution) showTables(n *sql.ShowTables) (*Frame, error) {
 	for _, table := range tables {
 		rows = append(rows, row{table.Database, table.Name, false})
 	}
-	for _, view := range slices.Sorted(maps.Keys(x.views)) {
-		rows = append(rows, row{"", view, true})
+	for _, name := range x.session.viewNames() {
+		rows = append(rows, row{"", name, true})
 	}
 	matches := namePattern(n.Like)
 	return FromSlice(slices.DeleteFunc(rows, func(r row) bool { return !matches(r.Name) })), err
@@ -144,7 +145,63 @@ func (x *execution) describe(n *sql.Describe) (*Frame, error) {
 		f.Name = strings.Join(path, ".")
 		list(schema.Schema{f})
 	}
+	if n.Extended {
+		rows = append(rows, row{"", "", new("")}, row{"# Detailed Table Information", "", new("")})
+		for _, fact := range tableFacts(t, snap) {
+			if fact[1] != "" {
+				rows = append(rows, row{fact[0], fact[1], new("")})
+			}
+		}
+	}
 	return FromSlice(rows), nil
+}
+
+// tableFacts returns the labels and values that DESCRIBE EXTENDED adds.
+func tableFacts(t *Table, snap *txlog.Snapshot) [][2]string {
+	kind := "EXTERNAL"
+	if t.managed {
+		kind = "MANAGED"
+	}
+	var pairs []string
+	properties := shownProperties(snap)
+	for _, key := range slices.Sorted(maps.Keys(properties)) {
+		pairs = append(pairs, key+"="+properties[key])
+	}
+	return [][2]string{
+		{"Name", t.name}, {"Type", kind}, {"Comment", snap.Metadata().Description}, {"Location", t.Location()},
+		{"Provider", "delta"}, {"Table Properties", "[" + strings.Join(pairs, ",") + "]"},
+	}
+}
+
+func (x *execution) showColumns(n *sql.ShowColumns) (*Frame, error) {
+	type row struct {
+		Name string `delta:"col_name"`
+	}
+	f, err := x.resolve(x.ctx, n.Table)
+	if err != nil {
+		return nil, err
+	}
+	names, err := f.Columns(x.ctx)
+	rows := make([]row, len(names))
+	for i, name := range names {
+		rows[i].Name = name
+	}
+	return FromSlice(rows), err
+}
+
+func (x *execution) showPartitions(t *Table, _ *sql.ShowPartitions) (StatementResult, error) {
+	snap, err := t.log.Latest(x.ctx)
+	if err != nil {
+		return StatementResult{}, err
+	}
+	var columns []string
+	for _, name := range snap.PartitionColumns() {
+		columns = append(columns, schema.Path{name}.String())
+	}
+	if columns == nil {
+		return StatementResult{}, deltaerr.InvalidArgument.Errorf("table %s is not partitioned", t)
+	}
+	return rowsResult(t.Read().Select(columns...).Distinct().OrderBy(columns...), nil)
 }
 
 func (x *execution) describeDetail(t *Table, _ *sql.DescribeDetail) (StatementResult, error) {

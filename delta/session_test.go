@@ -132,6 +132,62 @@ func TestSQLTransactionIDCoversOneChange(t *testing.T) {
 	s.want("select * from t", "1")
 }
 
+func TestSQLReplayDoesNotNeedItsSource(t *testing.T) {
+	s := newSQLTest(t)
+	s.want("create table t (id int); insert into t values (1); alter table t add column v int", "2")
+	opts := delta.CommitOptions{Txn: delta.Txn{App: "job", Version: 1}}
+	// A restore that has nothing to undo is recorded too, or its replay would.
+	if _, err := s.Exec(t.Context(), opts, "restore t to version as of 2"); err != nil {
+		t.Fatal(err)
+	}
+	s.want("insert into t values (2, 2)", "1, 1, 4")
+	for _, statement := range []string{
+		"restore t to version as of 2",
+		"insert into t values (1)",
+		"insert into t select * from csv.`gone.csv`",
+		"create or replace table t as table gone",
+		"delete from t where id in (table gone)",
+		"with s as (table gone) merge into t using s on true when matched then delete",
+	} {
+		if result, err := s.Exec(t.Context(), opts, statement); err != nil || result.Commit != (delta.Commit{Version: 4, Replayed: true}) {
+			t.Errorf("%s: got %+v, %v", statement, result.Commit, err)
+		}
+	}
+}
+
+func TestSQLValuesKeepTheirText(t *testing.T) {
+	s := newSQLTest(t)
+	s.want(`create table t (code string, price decimal(4,2), day date);
+		insert into t values ('007', '1.5', '2024-01-02'), (8, 2, date '2024-01-03'), ('x', null, null);
+		select * from t order by code`, `"007", 1.50, 2024-01-02 | "8", 2.00, 2024-01-03 | "x", NULL, NULL`)
+	s.fails("values ('007'), (8)", deltaerr.IncompatibleColumnType)
+	s.fails("values (array(8)), (array('007'))", deltaerr.IncompatibleColumnType)
+}
+
+func TestSQLNotebookScript(t *testing.T) {
+	s := newSQLTest(t)
+	s.want(`use catalog hive_metastore; create schema hive_metastore.d; use d;
+		set spark.sql.shuffle.partitions = 8;
+		set spark.databricks.io.skipping.bloomFilter.enabled = true;
+		set spark.databricks.delta.properties.defaults.enableChangeDataFeed = true;
+		create table t (id int, p string) using delta options (path 'here') partitioned by (p);
+		insert into hive_metastore.d.t values (1, 'a'), (2, 'a'), (3, 'b');
+		with ids as (select 1 id), s as (select id, 'c' p from ids)
+		merge into t using s on t.id = s.id when matched then update set *;
+		select count(*) from table_changes('t', 2)`, "2")
+	s.fails("select * from s", deltaerr.TableNotFound)
+	s.want("show partitions t", `"a" | "b" | "c"`)
+	s.want("show columns in t", `"id" | "p"`)
+	s.want("select max(h.version) from (describe history t) h where operation = 'MERGE'", "2")
+	s.want("select endswith(location, 'here') from (describe detail t)", "true")
+	s.want("create table u (a int, b int) tblproperties (delta.enablechangedatafeed = false); show tblproperties u (delta.enableChangeDataFeed)", `"delta.enableChangeDataFeed", "false"`)
+	s.want("comment on column d.u.a is 'x'; alter table u change column b b int comment 'y' first; describe u", `"b", "int", "y" | "a", "int", "x"`)
+	if got, err := s.rows("describe table extended t"); !strings.Contains(got, `"Type", "EXTERNAL"`) {
+		t.Errorf("got %s, %v", got, err)
+	}
+	s.fails("set spark.sql.ansi.enabled = false", deltaerr.InvalidArgument)
+}
+
 func TestSQLTimeZone(t *testing.T) {
 	newSQLTest(t).want(`create table t (at timestamp); set time zone '+02:00';
 		insert into t values ('2024-01-01 01:00:00'); select at, cast(at as string) from t`, `2023-12-31 23:00:00, "2024-01-01 01:00:00"`)

@@ -140,10 +140,11 @@ func (p *Plan) planFiles(ctx context.Context, current, old *txlog.Snapshot) erro
 }
 
 // Apply commits the plan and returns the new version. If From is To, it commits
-// nothing and returns that. Any commit since the plan was made is a conflict:
-// undoing it unseen could lose someone's rows.
+// nothing and returns that, unless there is a transaction id to record. Any
+// commit since the plan was made is a conflict: undoing it unseen could lose
+// someone's rows.
 func (p *Plan) Apply(ctx context.Context) (int64, error) {
-	if p.From == p.To {
+	if p.From == p.To && (p.Replayed || p.transaction.Txn == nil) {
 		return p.From, nil
 	}
 	t := p.transaction

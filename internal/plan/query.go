@@ -198,7 +198,7 @@ func (b Builder) values(v *sql.Values) (Relation, error) {
 		var t schema.Type
 		for i, cell := range cells {
 			common, ok := expr.CommonType(t, cell.Type)
-			if !ok {
+			if !ok || mixesText(t, cell.Type) {
 				return Relation{}, deltaerr.IncompatibleColumnType.At(v.Rows[i][c].Pos, "%s is %s, but the values above it are %s; cast it", cell, cell.Type, t)
 			}
 			t = common
@@ -210,6 +210,17 @@ func (b Builder) values(v *sql.Values) (Relation, error) {
 		s, columns = append(s, schema.Column(fmt.Sprint("col", c+1), t)), append(columns, batch.Concat(values))
 	}
 	return Source(Rows(s, batch.New(s, columns, len(v.Rows)))), nil
+}
+
+// mixesText reports whether the common type of a and b would parse text, and so
+// turn '007' into 7. Spark allows that in a union, but not in VALUES.
+func mixesText(a, b schema.Type) bool {
+	for i := range min(len(a.Fields), len(b.Fields)) {
+		if mixesText(a.Fields[i].Type, b.Fields[i].Type) {
+			return true
+		}
+	}
+	return (a.Kind == schema.String) != (b.Kind == schema.String) && a.Kind != schema.Void && b.Kind != schema.Void
 }
 
 // Rows returns a source of batches that are in memory.

@@ -78,13 +78,15 @@ type Relation interface{ relation() }
 
 // A TableRef names a table, view, location or table function.
 type TableRef struct {
-	// Name is [table] or [database, table]; nil for the two forms below.
+	// Name is [table] or [database, table]; nil for the three forms below.
 	Name schema.Path
 	// Format is delta, parquet, csv, json or arrow in format.`Location`.
 	Format, Location string
 	// Function is the lower-case name in Function(Args).
 	Function string
 	Args     []*expr.Expr
+	// Describes is the *DescribeHistory or *DescribeDetail of FROM (DESCRIBE ...).
+	Describes any
 	// At most one of Version and Timestamp is set.
 	Version, Timestamp *expr.Expr
 	Alias              Alias

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/deltastore/deltastore/deltaerr"
@@ -13,6 +14,9 @@ func (p *parser) create() any {
 	if p.acceptAny("TEMP", "TEMPORARY") != "" {
 		p.expect("VIEW")
 		alias := p.namedColumns()
+		if p.sees("USING") {
+			p.unsupported("a view with USING (write AS SELECT * FROM csv.`path`)")
+		}
 		p.expect("AS")
 		return &CreateView{NamedQuery{alias, p.query()}, replace}
 	}
@@ -29,7 +33,7 @@ func (p *parser) create() any {
 	case "BLOOMFILTER":
 		return p.createBloomIndex()
 	}
-	create := &CreateDatabase{IfNotExists: p.accept("IF", "NOT", "EXISTS"), Name: p.name()}
+	create := &CreateDatabase{IfNotExists: p.accept("IF", "NOT", "EXISTS"), Name: p.databaseName()}
 	if p.seesAny("LOCATION", "COMMENT", "WITH") {
 		p.unsupported("a location, comment or property on a database")
 	}
@@ -41,7 +45,10 @@ func (p *parser) createTable(c *CreateTable) *CreateTable {
 	p.refuse("LIKE", "SHALLOW", "DEEP", "CLONE")
 	if p.sees("(") && !p.opensQuery(p.at) {
 		parenList(p, func() struct{} {
-			if p.sees("CONSTRAINT") && p.ahead(2).is("CHECK") {
+			if p.ahead(1).is("KEY") {
+				p.refuse("PRIMARY", "FOREIGN")
+			}
+			if p.sees("CONSTRAINT") && slices.ContainsFunc([]string{"CHECK", "PRIMARY", "FOREIGN", "UNIQUE"}, p.ahead(2).is) {
 				constraint := p.constraint()
 				c.Properties["delta.constraints."+strings.ToLower(constraint.Name)] = constraint.Check
 			} else {
@@ -79,6 +86,7 @@ func (p *parser) tableClause(c *CreateTable) bool {
 			return name
 		})
 	case p.accept("CLUSTER", "BY"):
+		p.refuse("AUTO")
 		c.ClusterBy = parenList(p, p.path)
 	case p.accept("LOCATION"):
 		c.Location = p.str()
@@ -86,8 +94,16 @@ func (p *parser) tableClause(c *CreateTable) bool {
 		c.Comment = p.str()
 	case p.accept("TBLPROPERTIES"):
 		maps.Copy(c.Properties, p.properties())
+	case p.accept("OPTIONS"):
+		start, options := p.peek(), p.properties()
+		for key, value := range options {
+			if len(options) > 1 || !strings.EqualFold(key, "path") {
+				p.failAt(start, deltaerr.UnsupportedFeature, "the only option of a table is path; use TBLPROPERTIES")
+			}
+			c.Location = value
+		}
 	default:
-		p.refuse("OPTIONS", "CLUSTERED", "STORED")
+		p.refuse("CLUSTERED", "STORED")
 		return false
 	}
 	return true
@@ -117,16 +133,27 @@ func (p *parser) drop() any {
 	case "VIEW":
 		return &DropView{p.name(), ifExists}
 	}
-	return &DropDatabase{p.name(), ifExists, p.acceptAny("CASCADE", "RESTRICT") == "CASCADE"}
+	return &DropDatabase{p.databaseName(), ifExists, p.acceptAny("CASCADE", "RESTRICT") == "CASCADE"}
 }
 
 func (p *parser) commentOn() *AlterTable {
-	p.expect("ON", "TABLE")
-	table, change := p.tableName(), &SetComment{}
-	if p.expect("IS"); !p.accept("NULL") {
-		change.Comment = p.str()
+	p.expect("ON")
+	if p.expectAny("TABLE", "COLUMN") == "TABLE" {
+		return &AlterTable{p.tableName(), []any{&SetComment{p.commentText()}}}
 	}
-	return &AlterTable{table, []any{change}}
+	start, path := p.peek(), p.path()
+	last := len(path) - 1
+	if last != 1 && last != 2 {
+		p.failAt(start, deltaerr.ParseSyntax, "name the column as table.column or database.table.column")
+	}
+	return &AlterTable{&TableRef{Name: path[:last], Pos: start.pos()}, []any{&AlterColumn{Path: path[last:], Comment: new(p.commentText())}}}
+}
+
+func (p *parser) commentText() string {
+	if p.expect("IS"); p.accept("NULL") {
+		return ""
+	}
+	return p.str()
 }
 
 func (p *parser) tableChanges() []any {
@@ -136,6 +163,9 @@ func (p *parser) tableChanges() []any {
 			return []any{p.constraint()}
 		}
 		p.expectAny("COLUMN", "COLUMNS")
+		if p.sees("IF", "NOT") {
+			p.unsupported("IF NOT EXISTS on a column")
+		}
 		return looseList(p, func() any {
 			path := p.path()
 			return &AddColumn{path[:len(path)-1], p.columnNamed(path[len(path)-1]), p.placement()}
@@ -180,9 +210,23 @@ func (p *parser) placement() Placement {
 	return Placement{First: p.accept("FIRST")}
 }
 
+// seesRestatedName reports whether Hive's form follows: CHANGE c c type.
+func (p *parser) seesRestatedName(path schema.Path) bool {
+	return p.peek().isName() && !p.seesAny("TYPE", "COMMENT", "SET", "DROP") && strings.EqualFold(p.peek().text, path[len(path)-1])
+}
+
 func (p *parser) alterColumn() any {
 	c := &AlterColumn{Path: p.path()}
 	if p.seesAny("FIRST", "AFTER") {
+		c.Placement = p.placement()
+		return c
+	}
+	if p.seesRestatedName(c.Path) {
+		p.next()
+		c.Type = new(schema.Type)
+		if *c.Type, c.Declared = p.declaredType(0); p.accept("COMMENT") {
+			c.Comment = new(p.str())
+		}
 		c.Placement = p.placement()
 		return c
 	}

@@ -20,6 +20,9 @@ func (p *parser) insert() *Insert {
 		insert.Columns = p.optionalColumns()
 	}
 	if !insert.Overwrite && p.accept("REPLACE") {
+		if insert.Partition != nil {
+			p.unsupported("REPLACE WHERE after PARTITION (put the partition in the condition)")
+		}
 		p.expect("WHERE")
 		insert.ReplaceWhere = p.expr()
 	}

@@ -268,6 +268,12 @@ func (p *parser) relation() Relation {
 		return &Subquery{p.parenQuery(), p.alias()}
 	case p.accept("VALUES"):
 		return &Subquery{&Query{Body: p.values()}, p.alias()}
+	case p.sees("(") && slices.ContainsFunc([]string{"DESCRIBE", "DESC"}, p.ahead(1).is) && slices.ContainsFunc([]string{"HISTORY", "DETAIL"}, p.ahead(2).is):
+		p.at += 2
+		ref := &TableRef{Describes: p.describe(), Pos: start.pos()}
+		p.expect(")")
+		ref.Alias = p.alias()
+		return ref
 	case p.accept("("):
 		inner := p.relations()
 		p.expect(")")
@@ -298,7 +304,8 @@ func (p *parser) tableName() *TableRef {
 	case slices.ContainsFunc(fileFormats, start.is) && p.ahead(1).is(".") && p.ahead(2).kind == tokenQuoted:
 		ref.Format, ref.Location = strings.ToLower(start.text), p.path()[1]
 	default:
-		if ref.Name = p.path(); len(ref.Name) == 3 && strings.EqualFold(ref.Name[0], "spark_catalog") {
+		inCatalog := p.seesCatalog()
+		if ref.Name = p.path(); len(ref.Name) == 3 && inCatalog {
 			ref.Name = ref.Name[1:]
 		}
 		if len(ref.Name) > 2 {

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/deltastore/deltastore/deltaerr"
@@ -13,8 +14,7 @@ func (p *parser) script() []Statement {
 		if p.accept(";") {
 			continue
 		}
-		pos := p.peek().pos()
-		statements = append(statements, Statement{p.statement(), pos})
+		statements = append(statements, p.statement())
 		if !p.atStatementEnd() {
 			p.expected("the end of the statement")
 		}
@@ -29,10 +29,26 @@ var commands = []string{
 	"DESCRIBE", "DESC", "EXPLAIN", "RESTORE", "OPTIMIZE", "REORG", "VACUUM", "CHECKPOINT", "VERIFY", "CONVERT",
 }
 
-func (p *parser) statement() any {
-	if p.seesQuery() {
-		return p.queryOrChange()
+func (p *parser) statement() Statement {
+	s := Statement{Pos: p.peek().pos()}
+	if !p.seesQuery() {
+		s.Node = p.command()
+		return s
 	}
+	switch with := p.with(); {
+	case p.accept("INSERT"):
+		insert := p.insert()
+		insert.Query = &Query{With: with, Body: insert.Query}
+		s.Node = insert
+	case p.seesAny("UPDATE", "DELETE", "MERGE"):
+		s.With, s.Node = with, p.command()
+	default:
+		s.Node = p.queryWith(with)
+	}
+	return s
+}
+
+func (p *parser) command() any {
 	switch p.acceptAny(commands...) {
 	case "INSERT":
 		return p.insert()
@@ -44,7 +60,11 @@ func (p *parser) statement() any {
 	case "MERGE":
 		return p.merge()
 	case "TRUNCATE":
-		return &Truncate{p.table()}
+		truncate := &Truncate{p.table()}
+		if p.sees("PARTITION") {
+			p.unsupported("truncating a partition (use DELETE)")
+		}
+		return truncate
 	case "CREATE":
 		return p.create()
 	case "REPLACE":
@@ -58,10 +78,7 @@ func (p *parser) statement() any {
 	case "COMMENT":
 		return p.commentOn()
 	case "USE":
-		if p.ahead(1).isName() {
-			p.acceptAny("DATABASE", "SCHEMA")
-		}
-		return &Use{p.name()}
+		return p.use()
 	case "SET":
 		return p.set()
 	case "SHOW":
@@ -92,23 +109,43 @@ func (p *parser) statement() any {
 	return nil
 }
 
-// queryOrChange reads a query, or an INSERT that a WITH clause comes before.
-func (p *parser) queryOrChange() any {
-	with := p.with()
-	if with == nil || !p.accept("INSERT") {
-		return p.queryWith(with)
-	}
-	insert := p.insert()
-	insert.Query = &Query{With: with, Body: insert.Query}
-	return insert
-}
-
 // table reads a table's name, after the word TABLE if that is there.
 func (p *parser) table() *TableRef {
 	if after := p.ahead(1); after.isName() || after.kind == tokenString {
 		p.accept("TABLE")
 	}
 	return p.tableName()
+}
+
+// catalogs are the names that Spark and Databricks give the one catalog there is.
+var catalogs = []string{"spark_catalog", "hive_metastore"}
+
+func (p *parser) seesCatalog() bool {
+	return p.peek().isName() && slices.Contains(catalogs, strings.ToLower(p.peek().text))
+}
+
+// databaseName reads [catalog.]database.
+func (p *parser) databaseName() string {
+	if p.ahead(1).is(".") {
+		p.catalog()
+		p.next()
+	}
+	return p.name()
+}
+
+func (p *parser) catalog() {
+	if !p.seesCatalog() {
+		p.fail(deltaerr.UnsupportedFeature, "%.60q names a catalog, and a warehouse has none; leave it out", p.peek().text)
+	}
+	p.next()
+}
+
+func (p *parser) use() *Use {
+	if p.ahead(1).isName() && p.acceptAny("DATABASE", "SCHEMA", "CATALOG") == "CATALOG" {
+		p.catalog()
+		return &Use{"default"}
+	}
+	return &Use{p.databaseName()}
 }
 
 func (p *parser) set() *Set {
@@ -128,11 +165,11 @@ func (p *parser) set() *Set {
 }
 
 func (p *parser) show() any {
-	switch p.expectAny("DATABASES", "SCHEMAS", "TABLES", "TBLPROPERTIES", "CREATE") {
+	switch p.expectAny("DATABASES", "SCHEMAS", "TABLES", "TBLPROPERTIES", "COLUMNS", "PARTITIONS", "CREATE") {
 	case "TABLES":
 		show := &ShowTables{}
 		if p.acceptAny("IN", "FROM") != "" {
-			show.Database = p.name()
+			show.Database = p.databaseName()
 		}
 		show.Like = p.pattern()
 		return show
@@ -143,6 +180,11 @@ func (p *parser) show() any {
 			p.expect(")")
 		}
 		return show
+	case "COLUMNS":
+		p.expectAny("IN", "FROM")
+		return &ShowColumns{p.tableName()}
+	case "PARTITIONS":
+		return &ShowPartitions{p.tableName()}
 	case "CREATE":
 		p.expect("TABLE")
 		return &ShowCreateTable{p.tableName()}
@@ -178,8 +220,10 @@ func (p *parser) describe() any {
 	case "DETAIL":
 		return &DescribeDetail{p.tableName()}
 	}
-	modifier("EXTENDED", "FORMATTED")
-	return &Describe{p.tableName()}
+	if kind := modifier("DATABASE", "SCHEMA", "QUERY", "FUNCTION"); kind != "" {
+		p.unsupported("DESCRIBE " + kind)
+	}
+	return &Describe{Extended: modifier("EXTENDED", "FORMATTED") != "", Table: p.tableName()}
 }
 
 func (p *parser) propertyKey() string {

@@ -13,6 +13,8 @@ type Statement struct {
 	// Node is a *Query or a pointer to one of the types in this file.
 	Node any
 	Pos  deltaerr.Position
+	// With is the WITH clause before an UPDATE, DELETE or MERGE.
+	With []NamedQuery
 }
 
 // Explain is EXPLAIN of a query.
@@ -59,6 +61,16 @@ type ShowProperties struct {
 	Key   string
 }
 
+// ShowColumns is SHOW COLUMNS.
+type ShowColumns struct {
+	Table *TableRef
+}
+
+// ShowPartitions is SHOW PARTITIONS.
+type ShowPartitions struct {
+	Table *TableRef
+}
+
 // ShowCreateTable is SHOW CREATE TABLE.
 type ShowCreateTable struct {
 	Table *TableRef
@@ -66,7 +78,8 @@ type ShowCreateTable struct {
 
 // Describe is DESCRIBE of a table or view.
 type Describe struct {
-	Table *TableRef
+	Table    *TableRef
+	Extended bool
 }
 
 // DescribeDetail is DESCRIBE DETAIL.
