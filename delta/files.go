@@ -164,7 +164,7 @@ func (f *Frame) Export(ctx context.Context, w io.Writer, opts ExportOptions) err
 // format and may ask for gzip or zstd. The file appears whole or not at all.
 func (f *Frame) ExportFile(ctx context.Context, location string, opts ExportOptions) error {
 	if opts.Format = cmp.Or(opts.Format, string(fileformat.FormatOf(location))); opts.Format == "" {
-		return deltaerr.InvalidArgument.Errorf("the extension of %s names no format; set one", location)
+		return deltaerr.InvalidArgument.Errorf("the file's extension names no format; set one")
 	}
 	file, err := fileformat.Create(ctx, f.newAction(ctx, nil).open, location)
 	if err != nil {

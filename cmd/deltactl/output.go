@@ -29,9 +29,12 @@ func (a *app) openOutput(ctx context.Context) (err error) {
 	if a.output == "-" {
 		a.output = ""
 	}
+	if err := fileformat.CheckLocation(a.output); err != nil {
+		return err
+	}
 	a.format = cmp.Or(a.format, string(fileformat.FormatOf(a.output)))
 	if extension := filepath.Ext(a.output); a.format == "" && extension != "" && extension != ".txt" {
-		return usagef("no format has the extension %s; pass --format (excel-csv suits spreadsheets)", extension)
+		return usagef("the extension of --output names no format; pass --format (excel-csv suits spreadsheets)")
 	}
 	format := cmp.Or(fileformat.Format(a.format), fileformat.Table)
 	if a.format = string(format); format.Check() != nil {

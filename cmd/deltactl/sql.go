@@ -13,6 +13,7 @@ import (
 
 	"github.com/deltastore/deltastore/delta"
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/storage"
 )
 
 const maxScriptBytes = 256 << 20
@@ -57,6 +58,9 @@ Of several statements, formats other than table print only the last result.`,
 }
 
 func readScript(name string) (_ string, err error) {
+	if storage.Scheme(name) != "" {
+		return "", usagef("--file takes a local file, not a URL")
+	}
 	file := os.Stdin
 	if name != "" && name != "-" {
 		if file, err = os.Open(name); os.IsNotExist(err) {

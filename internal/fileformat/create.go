@@ -28,6 +28,9 @@ func Create(ctx context.Context, opener storage.Opener, location string) (storag
 }
 
 func create(ctx context.Context, opener storage.Opener, location string) (storage.Writer, error) {
+	if err := CheckLocation(location); err != nil {
+		return nil, err
+	}
 	old, err := os.Stat(location)
 	switch exists := err == nil; {
 	case !hasKey(filepath.ToSlash(location)), os.IsPathSeparator(location[len(location)-1]), exists && old.IsDir():

@@ -47,6 +47,9 @@ func (f finder) find(ctx context.Context, location string) ([]*input, error) {
 	if location == "-" && f.settings.Stdin != nil {
 		return f.settings.Stdin.inputs(ctx, f.env, "standard input")
 	}
+	if err := CheckLocation(location); err != nil {
+		return nil, err
+	}
 	location = filepath.ToSlash(location)
 	if location == "" {
 		return nil, deltaerr.InvalidArgument.Errorf("a file name is empty")
@@ -83,6 +86,15 @@ func (f finder) find(ctx context.Context, location string) ([]*input, error) {
 		return nil, deltaerr.PathNotFound.Errorf("there is no file %s%s", location, nearbyFiles(ctx, store, key))
 	}
 	return inputs, err
+}
+
+// CheckLocation refuses a URL with a query, without quoting it: that is where a
+// presigned URL has its secret.
+func CheckLocation(location string) error {
+	if storage.Scheme(location) != "" && strings.Contains(location, "?") {
+		return deltaerr.InvalidArgument.Errorf("a URL cannot hold a ?; give credentials through the environment, and write patterns with * or [...]")
+	}
+	return nil
 }
 
 // hasKey reports whether location ends in a name: not a root, a bucket, . or ..
