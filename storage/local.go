@@ -104,7 +104,7 @@ func (s local) List(ctx context.Context, opts ListOptions) iter.Seq2[Info, error
 				return
 			}
 			for _, entry := range entries {
-				info := Info{Key: path.Join(dir, entry.Name()), IsDir: entry.IsDir()}
+				info := Info{Key: path.Join(dir, entry.Name()), IsDir: entry.IsDir(), IsLink: entry.Type()&fs.ModeSymlink != 0}
 				if info.IsDir && opts.Recursive {
 					pending = append(pending, info.Key)
 				}

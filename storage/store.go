@@ -73,6 +73,8 @@ type Info struct {
 	Size    int64
 	ModTime time.Time
 	IsDir   bool
+	// IsLink marks a symbolic link in a listing, whose Size is not its target's.
+	IsLink bool
 }
 
 // ListOptions selects what to list.
