@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
+	"os"
 	"path"
+	"path/filepath"
 	"time"
 
 	"github.com/deltastore/deltastore/deltaerr"
@@ -34,6 +36,21 @@ func newReferences(log *txlog.Log, listed map[string]storage.Info) *references {
 }
 
 func (r *references) needs(key string) bool { return r.needed[key] || r.neededNames[path.Base(key)] }
+
+// needLinkTargets notes the files that links lead to, since the log may name the link.
+func (r *references) needLinkTargets() error {
+	for key, info := range r.listed {
+		if !info.IsLink {
+			continue
+		}
+		target, err := os.Readlink(storage.Join(r.log.Store().Location(), key))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		r.neededNames[filepath.Base(target)] = true
+	}
+	return nil
+}
 
 // gather notes the files of every version that was current at or after cutoff.
 //

@@ -125,6 +125,9 @@ func (v *vacuum) list(ctx context.Context) (err error) {
 			v.files[info.Key] = info
 		}
 	}
+	if v.files[bloom.Folder].IsLink {
+		v.sweep = new(bloom.Sweep) // The packs behind it may serve another table.
+	}
 	maps.DeleteFunc(v.files, func(key string, _ storage.Info) bool {
 		return slices.ContainsFunc(parents(key), func(dir string) bool { return nestedTables[dir] })
 	})
@@ -144,6 +147,9 @@ func (v *vacuum) plan(ctx context.Context) error {
 		return err
 	}
 	refs := newReferences(v.log, v.files)
+	if err := refs.needLinkTargets(); err != nil {
+		return err
+	}
 	if err := refs.gather(ctx, v.snap, v.cutoff(), v.horizon()); err != nil {
 		return err
 	}

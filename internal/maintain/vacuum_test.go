@@ -136,6 +136,21 @@ func TestVacuumKeepsAFileNamedThroughALink(t *testing.T) {
 	f.want(allRowsQuery, "1")
 }
 
+func TestVacuumKeepsTheTargetOfALinkedFile(t *testing.T) {
+	f := newFixture(t, "create table t (id int); insert into t values (1)")
+	file := f.path(f.adds()[0].Path)
+	f.check(os.Rename(file, f.path("moved.parquet")))
+	f.check(os.Symlink("moved.parquet", file))
+	f.later(400 * day).wantVacuum(forced)
+	f.want(allRowsQuery, "1")
+}
+
+func TestVacuumLeavesFiltersBehindALink(t *testing.T) {
+	f := newFixture(t, "create table t (id int); create table u as select 1 as id; create bloomfilter index on u for columns (id)")
+	f.check(os.Symlink(filepath.Join(f.root, "u", "_bloom_index"), f.path("_bloom_index")))
+	f.later(400 * day).wantVacuum(forced)
+}
+
 func TestVacuumRefusesAnUnknownFeature(t *testing.T) {
 	f := newFixture(t, overwritten)
 	f.check(os.WriteFile(f.path("_delta_log/00000000000000000003.json"), []byte(`{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["future"]}}`), 0o666))
