@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"iter"
 	"path"
@@ -113,19 +114,21 @@ func (v *verifier) note(file string, err error) error {
 // checkLog reads every commit and checkpoint, and returns their versions, newest first.
 func (v *verifier) checkLog(ctx context.Context) ([]int64, error) {
 	store := v.log.Store()
-	var versions, commits []int64
-	var keys []string
+	var versions, commits, checksums []int64
 	for info, err := range store.List(ctx, storage.ListOptions{Dir: txlog.Dir, NamesOnly: true}) {
 		if err != nil {
 			return nil, err
 		}
 		digits, kind, _ := strings.Cut(path.Base(info.Key), ".")
 		version, err := strconv.ParseUint(digits, 10, 62)
-		if err != nil || len(digits) != 20 || kind != "json" && !strings.HasPrefix(kind, "checkpoint.") {
-			continue
-		}
-		if versions = append(versions, int64(version)); kind == "json" {
-			commits, keys = append(commits, int64(version)), append(keys, info.Key)
+		switch {
+		case err != nil || len(digits) != 20:
+		case kind == "json":
+			versions, commits = append(versions, int64(version)), append(commits, int64(version))
+		case kind == "crc":
+			checksums = append(checksums, int64(version))
+		case strings.HasPrefix(kind, "checkpoint."):
+			versions = append(versions, int64(version))
 		}
 	}
 	if len(versions) == 0 {
@@ -137,11 +140,14 @@ func (v *verifier) checkLog(ctx context.Context) ([]int64, error) {
 			return nil // Cleaned up since the listing.
 		}
 		if err != nil {
-			return v.note(keys[i], err)
+			return v.note(logKey(commits[i], "json"), err)
 		}
 		return v.checkChangeFiles(ctx, c.CDCs)
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := v.checkEnd(ctx, slices.Max(versions), checksums); err != nil {
 		return nil, err
 	}
 	damage, err := v.log.VerifyCheckpoints(ctx)
@@ -152,6 +158,29 @@ func (v *verifier) checkLog(ctx context.Context) ([]int64, error) {
 	slices.Sort(versions)
 	slices.Reverse(versions)
 	return slices.Compact(versions), err
+}
+
+func logKey(version int64, kind string) string {
+	return fmt.Sprintf("%s/%020d.%s", txlog.Dir, version, kind)
+}
+
+// checkEnd finds commits lost from the end of the log, which leave no gap but
+// may leave their checksum files.
+func (v *verifier) checkEnd(ctx context.Context, newest int64, checksums []int64) error {
+	for _, version := range checksums {
+		if version <= newest {
+			continue
+		}
+		key := logKey(version, "json")
+		_, err := v.log.Store().Stat(ctx, key) // It may have landed during the listing.
+		if errors.Is(err, fs.ErrNotExist) {
+			err = deltaerr.VersionsNotContiguous.Errorf("%s is missing, though its .crc file shows that it was committed; put it back from a copy, or delete the .crc file to accept the loss", storage.Join(v.log.Store().Location(), key))
+		}
+		if err := v.note(key, err); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkVersion reports whether a version is intact. Only for the newest does it
@@ -173,7 +202,7 @@ func (v *verifier) checkVersion(ctx context.Context, version int64) (bool, error
 	if err := v.checkFiles(ctx, snap, files, adds); err != nil {
 		return false, err
 	}
-	logErr := checkState(ctx, snap, files)
+	logErr := v.checkState(ctx, snap, files)
 	if logErr != nil && !isDamage(logErr) {
 		return false, logErr
 	}
@@ -201,11 +230,16 @@ func (v *verifier) load(ctx context.Context, version int64) (*txlog.Snapshot, *t
 }
 
 // checkState checks what the log says of a version against itself.
-func checkState(ctx context.Context, snap *txlog.Snapshot, files *txlog.Files) error {
+func (v *verifier) checkState(ctx context.Context, snap *txlog.Snapshot, files *txlog.Files) error {
 	if _, err := partitionsOf(snap.Layout(), files); err != nil {
 		return err
 	}
-	return snap.VerifyChecksum(ctx)
+	err := snap.VerifyChecksum(ctx)
+	if errors.Is(err, deltaerr.ChecksumMismatch) {
+		return err
+	}
+	// A checksum file that cannot be read says nothing against its version.
+	return v.note(logKey(snap.Version(), "crc"), err)
 }
 
 // checkFiles reaches a verdict on each file that has none.

@@ -74,6 +74,13 @@ func TestVerifyNamesDamageToTheLog(t *testing.T) {
 	f.check(os.Remove(f.path(commit)))
 	f.wantDamage(1, txlog.Dir)
 
+	f = newFixture(t, "create table t (id int)"+threeFiles)
+	const newest = "_delta_log/00000000000000000003"
+	f.check(os.WriteFile(f.path(newest+".crc"), []byte("junk"), 0o666))
+	f.wantDamage(3, newest+".crc")
+	f.check(os.Remove(f.path(newest + ".json")))
+	f.wantDamage(2, newest+".json")
+
 	f = newFixture(t, "create table t (id int)"+threeFiles+"; checkpoint t")
 	f.flipBit("_delta_log/00000000000000000003.checkpoint.parquet", 30)
 	f.wantDamage(3, txlog.Dir)
