@@ -71,6 +71,15 @@ func (c *conversion) list(ctx context.Context) error {
 				return deltaerr.ConvertNonParquet.Errorf("%s belongs to another table, so this is not a plain folder of Parquet files", c.name(info.Key))
 			}
 		}
+		if info.IsLink && !isHidden(info.Key) {
+			// A listing describes a link, not what it leads to.
+			if info, err = c.log.Store().Stat(ctx, info.Key); err != nil {
+				return err
+			}
+			if info.IsDir {
+				return deltaerr.ConvertNonParquet.Errorf("%s is a link to a folder; put the folder itself in its place", c.name(info.Key))
+			}
+		}
 		if !info.IsDir && info.Size > 0 && !isHidden(info.Key) {
 			c.files = append(c.files, info)
 		}
@@ -143,7 +152,7 @@ func (c *conversion) readFooters(ctx context.Context) error {
 		// Some writers store partition columns in the files too.
 		s = slices.DeleteFunc(s.AsNullable(), func(f schema.Field) bool { return c.partitionBy.Index(f.Name) >= 0 })
 		if c.schema, err = schema.Merge(c.schema, s, schema.MergeOptions{}); err != nil {
-			return fmt.Errorf("%s does not agree with the files before it: %w", c.name(c.files[i].Key), err)
+			return fmt.Errorf("%s does not agree with the files before it, so the rows must be written to a new table: %w", c.name(c.files[i].Key), err)
 		}
 		i++
 	}
@@ -151,18 +160,13 @@ func (c *conversion) readFooters(ctx context.Context) error {
 }
 
 func (c *conversion) readFooter(ctx context.Context, i int) (schema.Schema, error) {
-	store, key := c.log.Store(), c.files[i].Key
-	// A listing gives the size of a link, not that of its file.
-	info, err := store.Stat(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	r, err := store.Open(ctx, key)
+	info := c.files[i]
+	r, err := c.log.Store().Open(ctx, info.Key)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	f, err := parquetio.Open(r, info.Size, parquetio.OpenOptions{Name: c.name(key)})
+	f, err := parquetio.Open(r, info.Size, parquetio.OpenOptions{Name: c.name(info.Key)})
 	if err != nil {
 		return nil, fmt.Errorf("every file in the folder must be Parquet, unless its name starts with _ or a dot: %w", err)
 	}

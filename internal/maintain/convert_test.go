@@ -62,10 +62,14 @@ func TestConvertRefusesWhatIsNotOneTable(t *testing.T) {
 		f.fails(f.convert(""), class)
 		f.check(os.Remove(f.path(key)))
 	}
+	f.check(os.Symlink(t.TempDir(), f.path("linked")))
+	f.fails(f.convert(""), deltaerr.ConvertNonParquet)
+	f.check(os.Remove(f.path("linked")))
 	f.parquet("b.parquet", "tags string", `[{"tags": "x"}]`)
 	f.fails(f.convert(""), deltaerr.ErrSchemaMismatch)
 	f.check(os.Remove(f.path("b.parquet")))
-	f.want(f.convert("; select count(*) from t"), "1")
+	f.check(os.Symlink("a.parquet", f.path("linked.parquet")))
+	f.want(f.convert("; select count(tags) from t"), "2")
 }
 
 func TestConvertThatLosesARaceDeletesNothing(t *testing.T) {
