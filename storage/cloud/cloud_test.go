@@ -170,6 +170,15 @@ func TestReadThatBreaksOffIsContinued(t *testing.T) {
 	}
 }
 
+func TestHugeFileIsNotReadWhole(t *testing.T) {
+	s := serve(t, "s3", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", fmt.Sprint(storage.MaxGetSize+1))
+	})
+	if _, err := s.Get(t.Context(), "file"); !errors.Is(err, deltaerr.LimitExceeded) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestListingStartsAtTheServer(t *testing.T) {
 	for scheme, parameter := range map[string]string{"s3": "start-after", "gs": "startOffset", "az": "startFrom"} {
 		start := make(chan string, 1)

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -27,12 +28,16 @@ func (s *store) Get(ctx context.Context, key string) ([]byte, error) {
 		return nil, err
 	}
 	var data bytes.Buffer
+	var tooLarge error
 	err = s.retry(ctx, "get", name, func() error {
 		body, size, err := s.read(ctx, name, 0, 0)
 		if err != nil {
 			return err
 		}
 		defer body.Close()
+		if tooLarge = storage.CheckGetSize(s.root+"/"+name, size); tooLarge != nil {
+			return nil
+		}
 		data.Reset()
 		data.Grow(int(min(size, partSize)) + bytes.MinRead)
 		if _, err := data.ReadFrom(body); err != nil {
@@ -40,7 +45,7 @@ func (s *store) Get(ctx context.Context, key string) ([]byte, error) {
 		}
 		return nil
 	})
-	if err != nil {
+	if err := cmp.Or(err, tooLarge); err != nil {
 		return nil, err
 	}
 	return data.Bytes(), nil
