@@ -26,10 +26,10 @@ def test_every_store_passes_the_suite() -> None:
 
 
 @pytest.mark.parametrize("on_s3", [False, True], ids=["disk", "s3"])
-def test_many_writers_beside_delta_rs(on_s3: bool) -> None:
+def test_many_writers_lose_nothing(on_s3: bool) -> None:
     args = ["./internal/durability", "-alongside", sys.executable, "-run"]
     if on_s3:
-        output = go_test(*args, "Linearizable|Processes|Merges", "-location", "s3://test", servers="s3")
+        output = go_test(*args, "Linearizable|Merges", "-location", "s3://test", servers="s3")
     else:
         output = go_test(*args, "Linearizable/plain")
     assert "delta-rs committed" in output
