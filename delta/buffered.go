@@ -176,7 +176,7 @@ func (w *BufferedWriter[T]) commit(ctx context.Context, buffer []*Receipt) {
 	}
 	rows := batch.Stream{Schema: w.encoder.Schema(), Batches: batch.Coalesce(batch.Of(batches...))}
 	result, err := write.Save(ctx, w.table.env, w.table.log, rows, w.saveOptions())
-	if half := len(buffer) / 2; half > 0 && (errors.Is(err, deltaerr.ErrConstraint) || errors.Is(err, deltaerr.ErrInvalid)) {
+	if half := len(buffer) / 2; half > 0 && (errors.Is(err, deltaerr.ErrConstraint) || errors.Is(err, deltaerr.ErrInvalid) || errors.Is(err, deltaerr.ErrSchemaMismatch)) {
 		w.commit(ctx, buffer[:half])
 		w.commit(ctx, buffer[half:])
 		return

@@ -2,6 +2,7 @@ package delta
 
 import (
 	"context"
+	"errors"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/restore"
@@ -46,6 +47,12 @@ func (t *Table) Restore(ctx context.Context, to Travel, options ...RestoreOption
 		return result, nil
 	}
 	if result.Version, err = plan.Apply(ctx); err != nil {
+		// The winner of a race may have been this same transaction.
+		if request.Txn != nil && errors.Is(err, deltaerr.ErrConflict) {
+			if again, err := restore.NewPlan(ctx, t.log, request); err == nil && again.Replayed {
+				return RestoreResult{Commit{Version: again.From, Replayed: true}, again.To, again.Metrics}, nil
+			}
+		}
 		return RestoreResult{}, err
 	}
 	result.Committed = result.Version != plan.From

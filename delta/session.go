@@ -167,7 +167,7 @@ type execution struct {
 	readsGo bool
 }
 
-// maxRuns bounds the runs of a statement that reads the table that it changes.
+// maxRuns bounds the runs of a statement that other writers keep overtaking.
 const maxRuns = 100
 
 func (s *Session) run(ctx context.Context, statement sql.Statement, opts CommitOptions) (StatementResult, error) {
@@ -185,13 +185,27 @@ func (s *Session) run(ctx context.Context, statement sql.Statement, opts CommitO
 		if err == nil {
 			return result, nil
 		}
-		// The operations run again by themselves unless what they were given has
-		// gone stale. Only the statement as a whole can compute that afresh.
-		target, _ := rowChange(statement.Node)
-		if target == nil || x.readsGo || runs == maxRuns || !errors.Is(err, deltaerr.ConcurrentWrite) {
+		if x.readsGo || runs == maxRuns || !wentStale(statement.Node, err) {
 			return StatementResult{}, placed(err, statement.Pos)
 		}
 	}
+}
+
+// wentStale reports whether a statement failed because another writer changed what
+// it had read: its table's rows, or the catalog's entry for a new table. The
+// operations cannot run again by themselves then, but the whole statement can.
+func wentStale(node any, err error) bool {
+	if _, creates := node.(*sql.CreateTable); creates && errors.Is(err, deltaerr.ConcurrentCatalogChange) {
+		return true
+	}
+	target, _ := rowChange(node)
+	return target != nil && errors.Is(err, deltaerr.ConcurrentWrite)
+}
+
+// replayed reports whether t already records the statement's transaction id.
+func (x *execution) replayed(t *Table) (write.Result, bool) {
+	r, _ := write.Run(x.ctx, x.env, t.log, x.commit.internal(), func(*txlog.Snapshot) (*write.Change, error) { return nil, nil })
+	return r, r.Replayed
 }
 
 // rowChange returns the table that a statement changes by rows that it must first
@@ -222,8 +236,7 @@ func (x *execution) statement(statement sql.Statement) (StatementResult, error) 
 	// now, or the table may have other columns. Errors are left to the real run.
 	if target, result := rowChange(statement.Node); target != nil && x.commit.Txn != (Txn{}) {
 		if t, err := x.table(x.ctx, target); err == nil {
-			nothing := func(*txlog.Snapshot) (*write.Change, error) { return nil, nil }
-			if r, _ := write.Run(x.ctx, x.env, t.log, x.commit.internal(), nothing); r.Replayed {
+			if r, ok := x.replayed(t); ok {
 				return result(r, nil)
 			}
 		}

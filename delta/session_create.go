@@ -86,11 +86,17 @@ func (x *execution) createExternal(entry catalog.Entry, n *sql.CreateTable) (res
 	}
 	switch snap, readErr := t.log.Latest(x.ctx); {
 	case errors.Is(readErr, deltaerr.TableNotFound) || readErr == nil && n.Replace:
-		result, err = x.define(t, n)
+		if err = x.catalog.Withhold(x.ctx, entry.Name, t.Location()); err == nil {
+			result, err = x.define(t, n)
+		}
 	case readErr != nil:
 		err = readErr
 	default:
-		result, err = commitResult(write.Result{Version: snap.Version()}, checkAdoptable(snap, n))
+		if r, ok := x.replayed(t); ok {
+			result, err = commitResult(r, nil)
+		} else {
+			result, err = commitResult(write.Result{Version: snap.Version()}, checkAdoptable(snap, n))
+		}
 	}
 	if err != nil {
 		return result, err

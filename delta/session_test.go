@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/deltastore/deltastore/delta"
@@ -152,6 +154,33 @@ func TestSQLReplayDoesNotNeedItsSource(t *testing.T) {
 		if result, err := s.Exec(t.Context(), opts, statement); err != nil || result.Commit != (delta.Commit{Version: 4, Replayed: true}) {
 			t.Errorf("%s: got %+v, %v", statement, result.Commit, err)
 		}
+	}
+}
+
+func TestSQLRacersWithOneTransactionIDCommitOnce(t *testing.T) {
+	s := newSQLTest(t)
+	for i, statement := range []string{
+		"create table t location 'elsewhere' as select 1 id",
+		"insert into t select max(id) + 1 from t",
+		"alter table t drop constraint if exists none",
+		"restore t to version as of 0",
+	} {
+		var commits atomic.Int32
+		var racers sync.WaitGroup
+		for range 4 {
+			racers.Go(func() {
+				result, err := s.Exec(t.Context(), delta.CommitOptions{Txn: delta.Txn{App: "job", Version: int64(i)}}, statement)
+				if err != nil || result.Committed == result.Replayed {
+					t.Errorf("%s: got %+v, %v", statement, result.Commit, err)
+				} else if result.Committed {
+					commits.Add(1)
+				}
+			})
+		}
+		if racers.Wait(); commits.Load() > 1 {
+			t.Errorf("%s committed %d times", statement, commits.Load())
+		}
+		s.want("select max(version) from (describe history t)", fmt.Sprint(i))
 	}
 }
 

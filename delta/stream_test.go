@@ -200,6 +200,27 @@ func TestSecondRunnerOfAStreamIsRefused(t *testing.T) {
 	}), deltaerr.ConcurrentStream)
 }
 
+func TestRunnerThatIsFarBehindIsRefused(t *testing.T) {
+	f := newFeedTest(t, strings.Repeat("INSERT INTO t VALUES (1);", 20))
+	opts, batches := delta.StreamOptions{Checkpoint: "c", MaxFiles: 1}, 0
+	f.is(f.table.ForEachBatch(t.Context(), opts, func(context.Context, delta.MicroBatch) error {
+		batches++
+		_, err := f.stream(opts)
+		return err
+	}), deltaerr.ConcurrentStream)
+	f.same(fmt.Sprint(batches), "1")
+}
+
+func TestStreamDoesNotListTheLogForEachBatch(t *testing.T) {
+	f := newFeedTest(t, strings.Repeat("INSERT INTO t VALUES (1);", 30))
+	f.calls.Reset()
+	batches, err := f.stream(delta.StreamOptions{Start: delta.AtVersion(0), MaxFiles: 1})
+	f.is(err, nil)
+	if lists := f.calls.Count("List", ""); !strings.HasSuffix(batches, "29[1]") || lists > 4 {
+		t.Errorf("%d listings for %s", lists, batches)
+	}
+}
+
 func TestFollowingStreamWaitsForCommits(t *testing.T) {
 	f := newFeedTest(t, "INSERT INTO t VALUES (0)")
 	ctx, cancel := context.WithCancel(t.Context())
@@ -265,4 +286,17 @@ func TestBufferedWriterCommitsByTimeAndOnClose(t *testing.T) {
 
 	_, err = delta.NewBufferedWriter[stockItem](t.Context(), f.table, delta.BufferOptions{})
 	f.is(err, deltaerr.MetadataMismatch)
+}
+
+func TestBufferedWriterBlamesOnlyTheValueThatDoesNotFit(t *testing.T) {
+	type wide struct{ ID int64 }
+	f := newFeedTest(t, "")
+	w, err := delta.NewBufferedWriter[wide](t.Context(), f.table, delta.BufferOptions{MaxDelay: time.Hour})
+	f.is(err, nil)
+	for _, id := range []int64{1, 1 << 40, 2} {
+		_, err := w.Queue(t.Context(), wide{id})
+		f.is(err, nil)
+	}
+	f.is(w.Close(), deltaerr.ErrSchemaMismatch)
+	f.same(f.text(f.table.Read().OrderBy("id")), "1 2")
 }

@@ -13,10 +13,9 @@ import (
 
 	"github.com/deltastore/deltastore/delta"
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/sql"
 	"github.com/deltastore/deltastore/storage"
 )
-
-const maxScriptBytes = 256 << 20
 
 func (a *app) sqlCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -70,10 +69,8 @@ func readScript(name string) (_ string, err error) {
 		}
 		defer file.Close()
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxScriptBytes+1))
-	if len(text) > maxScriptBytes {
-		return "", deltaerr.LimitExceeded.Errorf("the script is longer than %s; load rows with deltactl write", size(maxScriptBytes))
-	}
+	// One byte too many is enough for the parser to refuse.
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), sql.MaxLength+1))
 	return string(text), err
 }
 

@@ -29,8 +29,8 @@ func Apply(ctx context.Context, e *env.Env, log *txlog.Log, opts write.CommitOpt
 				return nil, err
 			}
 		}
-		if t.operation == "" {
-			return nil, nil
+		if t.operation == "" { // This commits only if there is a transaction id to record.
+			return &write.Change{Transaction: txlog.Transaction{Operation: "ALTER TABLE"}}, nil
 		}
 		target, err := write.NewTarget(e, snap, t.metadata, t.clustering)
 		if err != nil {

@@ -21,7 +21,7 @@ func Feed(ctx context.Context, e *env.Env, log *txlog.Log, first, last int64) (b
 	}
 	var parts []part
 	var layout *txlog.Layout
-	for s, err := range steps(ctx, log, first, last) {
+	for s, err := range steps(ctx, log, nil, first, last) {
 		if err != nil {
 			return nil, err
 		}
@@ -60,9 +60,11 @@ type step struct {
 	before, after *txlog.Snapshot
 }
 
-func steps(ctx context.Context, log *txlog.Log, first, last int64) iter.Seq2[step, error] {
+// steps yields the commits first to last. If known is the version before first,
+// it saves listing the log.
+func steps(ctx context.Context, log *txlog.Log, known *txlog.Snapshot, first, last int64) iter.Seq2[step, error] {
 	return func(yield func(step, error) bool) {
-		s, err := firstStep(ctx, log, first)
+		s, err := firstStep(ctx, log, known, first)
 		for yield(s, err) && err == nil && s.Version < last {
 			previous := s.Timestamp
 			s.before = s.after
@@ -74,7 +76,12 @@ func steps(ctx context.Context, log *txlog.Log, first, last int64) iter.Seq2[ste
 	}
 }
 
-func firstStep(ctx context.Context, log *txlog.Log, version int64) (s step, err error) {
+func firstStep(ctx context.Context, log *txlog.Log, known *txlog.Snapshot, version int64) (s step, err error) {
+	if known != nil && known.Version() == version-1 {
+		s.before = known
+		s.after, s.Commit, err = known.Next(ctx)
+		return s, err
+	}
 	if s.after, err = log.At(ctx, version); err != nil {
 		return s, err
 	}

@@ -79,7 +79,11 @@ func (p *progress) save(ctx context.Context, store storage.Store) error {
 	}
 	p.number++
 	err = store.PutIfAbsent(ctx, fmt.Sprintf(recordName, p.number), data)
-	if errors.Is(err, fs.ErrExist) {
+	if err == nil && p.number > 1 {
+		// A runner that is further behind finds its last record deleted.
+		_, err = store.Stat(ctx, fmt.Sprintf(recordName, p.number-1))
+	}
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) {
 		return deltaerr.ConcurrentStream.Errorf("another stream is using the checkpoint at %s; stop one, or give each its own", store.Location())
 	}
 	if err != nil || p.number <= kept {

@@ -48,6 +48,10 @@ type Stream struct {
 	// initial and initialFiles are the first snapshot, while it is being delivered.
 	initial      *txlog.Snapshot
 	initialFiles []txlog.Add
+	// planned is the last version that a batch was planned to hold, if any. It was
+	// reached by as many steps as chained says, and keeps their commits in memory.
+	planned *txlog.Snapshot
+	chained int
 }
 
 // A Batch is the next rows of a stream.
@@ -164,8 +168,12 @@ func (s *Stream) plan(ctx context.Context, last int64, resumed bool) (next span,
 	if resumed {
 		last = s.To.Version - 1
 	}
+	const maxChained = 256
+	if s.chained > maxChained {
+		s.planned, s.chained = nil, 0
+	}
 	files := 0
-	for c, err := range steps(ctx, s.Log, s.From.Version, last) {
+	for c, err := range steps(ctx, s.Log, s.planned, s.From.Version, last) {
 		var parts []part
 		if err == nil {
 			parts, err = s.partsOf(ctx, c)
@@ -181,6 +189,7 @@ func (s *Stream) plan(ctx context.Context, last int64, resumed bool) (next span,
 			return next, err
 		}
 		next = span{offset{Version: c.Version + 1}, c.after.Layout(), append(next.parts, parts...)}
+		s.planned, s.chained = c.after, s.chained+1
 	}
 	return next, nil
 }

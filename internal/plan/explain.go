@@ -151,7 +151,12 @@ func (op *tableScan) describe(n *node) description {
 			pushed = append(pushed, text)
 		}
 	}
-	stored := slices.DeleteFunc(slices.Clone(op.files.Schema()), func(f schema.Field) bool { return slices.Contains(op.snapshot.PartitionColumns(), f.Name) })
+	var read []schema.Path
+	for _, e := range pathsIn(append(slices.Clip(op.outputs), op.filter)...) {
+		path, _ := expr.ColumnPath(e)
+		read = append(read, path)
+	}
+	stored := slices.DeleteFunc(op.snapshot.Schema().Prune(read...), func(f schema.Field) bool { return slices.Contains(op.snapshot.PartitionColumns(), f.Name) })
 	d.details = []detail{
 		{"", list(n.schema.Names())},
 		{"Version", fmt.Sprint(op.snapshot.Version())},

@@ -156,6 +156,7 @@ func TestOptimiser(t *testing.T) {
 		{"through groups", "SELECT day, max(id) FROM orders GROUP BY day HAVING day = 1", []string{"PartitionFilters: [day = 1]"}, 1},
 		{"not through limits", "SELECT id FROM (SELECT * FROM orders LIMIT 9) WHERE id = 1", []string{"DataFilters: []"}, 3},
 		{"not what can fail through joins", "SELECT id FROM orders JOIN customers USING (customer) WHERE 1 / (day - 1) > 0", []string{"Join condition: 1.0D / (day - 1)"}, 2},
+		{"columns that only a filter reads", "SELECT id FROM orders WHERE ship.zip + 0 > 1", []string{"ReadSchema: struct<id:bigint,ship:struct<zip:int>>"}, 3},
 		{"nested columns", "SELECT s.box.h FROM (SELECT ship AS s FROM orders ORDER BY ship.zip)", []string{"ReadSchema: struct<ship:struct<zip:int,box:struct<h:int>>>"}, 3},
 		{"limits", "SELECT id + 1 FROM orders LIMIT 1", []string{"PushedLimit: 1"}, 1},
 		{"top rows", "SELECT id FROM orders ORDER BY price LIMIT 2 OFFSET 1", []string{"TakeOrdered [price ASC NULLS FIRST], Limit: 3"}, 3},

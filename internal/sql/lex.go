@@ -56,7 +56,7 @@ type lexer struct {
 // tokenize returns the tokens of text, the last of which is tokenEnd.
 func tokenize(text string) []token {
 	l := lexer{text: text, line: 1, column: 1}
-	var tokens []token
+	tokens := make([]token, 0, min(len(text)/2, MaxTokens)+1)
 	var open []int
 	for {
 		l.skipBlanks()
@@ -73,6 +73,9 @@ func tokenize(text string) []token {
 		}
 		if tokens = append(tokens, t); t.kind == tokenEnd {
 			return tokens
+		}
+		if len(tokens) > MaxTokens {
+			panic(failure{deltaerr.LimitExceeded.At(t.pos(), "the SQL text has more than %d words, values and symbols; split it, or load large data from a file", MaxTokens)})
 		}
 	}
 }

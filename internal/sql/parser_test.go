@@ -140,6 +140,7 @@ var mistakes = []struct {
 	{"select " + strings.Repeat("(", 100_000), deltaerr.LimitExceeded, "nests"},
 	{"select 1" + strings.Repeat("+1", 100_000), deltaerr.LimitExceeded, "nests"},
 	{"select " + strings.Repeat("(", 50) + "a" + strings.Repeat(" between 1 and 2)", 50), deltaerr.LimitExceeded, "terms"},
+	{"values 1" + strings.Repeat(",1", MaxTokens/2), deltaerr.LimitExceeded, "split it"},
 	{strings.Repeat(" ", MaxLength+1), deltaerr.LimitExceeded, "16 MiB"},
 }
 
