@@ -79,3 +79,12 @@ class Spark:
             for statement in script.strip().split(";\n"):
                 result = self.session.sql(statement)
             return result.toArrow() if result.columns else pa.table({})
+
+    @contextmanager
+    def fresh_session(self) -> Iterator[None]:
+        """Keeps the views and the current database of one script from the next."""
+        shared, self.session = self.session, self.session.newSession()
+        try:
+            yield
+        finally:
+            self.session = shared

@@ -86,7 +86,7 @@ class Script:
     def run(self, engine: Engine, folder: Path) -> Iterator[Answer]:
         pq.write_table(pa.table({"id": [1, 30, None], "name": ["Ann", None, "Cy"]}), folder / "people.parquet")
         properties = f"'delta.enableDeletionVectors' = '{str(self.deletion_vectors).lower()}'"
-        names = {"db": self.database, "warehouse": engine.warehouse, "folder": folder, "properties": properties}
+        names = {"db": self.database, "folder": folder, "properties": properties}
         engine.sql(f"CREATE DATABASE {self.database}")
         engine.sql(f"USE {self.database}")
         for statement in self.statements():
@@ -136,6 +136,6 @@ def row_counts(commits: set[Path]) -> dict[str, int]:
 
 def record(spark: Spark, name: str) -> None:
     for script in Script(name, False), Script(name, True):
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, spark.fresh_session():
             answers = list(script.run(spark, Path(folder)))
         script.answers.write_text("".join(json.dumps(answer, ensure_ascii=False) + "\n" for answer in answers))

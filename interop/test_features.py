@@ -35,7 +35,7 @@ FEATURES = [
     Feature("invariants", x="int NOT NULL", refused="UPDATE {t} SET x = NULL", delta_rs_writes=True),
     Feature(
         "checkConstraints",
-        alter="ADD CONSTRAINT small CHECK (x < 100 AND v NOT LIKE '%''%')",
+        alter="ADD CONSTRAINT small CHECK (x < 100 AND v NOT LIKE '%!%')",
         refused="UPDATE {t} SET x = 100",
         delta_rs_writes=True,
     ),

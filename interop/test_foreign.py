@@ -101,9 +101,10 @@ def test_variant(deltactl: Deltactl, spark: Spark, shredded: bool, tmp_path: Pat
         "7",
     ]
     values = ", ".join(f"({i}, '{text}')" for i, text in enumerate(texts))
+    layout = "a int, b array<string>, c struct<d: decimal(2, 1)>" if shredded else ""
     spark.sql(f"""CREATE TABLE {name} (id int, v variant) USING delta
             TBLPROPERTIES ('delta.enableVariantShredding' = '{str(shredded).lower()}');
-        SET spark.sql.variant.forceShreddingSchemaForTest = a int, b array<string>, c struct<d: decimal(2, 1)>;
+        SET spark.sql.variant.forceShreddingSchemaForTest = {layout};
         INSERT INTO {name} SELECT id, parse_json(text) FROM VALUES {values}, (5, NULL) AS v(id, text);
         RESET spark.sql.variant.forceShreddingSchemaForTest""")
     [add] = actions(table, 1, "add")

@@ -56,7 +56,9 @@ SPARK_FILTERS = {
 def table(deltactl: Deltactl, tmp_path: Path) -> Path:
     path = tmp_path / "t"
     inserts = [f"INSERT INTO delta.`{path}` {values}" for values in FILES]
-    deltactl.sql(";\n".join([f"CREATE TABLE delta.`{path}` ({COLUMNS}) USING delta", *inserts]))
+    # Indexed columns also get Parquet's own bloom filters, which the other engines probe.
+    index = f"CREATE BLOOMFILTER INDEX ON TABLE delta.`{path}` FOR COLUMNS(b, n, f, big, s, ts, nest.b.c)"
+    deltactl.sql(";\n".join([f"CREATE TABLE delta.`{path}` ({COLUMNS}) USING delta", index, *inserts]))
     return path
 
 

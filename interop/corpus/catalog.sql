@@ -1,0 +1,37 @@
+CREATE DATABASE IF NOT EXISTS ${db};
+CREATE DATABASE ${db};
+SHOW DATABASES LIKE '${db}';
+drop table if exists ${db}.events;
+create table ${db}.events (string long, number int, date date) using delta location "${folder}/events";
+insert into events values (1, 2, date '2024-01-02');
+DROP TABLE events;
+SELECT * FROM events;
+SELECT string, number, date FROM delta.`${folder}/events`;
+CREATE TABLE back USING delta LOCATION '${folder}/events';
+CREATE TABLE t (id int, v string) USING delta CLUSTER BY (id) TBLPROPERTIES (${properties});
+CREATE TABLE t (other int) USING delta;
+CREATE TABLE IF NOT EXISTS t (other int) USING delta;
+INSERT INTO t VALUES (1, 'a'), (1, 'a'), (2, NULL), (NULL, 'z');
+-- columns: clusteringColumns
+DESCRIBE DETAIL t;
+CREATE TABLE copy USING delta TBLPROPERTIES (${properties}) AS SELECT DISTINCT id, array(v) AS vs FROM t;
+CREATE OR REPLACE TABLE copy USING delta TBLPROPERTIES (${properties}) AS WITH c AS (SELECT id, count(*) AS n FROM t GROUP BY id) SELECT * FROM c WHERE id IN (SELECT id FROM t WHERE v = 'a');
+CREATE OR REPLACE TABLE copy (a int, b int DEFAULT 7) USING delta TBLPROPERTIES (${properties}, 'delta.feature.allowColumnDefaults' = 'supported');
+INSERT INTO copy (a) VALUES (1);
+INSERT INTO copy VALUES (2, DEFAULT), (3, NULL);
+MERGE INTO copy c USING t ON c.a = t.id + 2 WHEN NOT MATCHED AND t.id = 2 THEN INSERT (a) VALUES (t.id + 2);
+CREATE TABLE twice (a int, A int) USING delta;
+SHOW TABLES;
+CREATE OR REPLACE TEMP VIEW ones AS SELECT * FROM t WHERE id = 1;
+INSERT INTO t SELECT id + 10, v FROM ones UNION ALL SELECT id, name FROM parquet.`${folder}/people.parquet`;
+SELECT count(*) AS n FROM ones;
+DROP TABLE copy;
+DROP TABLE copy;
+CREATE TABLE copy (a int, b int) USING delta;
+-- safer
+INSERT INTO copy SELECT 1 AS b, 2 AS a;
+CREATE DATABASE ${db}_other;
+CREATE TABLE ${db}_other.t USING delta AS SELECT 1 AS id;
+DROP DATABASE ${db}_other;
+DROP DATABASE ${db}_other CASCADE;
+SHOW DATABASES LIKE '${db}*';
