@@ -139,7 +139,9 @@ def test_collated_table_is_read_only_and_not_skipped(deltactl: Deltactl, tmp_pat
     add = add_file(tmp_path / "t" / "a.parquet", s=["a", "b", "C"]) | {"stats": json.dumps(stats)}
     field = {"name": "s", "type": "string", "metadata": {"__COLLATIONS": {"s": "spark.UTF8_LCASE"}}}
     name = write_log(tmp_path / "t", [field], ["collations", "domainMetadata"], [add])
-    assert deltactl.sql(f"SELECT s FROM {name} WHERE s = 'b'").to_pylist() == [{"s": "b"}]
+    assert deltactl.sql(f"SELECT s FROM {name} WHERE CAST(s AS string) = 'b'").to_pylist() == [{"s": "b"}]
+    with pytest.raises(EngineError, match="UTF8_LCASE"):
+        deltactl.sql(f"SELECT s FROM {name} WHERE s = 'B'")
     with pytest.raises(EngineError, match="collations"):
         deltactl.sql(f"INSERT INTO {name} VALUES ('d')")
 
