@@ -62,43 +62,49 @@ func soleSource(from sql.Relation, like schema.Schema) (*sql.TableRef, schema.Sc
 	return nil, nil
 }
 
-// inlineSubqueries runs each IN (SELECT ...) of an unbound expression, which may be
-// nil, and puts the set of its values in its place. It shows each one's rows to read.
+// inlineSubqueries runs each subquery of an unbound expression, which may be nil, and
+// puts its value, or the set of them, in its place. It shows each one's rows to read.
 func inlineSubqueries(ctx context.Context, e *engine, condition *expr.Expr, resolve resolver, read func(batch.Stream)) (_ *expr.Expr, err error) {
 	inlined := expr.Rewrite(condition, func(in *expr.Expr) *expr.Expr {
 		if in.Op != expr.OpInQuery || err != nil {
 			return in
 		}
-		set := &expr.Expr{Op: expr.OpInSet, Args: in.Args, Pos: in.Pos}
-		set.Value, err = subqueryValues(ctx, e, in, resolve, read)
-		return set
+		query, result := in.Query.(*sql.Query), &expr.Expr{Op: expr.OpInSet, Args: in.Args, Pos: in.Pos}
+		if len(in.Args) == 0 {
+			query, result.Op = &sql.Query{Body: &sql.Select{Items: []sql.SelectItem{{Expr: in}}}}, expr.OpLiteral
+		}
+		var t schema.Type
+		if result.Value, t, err = subqueryValues(ctx, e, query, in.Pos, resolve, read); result.Op == expr.OpLiteral {
+			result.Type = t
+		}
+		return result
 	})
 	return inlined, err
 }
 
-func subqueryValues(ctx context.Context, e *engine, in *expr.Expr, resolve resolver, read func(batch.Stream)) (_ arrow.Array, err error) {
+func subqueryValues(ctx context.Context, e *engine, q *sql.Query, pos deltaerr.Position, resolve resolver, read func(batch.Stream)) (_ arrow.Array, t schema.Type, err error) {
 	defer batch.Recover(&err)
-	f, err := selectFrame(ctx, e, in.Query.(*sql.Query), resolve)
+	f, err := selectFrame(ctx, e, q, resolve)
 	if err != nil {
-		return nil, err
+		return nil, t, err
 	}
 	rows, err := f.Distinct().stream(ctx, e, nil)
 	if err != nil {
-		return nil, err
+		return nil, t, err
 	}
 	read(rows)
 	if len(rows.Schema) != 1 {
-		return nil, deltaerr.SubqueryWidth.At(in.Pos, "the subquery must have one column here, not %d; to match on several, use MERGE", len(rows.Schema))
+		return nil, t, deltaerr.SubqueryWidth.At(pos, "the subquery must have one column here, not %d; to match on several, use MERGE", len(rows.Schema))
 	}
 	values, size := []arrow.Array{batch.Nulls(rows.Schema[0].Type.Arrow(), 0)}, int64(0)
 	for b, err := range rows.Batches {
 		if err != nil {
-			return nil, err
+			return nil, t, err
 		}
 		if size += batch.Size(b); size > e.env.Memory.Limit()/4 {
-			return nil, deltaerr.MemoryLimit.At(in.Pos, "the subquery's values take over a quarter of the memory limit; use MERGE, which spills")
+			return nil, t, deltaerr.MemoryLimit.At(pos, "the subquery's values take over a quarter of the memory limit; use MERGE, which spills")
 		}
 		values = append(values, b.Column(0))
 	}
-	return batch.Concat(values), nil
+	return batch.Concat(values), rows.Schema[0].Type, nil
 }

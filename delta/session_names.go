@@ -117,6 +117,10 @@ func (x *execution) constant(e *expr.Expr, kind schema.Kind) (int64, error) {
 }
 
 func (x *execution) evaluate(e *expr.Expr) (arrow.Array, error) {
+	e, err := inlineSubqueries(x.ctx, x.engine, e, x.resolve, func(batch.Stream) {})
+	if err != nil {
+		return nil, err
+	}
 	bound, err := write.Scope(x.env, nil).Bind(e)
 	if err != nil {
 		return nil, err

@@ -184,6 +184,22 @@ func TestSQLRacersWithOneTransactionIDCommitOnce(t *testing.T) {
 	}
 }
 
+func TestSQLSubqueryStandsForAValue(t *testing.T) {
+	s := newSQLTest(t)
+	s.want("create table raw as select id from range(5); create table t (id bigint); select (select max(id) from t), (select id from t limit 1), (select 7)", "NULL, NULL, 7")
+	const load = "insert into t select * from raw where id > (select coalesce(max(id), -1) from t)"
+	s.want(load, "5, 5, 1")
+	s.want("insert into raw values (8); "+load, "1, 1, 2")
+	s.want("select id % 2, sum(id) - (select min(id) + 1 from t) from t group by 1 having count(*) > (select 2)", "0, 13")
+	s.want("select count(*) from t where (select max(id) = 8 from t)", "6")
+	s.want("update t set id = (select count(*) from raw) where id = (select max(id) from t); select max(id) from t", "6")
+	s.want("delete from t where id < (select id from raw where false limit 1)", "0, 3")
+	s.want("restore t to version as of (select max(version) - 1 from (describe history t)); select max(id) from t", "8")
+	s.fails("select (select id from t)", deltaerr.UnsupportedFeature)
+	s.fails("delete from t where id = (select id from raw)", deltaerr.UnsupportedFeature)
+	s.fails("select (select 1, 2)", deltaerr.SubqueryWidth)
+}
+
 func TestSQLValuesKeepTheirText(t *testing.T) {
 	s := newSQLTest(t)
 	s.want(`create table t (code string, price decimal(4,2), day date);

@@ -37,7 +37,9 @@ const printedValues = 10
 func (e *Expr) level() int {
 	switch e.Op {
 	case OpInSet, OpInQuery:
-		return levelCompare
+		if len(e.Args) > 0 {
+			return levelCompare
+		}
 	case OpCast:
 		if e.implicit {
 			return e.Args[0].level()
@@ -139,8 +141,11 @@ func (p *printer) expr(e *Expr, level int) {
 	case OpInSet:
 		p.set(e)
 	case OpInQuery:
-		p.expr(e.Args[0], levelBitOr)
-		p.WriteString(" IN (SELECT ...)")
+		if len(e.Args) > 0 {
+			p.expr(e.Args[0], levelBitOr)
+			p.WriteString(" IN ")
+		}
+		p.WriteString("(SELECT ...)")
 	case OpStar:
 		if len(e.Path) > 0 {
 			p.WriteString(e.Path.String() + ".")

@@ -36,7 +36,8 @@ const (
 	// OpInSet is Args[0] IN the elements of Value, which have its type and are
 	// sorted and distinct. A NULL, if there is one, is last. See [InSet].
 	OpInSet
-	// OpInQuery is Args[0] IN the rows of Query. The planner replaces it.
+	// OpInQuery is Args[0] IN the rows of Query or, with no Args, the one value of
+	// Query. The planner replaces it.
 	OpInQuery
 	// OpStar is * or Path.*, in a select list or count(*).
 	OpStar

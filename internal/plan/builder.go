@@ -79,7 +79,7 @@ func withFields(e *expr.Expr, fields schema.Path, pos deltaerr.Position) *expr.E
 	return e
 }
 
-// bind finishes a resolved expression. For each IN (SELECT ...) in it, a join
+// bind finishes a resolved expression. For each subquery in it, a join
 // gives r's node one more column.
 func (b Builder) bind(r *Relation, e *expr.Expr) (_ *expr.Expr, err error) {
 	e = expr.Rewrite(e, func(in *expr.Expr) *expr.Expr {
@@ -117,7 +117,7 @@ func (b Builder) where(r Relation, condition *expr.Expr) (_ Relation, err error)
 		if contains(term, isSubquery) {
 			r, pending = r.over(newFilter(r.node, pending...)), nil
 		}
-		if isSubquery(term) {
+		if isSubquery(term) && len(term.Args) > 0 {
 			r, err = b.joinSubquery(r, term, exec.LeftSemi)
 		} else if term, err = b.bind(&r, term); err == nil {
 			term, err = b.scope().BindCondition(term)

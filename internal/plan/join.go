@@ -55,7 +55,7 @@ func (b Builder) joinCondition(both Relation, on *expr.Expr, using [][2]column) 
 		return nil, nil
 	}
 	if contains(on, isSubquery) {
-		return nil, deltaerr.UnsupportedFeature.At(on.Pos, "IN (SELECT ...) in a join's condition is not supported; filter that side in a subquery")
+		return nil, deltaerr.UnsupportedFeature.At(on.Pos, "a subquery in a join's condition is not supported; filter that side in a subquery")
 	}
 	on, err := b.resolve(both, on, nil)
 	if err == nil {
@@ -97,7 +97,8 @@ func (b Builder) mergeUsing(r Relation, kind exec.JoinKind, using [][2]column) (
 }
 
 // joinSubquery applies "value IN (SELECT ...)" to r as a semi join, or as an
-// Existence join that adds the answer as a last column.
+// Existence join that adds the answer as a last column. So does a subquery that
+// stands for a value.
 func (b Builder) joinSubquery(r Relation, in *expr.Expr, kind exec.JoinKind) (Relation, error) {
 	inner := b
 	inner.outer = r
@@ -106,6 +107,9 @@ func (b Builder) joinSubquery(r Relation, in *expr.Expr, kind exec.JoinKind) (Re
 		return Relation{}, err
 	}
 	values := in.Args
+	if len(values) == 0 {
+		return joinValue(r, sub, in.Pos)
+	}
 	if tuple := values[0]; tuple.Op == expr.OpCall && tuple.Name == "struct" && len(sub.columns) > 1 {
 		values = tuple.Args
 	}
@@ -128,6 +132,36 @@ func (b Builder) joinSubquery(r Relation, in *expr.Expr, kind exec.JoinKind) (Re
 	}
 	r = r.over(newJoin(j, r.node, sub.node))
 	return r, checkSize(r)
+}
+
+// joinValue gives r's node the one value of sub, or NULL if it has no row, as a
+// last column.
+func joinValue(r, sub Relation, pos deltaerr.Position) (Relation, error) {
+	if len(sub.columns) != 1 {
+		return Relation{}, deltaerr.SubqueryWidth.At(pos, "a subquery that stands for a value must have one column, not %d", len(sub.columns))
+	}
+	if !atMostOneRow(sub.node) {
+		return Relation{}, deltaerr.UnsupportedFeature.At(pos, "a subquery that stands for a value must be sure to have one row; use an aggregate such as max, or LIMIT 1")
+	}
+	r = r.over(newJoin(join{kind: exec.LeftOuter}, r.node, sub.output()))
+	return r, checkSize(r)
+}
+
+func atMostOneRow(n *node) bool {
+	switch op := n.op.(type) {
+	case *aggregate:
+		return len(op.keys) == 0 || atMostOneRow(n.inputs[0])
+	case *limit:
+		return op.count <= 1 || atMostOneRow(n.inputs[0])
+	case *project, *filter, *sort:
+		return atMostOneRow(n.inputs[0])
+	case *join:
+		return op.kind != exec.FullOuter && atMostOneRow(n.inputs[0]) && (op.kind > exec.FullOuter || atMostOneRow(n.inputs[1]))
+	case *sourceScan:
+		literal, ok := op.source.(rows)
+		return ok && len(literal.batches) == 1 && literal.batches[0].NumRows() == 1
+	}
+	return false
 }
 
 // commonKey converts two expressions to one type.

@@ -25,7 +25,7 @@ func (p *parser) primary() *expr.Expr {
 	start := p.peek()
 	switch {
 	case p.opensQuery(p.at):
-		p.unsupported("a subquery outside FROM and IN")
+		return &expr.Expr{Op: expr.OpInQuery, Query: p.parenQuery(), Pos: start.pos()}
 	case p.sees("EXISTS") && p.opensQuery(p.at+1):
 		p.unsupported("EXISTS (use IN, or a semi or anti join)")
 	case p.seesInterval():
