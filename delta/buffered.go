@@ -73,7 +73,7 @@ func NewBufferedWriter[T any](ctx context.Context, table *Table, opts BufferOpti
 		return nil, err
 	}
 	w := &BufferedWriter[T]{table: table, options: opts, encoder: encoder, requests: make(chan *Receipt), stopped: make(chan struct{})}
-	if _, err := write.Preview(ctx, table.env, table.log, encoder.Schema(), w.saveOptions()); err != nil {
+	if _, err := write.Preview(ctx, table.env, table.log, batch.Stream{Schema: encoder.Schema()}, w.saveOptions()); err != nil {
 		return nil, err
 	}
 	buffers := make(chan []*Receipt)

@@ -110,11 +110,9 @@ func (t *Table) Write(ctx context.Context, rows *Frame, opts WriteOptions) (Writ
 	if err != nil {
 		return WriteResult{}, err
 	}
-	var where *expr.Expr
-	if opts.ReplaceWhere != "" {
-		if where, err = sql.ParseExpr(opts.ReplaceWhere, opts.Args...); err != nil {
-			return WriteResult{}, err
-		}
+	where, err := opts.replaceWhere()
+	if err != nil {
+		return WriteResult{}, err
 	}
 	return inOnePass(ctx, rows, func(ctx context.Context) (WriteResult, error) {
 		source, err := t.sourceFor(ctx, rows, options)
@@ -134,21 +132,44 @@ func (t *Table) save(ctx context.Context, source batch.Stream, replaceWhere *exp
 	return writeResultOf(result.Result), err
 }
 
-// PreviewWrite returns the schema that Write would leave, and writes nothing.
+// replaceWhere returns nil if there is no such condition.
+func (o WriteOptions) replaceWhere() (*expr.Expr, error) {
+	if o.ReplaceWhere == "" {
+		return nil, nil
+	}
+	return sql.ParseExpr(o.ReplaceWhere, o.Args...)
+}
+
+// PreviewWrite returns the schema that Write would leave, and writes nothing. It
+// reads all of rows, and fails as Write would on one that does not fit the table.
 func (t *Table) PreviewWrite(ctx context.Context, rows *Frame, opts WriteOptions) (schema.Schema, error) {
 	options, err := t.saveOptions(opts)
 	if err != nil {
 		return nil, err
 	}
-	source, err := t.sourceFor(ctx, rows, options)
+	where, err := opts.replaceWhere()
 	if err != nil {
 		return nil, err
 	}
-	layout, err := write.Preview(ctx, t.env, t.log, source.Schema, options)
-	if err != nil {
-		return nil, err
-	}
-	return layout.Schema, nil
+	return inOnePass(ctx, rows, func(ctx context.Context) (schema.Schema, error) {
+		source, err := t.sourceFor(ctx, rows, options)
+		if err != nil {
+			return nil, err
+		}
+		checked, err := write.Preview(ctx, t.env, t.log, source, options)
+		if err != nil {
+			return nil, err
+		}
+		if where != nil {
+			checked.Batches = merge.PreviewReplaceWhere(t.env, checked, where, options)
+		}
+		for _, err := range checked.Batches {
+			if err != nil {
+				return nil, err
+			}
+		}
+		return checked.Schema, nil
+	})
 }
 
 // sourceFor opens rows so that text is parsed as the types it will be stored in.

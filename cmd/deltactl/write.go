@@ -38,7 +38,7 @@ types that hold every value, and an existing one has text parsed as its own.`,
 	flags.BoolVar(&opts.OverwriteSchema, "overwrite-schema", false, "on overwrite, replace the schema and partitioning too")
 	flags.StringVar(&opts.ReplaceWhere, "replace-where", "", "on overwrite, replace only the rows that meet this `condition`")
 	flags.BoolVar(&opts.DynamicPartitions, "dynamic-partitions", false, "on overwrite, replace only the partitions that receive rows")
-	dryRun := flags.Bool("dry-run", false, "print the schema that the table would have, and write nothing")
+	dryRun := flags.Bool("dry-run", false, "check every row and print the schema that would result, but write nothing")
 	addCommitFlags(cmd, &opts.CommitOptions)
 	input := addInputFlags(cmd)
 

@@ -173,8 +173,8 @@ func notTrue(e *expr.Expr) *expr.Expr {
 // ReplaceWhere deletes the rows that meet an unbound condition and adds new
 // ones, which must all meet it, in one commit. It creates a missing table.
 func ReplaceWhere(ctx context.Context, e *env.Env, log *txlog.Log, in batch.Stream, where *expr.Expr, opts write.SaveOptions) (write.Result, error) {
-	if opts.Mode != write.Overwrite || opts.OverwriteSchema || opts.Replace || opts.DynamicPartitions {
-		return write.Result{}, deltaerr.InvalidArgument.Errorf("--replace-where (ReplaceWhere) needs --mode overwrite (Overwrite), and goes with neither overwriting the schema nor dynamic partitions")
+	if err := checkReplaceOptions(opts); err != nil {
+		return write.Result{}, err
 	}
 	src := newSource(e, in)
 	defer src.close()
@@ -217,6 +217,39 @@ func ReplaceWhere(ctx context.Context, e *env.Env, log *txlog.Log, in batch.Stre
 	return result, err
 }
 
+func checkReplaceOptions(opts write.SaveOptions) error {
+	if opts.Mode != write.Overwrite || opts.OverwriteSchema || opts.Replace || opts.DynamicPartitions {
+		return deltaerr.InvalidArgument.Errorf("--replace-where (ReplaceWhere) needs --mode overwrite (Overwrite), and goes with neither overwriting the schema nor dynamic partitions")
+	}
+	return nil
+}
+
+// PreviewReplaceWhere takes the rows of [write.Preview], and fails where
+// [ReplaceWhere] would refuse them.
+func PreviewReplaceWhere(e *env.Env, in batch.Stream, where *expr.Expr, opts write.SaveOptions) batch.Seq {
+	if err := checkReplaceOptions(opts); err != nil {
+		return batch.Fail(err)
+	}
+	return within(write.Scope(e, in.Schema), in.Batches, where)
+}
+
+// within passes on rows, and fails at one that does not meet an unbound condition.
+func within(scope expr.Scope, in batch.Seq, where *expr.Expr) batch.Seq {
+	outside, err := scope.BindCondition(notTrue(where))
+	if err != nil {
+		return batch.Fail(err)
+	}
+	return batch.Map(in, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+		strays, err := expr.Filter(outside, b)
+		if err != nil || len(strays) == 0 {
+			return b, err
+		}
+		columns := expr.Columns(outside)
+		return nil, deltaerr.ReplaceWhereMismatch.Errorf("a new row (%s) does not meet the condition %s; filter the rows, or widen the condition",
+			describe(scope.Schema.Select(columns), batch.Project(b, columns).Columns(), int(strays[0])), where)
+	})
+}
+
 // schemaOf returns the schema of a table, which for a missing one is its target's.
 func schemaOf(snap *txlog.Snapshot, target write.Target) schema.Schema {
 	if snap == nil {
@@ -229,22 +262,9 @@ func schemaOf(snap *txlog.Snapshot, target write.Target) schema.Schema {
 func (a *applier) insertWhere(in batch.Seq, where *expr.Expr) error {
 	scope := write.Scope(a.env, a.after)
 	scope.Now = a.now
-	outside, err := scope.BindCondition(notTrue(where))
-	if err != nil {
-		return err
-	}
-	for b, err := range batch.Map(in, a.checked) {
+	for b, err := range within(scope, batch.Map(in, a.checked), where) {
 		if err != nil {
 			return err
-		}
-		strays, err := expr.Filter(outside, b)
-		if err != nil {
-			return err
-		}
-		if len(strays) > 0 {
-			columns := expr.Columns(outside)
-			return deltaerr.ReplaceWhereMismatch.Errorf("a new row (%s) does not meet the condition %s; filter the rows, or widen the condition",
-				describe(a.after.Select(columns), batch.Project(b, columns).Columns(), int(strays[0])), where)
 		}
 		if err := a.insert(b); err != nil {
 			return err

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
@@ -87,17 +89,36 @@ func Save(ctx context.Context, e *env.Env, log *txlog.Log, source batch.Stream, 
 	return SaveResult{result, s.target.MappedFor}, nil
 }
 
-// Preview returns the layout that Save would leave, without reading or writing rows.
-func Preview(ctx context.Context, e *env.Env, log *txlog.Log, data schema.Schema, opts SaveOptions) (*txlog.Layout, error) {
+// Preview returns the rows that Save would write, in the schema that it would
+// leave. They fail where Save would, and nothing is written.
+func Preview(ctx context.Context, e *env.Env, log *txlog.Log, source batch.Stream, opts SaveOptions) (batch.Stream, error) {
 	snap, err := latest(ctx, log)
 	if err = cmp.Or(opts.validate(), err); err != nil {
-		return nil, err
+		return batch.Stream{}, err
 	}
 	if snap != nil && opts.Mode == Ignore {
-		return snap.Layout(), nil
+		return batch.Stream{Schema: snap.Layout().Schema, Batches: func(func(arrow.RecordBatch, error) bool) {}}, nil
 	}
-	target, err := opts.Target(e, log, snap, data)
-	return target.Layout, err
+	target, err := opts.Target(e, log, snap, source.Schema)
+	if err != nil {
+		return batch.Stream{}, err
+	}
+	filler, err := NewFiller(e, target.Layout)
+	if err != nil {
+		return batch.Stream{}, err
+	}
+	rules, err := NewRules(At(e, filler.now), target.Layout)
+	if err != nil {
+		return batch.Stream{}, err
+	}
+	checked := batch.Map(filler.Conform(source, opts.fitOptions().CastMode()), func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+		columns, rows := slices.Clone(b.Columns()), int(b.NumRows())
+		if err := rules.Enforce(columns, rows); err != nil {
+			return nil, err
+		}
+		return batch.Like(b, columns, rows), nil
+	})
+	return batch.Stream{Schema: target.Layout.Schema, Batches: checked}, nil
 }
 
 // Target returns the table that saving rows of data to snap would leave.

@@ -222,8 +222,8 @@ func TestUnknownFeaturesAreRefusedByName(t *testing.T) {
 
 func TestPreviewWritesNothing(t *testing.T) {
 	table := tt.New(t).Create("(a int)")
-	layout := tt.Must(write.Preview(t.Context(), table.Env, table.Log, tt.Rows(t, "b date", `[]`).Schema, evolve))(t)
-	tt.Same(t, "schema", layout.Schema.String(), "a int, b date")
+	rows := tt.Must(write.Preview(t.Context(), table.Env, table.Log, tt.Rows(t, "b date", `[]`), evolve))(t)
+	tt.Same(t, "schema", rows.Schema.String(), "a int, b date")
 	tt.Same(t, "version", table.Snapshot().Version(), 0)
 }
 
