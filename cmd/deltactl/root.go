@@ -221,11 +221,12 @@ func (a *app) onTable(cmd *cobra.Command, work func(ctx context.Context, t *delt
 func argsAsInUse(cmd *cobra.Command, args []string) error {
 	usage, _, _ := strings.Cut(cmd.Use, "--")
 	names := strings.Fields(strings.TrimRight(usage, "([ "))[1:]
+	example, _, _ := strings.Cut(cmd.Example, "\n")
 	if n := len(args); n < len(names) && names[n][0] != '[' {
-		return usagef("%s is missing, as in:\n%s", strings.TrimSuffix(names[n], "..."), strings.SplitN(cmd.Example, "\n", 2)[0])
+		return usagef("%s is missing, as in:\n%s", strings.TrimSuffix(names[n], "..."), example)
 	}
 	if len(args) > len(names) && !strings.Contains(usage, "...") {
-		return usagef("%q is one argument too many; put quotes around text that has spaces", args[len(names)])
+		return usagef("%q is one argument too many; put quotes around text that has spaces, and give the rest with flags, as in:\n%s", args[len(names)], example)
 	}
 	return nil
 }

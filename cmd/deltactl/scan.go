@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +17,7 @@ func (a *app) scanCommand() *cobra.Command {
 		Short: "Print or export a table's rows",
 		Example: `  deltactl scan silver.orders --limit 10
   deltactl scan silver.orders --columns order_id,amount --where "day = '2024-03-01'"
+  deltactl scan sales --where '` + "`Price (EUR)`" + ` > 100'
   deltactl scan silver.orders --version 3 --output orders.parquet
   deltactl scan silver.orders --where "order_id = 'A-1042'" --explain`,
 		SuggestFor: []string{"read", "show", "cat", "head", "export"},
@@ -37,6 +40,9 @@ func (a *app) scanCommand() *cobra.Command {
 		}
 		rows := t.Read(at)
 		if *where != "" {
+			if err := adviseBackticks(ctx, rows, *where); err != nil {
+				return err
+			}
 			rows = rows.Where(*where)
 		}
 		if rows, err = selectColumns(ctx, rows, columns); err != nil {
@@ -71,4 +77,24 @@ func selectColumns(ctx context.Context, rows *delta.Frame, items []string) (*del
 		}
 	}
 	return rows.Select(items...), err
+}
+
+// adviseBackticks explains a condition that fails to bind, if it holds a name such
+// as Order Date without the backticks that SQL needs.
+func adviseBackticks(ctx context.Context, rows *delta.Frame, condition string) error {
+	s, err := rows.Schema(ctx)
+	if err != nil {
+		return err
+	}
+	lower := strings.ToLower(condition)
+	for _, f := range s {
+		quoted := schema.Quote(f.Name)
+		if !strings.Contains(lower, strings.ToLower(f.Name)) || strings.Contains(lower, strings.ToLower(quoted)) {
+			continue
+		}
+		if _, err := rows.Where(condition).Schema(ctx); err != nil {
+			return fmt.Errorf("%w\nWrite the column as %s, with backticks, inside the shell's single quotes", err, quoted)
+		}
+	}
+	return nil
 }
