@@ -37,6 +37,8 @@ type FileOptions struct {
 	DateFormat string
 	// Nulls are more spellings of NULL, for columns of any type.
 	Nulls []string
+	// Units are dropped from before or after numbers, as "$" is from $5. With "%", 5% is 5.
+	Units []string
 
 	// Delimiter is one character, or "tab". It and the rest apply to CSV.
 	Delimiter string
@@ -53,6 +55,10 @@ type FileOptions struct {
 	PadRows bool
 	// Totals is "skip" or "keep", for a last row that looks like totals.
 	Totals string
+	// UnitsRow is "skip" or "keep", for a row below the header that looks like units.
+	UnitsRow string
+	// RepeatedHeaders is "skip" or "keep", for rows that repeat the header, as in joined files.
+	RepeatedHeaders string
 }
 
 // ReadFiles returns the rows of files, folders or patterns such as logs/*.csv,
@@ -66,6 +72,7 @@ func ReadFiles(opts FileOptions, locations ...string) *Frame {
 		Format: fileformat.Format(opts.Format), Encoding: opts.Encoding, DecimalMark: opts.DecimalMark,
 		DateFormat: opts.DateFormat, Nulls: slices.Clone(opts.Nulls), Delimiter: opts.Delimiter, HeaderLine: opts.HeaderLine,
 		NoHeader: opts.NoHeader, NoQuotes: opts.NoQuotes, Trim: opts.Trim, PadRows: opts.PadRows, Totals: opts.Totals,
+		Units: slices.Clone(opts.Units), UnitsRow: opts.UnitsRow, RepeatedHeaders: opts.RepeatedHeaders,
 	}
 	if opts.Stdin != nil {
 		options.Stdin = &fileformat.Stream{Reader: opts.Stdin}

@@ -92,14 +92,19 @@ func addInputFlags(cmd *cobra.Command) *delta.FileOptions {
 	flags.StringVar(&o.DecimalMark, "decimal-mark", "", "`character` before a fraction: . or ,")
 	flags.StringVar(&o.DateFormat, "date-format", "", "`pattern` that orders day, month and year, such as dd/MM/yyyy, or serial")
 	flags.StringArrayVar(&o.Nulls, "null", nil, "more `text` that means NULL; may be repeated")
+	flags.StringArrayVar(&o.Units, "unit", nil, "`text` to drop from beside numbers, such as $ or kg; may be repeated")
 	flags.IntVar(&o.HeaderLine, "header-line", 0, "`number` of the header's line; those above it are skipped")
 	flags.BoolVar(&o.NoHeader, "no-header", false, "there is no header; take the names from --schema or the table")
 	flags.BoolVar(&o.NoQuotes, "no-quotes", false, "read quotes as any other character")
 	flags.BoolVar(&o.Trim, "trim", false, "drop the spaces around text")
 	flags.BoolVar(&o.PadRows, "pad-rows", false, "read the fields that a short row lacks as NULL")
 	flags.StringVar(&o.Totals, "totals", "", "`choice` for a last row that looks like totals: skip or keep")
+	flags.StringVar(&o.UnitsRow, "units-row", "", "`choice` for a row of units below the header: skip or keep")
+	flags.StringVar(&o.RepeatedHeaders, "repeated-headers", "", "`choice` for rows that repeat the header: skip or keep")
 	completeWith(cmd, "input-format", "csv", "tsv", "json", "jsonl", "parquet", "arrow")
-	completeWith(cmd, "totals", "skip", "keep")
+	for _, flag := range []string{"totals", "units-row", "repeated-headers"} {
+		completeWith(cmd, flag, "skip", "keep")
+	}
 	return o
 }
 

@@ -145,6 +145,8 @@ func (v *validity) reject(c *chunk, x cell, reason error) error {
 		hint = "if it counts days, as spreadsheets do, pass --date-format serial"
 	case k.IsTemporal():
 		hint = "mend the value, or pass --date-format, or --null if it means NULL"
+	case k.IsNumeric() && unitOf(view(c.bytes(x))) != "":
+		hint = unitAdvice(view(c.bytes(x)))
 	case k == schema.Binary:
 		hint = "binary values are written in base64"
 	case k >= schema.Variant:

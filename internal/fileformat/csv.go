@@ -272,6 +272,12 @@ func (t *csvCutter) cut() (rows int, err error) {
 		if first := t.data[start]; (first <= '"' || first == d.delimiter) && d.extent(t.chunk, t.row) == 0 {
 			continue
 		}
+		if t.file.repeatsHeader(t.data[start : t.size+1]) {
+			if t.file.settings.RepeatedHeaders == "skip" {
+				continue
+			}
+			return 0, t.faultf(deltaerr.AmbiguousInput, start, "the row repeats the header, as when files are joined; pass --repeated-headers skip to leave such rows out, or --repeated-headers keep if they are data")
+		}
 		if len(t.row) != len(columns) {
 			if err := t.fitRow(start); err != nil {
 				return 0, err

@@ -61,6 +61,9 @@ func (f *textFile) readHeader(c *chunk) error {
 			d.delimiter = line[4]
 		}
 	}
+	if f.fenced = bytes.HasPrefix(c.data, []byte(fence)); f.fenced {
+		at = skipLines(c.data[:c.size], 1)
+	}
 	if s.HeaderLine > 1 {
 		at = skipLines(c.data[:c.size], s.HeaderLine-1)
 	}
@@ -89,7 +92,13 @@ func (f *textFile) readHeader(c *chunk) error {
 		}
 	}
 	f.start = int64(rows[0].end)
-	return f.nameByHeader(c, rows[0])
+	if err := f.nameByHeader(c, rows[0]); err != nil {
+		return err
+	}
+	if f.named > 1 && s.RepeatedHeaders != "keep" {
+		f.headerRow = strings.TrimRight(string(c.data[rows[0].start:rows[0].end]), "\r\n")
+	}
+	return f.skipUnits(c, rows[1:])
 }
 
 func skipLines(text []byte, lines int) (at int) {
@@ -270,46 +279,5 @@ func (f *textFile) nameTheRest(c *chunk, at int, taken map[string]bool) error {
 		}
 		f.header[i], f.unnamed = name, append(f.unnamed, i)
 	}
-	return nil
-}
-
-// isTotalLabel reports whether s is what spreadsheets call a row of sums.
-func isTotalLabel(s string) bool {
-	if len(s) < 3 || len(s) > 16 {
-		return false
-	}
-	s = strings.TrimSuffix(s, ":")
-	return slices.ContainsFunc([]string{"total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "totaal"},
-		func(label string) bool { return strings.EqualFold(s, label) })
-}
-
-// cutTotals looks at the file's last row. One of a label and numbers would be
-// counted twice if loaded and lost if not, so the user must say which it is.
-func (f *textFile) cutTotals(c *chunk) error {
-	d := &f.dialect
-	if f.settings.Totals == "keep" {
-		return nil
-	}
-	end := len(bytes.TrimRight(c.data[:c.size], d.blanks()))
-	start := lastLineEnd(c.data[:end])
-	// The end of a quoted field of several lines has an odd number of quotes.
-	if !d.noQuotes && bytes.Count(c.data[start:end], []byte{'"'})%2 == 1 {
-		return nil
-	}
-	rows, _ := d.sample(c, start)
-	if len(rows) == 0 || rows[0].filled < 2 {
-		return nil
-	}
-	row := rows[0]
-	label := slices.IndexFunc(row.values, func(v string) bool { return v != "" })
-	if !isTotalLabel(row.values[label]) || row.cells[label].kind() == quoted && !d.quotedHeader ||
-		slices.ContainsFunc(row.values[label+1:], func(v string) bool { return v != "" && kindOf(v) != isNumber && !hasUnit(v) }) {
-		return nil
-	}
-	if f.settings.Totals != "skip" {
-		return c.faultf(deltaerr.AmbiguousInput, start, "the last row, %q, looks like totals; pass --totals skip to leave it out, or --totals keep if it is data", excerpt(string(c.data[start:end])))
-	}
-	c.dropMoves()
-	c.truncate(start)
 	return nil
 }

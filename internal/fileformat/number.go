@@ -56,6 +56,19 @@ func readNumeral(scratch []byte, s string, mark byte) (n numeral, ok bool) {
 	return n, s == "" && n.whole+n.scale > 0
 }
 
+// withoutUnit drops one of the style's units from before or after the digits of
+// s, as in $5, -$5, (5 €) and 5%.
+func (st style) withoutUnit(s string) string {
+	for _, unit := range st.units {
+		before, after, found := strings.Cut(s, unit)
+		before, after = strings.TrimSpace(before), strings.TrimSpace(after)
+		if found && (strings.Trim(before, "+-−(") == "" || strings.Trim(after, "-)") == "") && kindOf(before+after) == isNumber {
+			return before + after
+		}
+	}
+	return s
+}
+
 // cutSign also knows the typographic minus, and the accountant's (12) and 12-.
 func cutSign(s string) (rest string, negative, unusual bool) {
 	n := len(s)

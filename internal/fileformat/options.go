@@ -32,12 +32,14 @@ type Options struct {
 	DecimalMark string
 	DateFormat  string
 	Nulls       []string
+	Units       []string
 	HeaderLine  int
 	NoHeader    bool
 	NoQuotes    bool
 	Trim        bool
 	PadRows     bool
-	Totals      string
+
+	Totals, UnitsRow, RepeatedHeaders string
 
 	// chunkBytes lets tests cut small inputs into many chunks.
 	chunkBytes int
@@ -60,6 +62,7 @@ type settings struct {
 type style struct {
 	mark  byte // the decimal mark, or 0 if it is not known
 	dates dateStyle
+	units []string // what may stand beside a number
 }
 
 func (o Options) check(zone *time.Location) (*settings, error) {
@@ -89,9 +92,17 @@ func (o Options) check(zone *time.Location) (*settings, error) {
 	default:
 		return nil, deltaerr.InvalidArgument.Errorf("the decimal mark is %q; it must be . or ,", o.DecimalMark)
 	}
-	if !slices.Contains([]string{"", "skip", "keep"}, o.Totals) {
-		return nil, deltaerr.InvalidArgument.Errorf("totals is %q; it must be skip or keep", o.Totals)
+	for _, c := range [][2]string{{"totals", o.Totals}, {"units-row", o.UnitsRow}, {"repeated-headers", o.RepeatedHeaders}} {
+		if flag, choice := c[0], c[1]; choice != "" && choice != "skip" && choice != "keep" {
+			return nil, deltaerr.InvalidArgument.Errorf("%s is %q; it must be skip or keep", flag, choice)
+		}
 	}
+	for _, unit := range o.Units {
+		if strings.Trim(unit, "0123456789+-(),.' ") == "" || isDigit(unit[0]) {
+			return nil, deltaerr.InvalidArgument.Errorf("the unit %q could be part of a number; give one such as $, EUR or %%", unit)
+		}
+	}
+	s.style.units = o.Units
 	if o.HeaderLine < 0 {
 		return nil, deltaerr.InvalidArgument.Errorf("the header line is %d; lines count from 1", o.HeaderLine)
 	}

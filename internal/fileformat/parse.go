@@ -35,7 +35,7 @@ func (p *parser) numeral(s string, kind cellKind) (numeral, bool) {
 	if kind == literal || mark == 0 {
 		mark = '.'
 	}
-	return readNumeral(p.scratch[:], s, mark)
+	return readNumeral(p.scratch[:], p.style.withoutUnit(s), mark)
 }
 
 func (p *parser) decimal(s string, kind cellKind) (decimal128.Num, error) {

@@ -1,10 +1,12 @@
 package fileformat
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/deltastore/deltastore/internal/scalar"
 )
@@ -203,7 +205,7 @@ func (p *profile) classify(s string, fixed style) traits {
 			}
 		}
 	}
-	if t := p.classifyNumber(s, fixed.mark); t != 0 {
+	if t := p.classifyNumber(fixed.withoutUnit(s), fixed.mark); t != 0 {
 		return t
 	}
 	if t := classifyDate(s, fixed.dates); t != 0 {
@@ -346,14 +348,25 @@ func kindOf(s string) traits {
 	return p.classify(scalar.Trim(s), style{}) & valueKinds
 }
 
-// hasUnit reports whether s is a number with a currency, a percent sign or a
-// short unit beside it.
-func hasUnit(s string) bool {
-	number := strings.TrimFunc(s, func(r rune) bool { return unicode.Is(unicode.Sc, r) || r == '%' })
-	if before, unit, ok := strings.Cut(s, " "); ok && number == s && len(unit) <= 3 {
-		number = before
+// unitOf returns the currency, percent sign or short unit that stands beside a
+// number, or "" if s is anything else.
+func unitOf(s string) string {
+	var unit string
+	if i := strings.IndexFunc(s, func(r rune) bool { return unicode.Is(unicode.Sc, r) || r == '%' }); i >= 0 {
+		_, size := utf8.DecodeRuneInString(s[i:])
+		unit = s[i : i+size]
+	} else if i := strings.LastIndexByte(s, ' '); i >= 0 && len(s)-i <= 4 && kindOf(s[i:]) != isNumber {
+		unit = s[i+1:]
 	}
-	return number != s && kindOf(number) == isNumber
+	if unit == "" || (style{units: []string{unit}}).withoutUnit(s) == s {
+		return ""
+	}
+	return unit
+}
+
+// unitAdvice says how to read a value that has a unit.
+func unitAdvice(value string) string {
+	return fmt.Sprintf("pass --unit '%s' to read the number without its unit", unitOf(value))
 }
 
 // excerpt shortens a value for a message.

@@ -199,7 +199,9 @@ func remark(c, final *column) note {
 	case kind.IsNumeric() && total.whole == 5 && namesDate(c.name):
 		return note{-1, fmt.Sprintf("column %s is read as numbers; if they count days, as spreadsheets do, pass --date-format serial and give it a date type with --schema", path)}
 	case kind != schema.String:
-	case misfit.value != "" && (looksTyped || hasUnit(misfit.value)):
+	case unitOf(misfit.value) != "":
+		return note{misfit.offset, fmt.Sprintf("column %s is read as text, because of %q; %s", path, misfit.value, unitAdvice(misfit.value))}
+	case misfit.value != "" && looksTyped:
 		return note{misfit.offset, fmt.Sprintf("column %s is read as text, because of %q", path, misfit.value)}
 	case total.traits&quotedText != 0 && total.misfits == 0:
 		return note{-1, fmt.Sprintf("column %s is read as text, because its values are in quotes; pass --schema to choose another type", path)}

@@ -42,6 +42,10 @@ type textFile struct {
 	unnamed []int
 	// anyBare tells that some field has no quotes, and emptyIsNull that even NULL has them.
 	anyBare, emptyIsNull bool
+	// headerRow is the header as it is written, if rows that repeat it are looked for.
+	headerRow string
+	// fenced tells that the first line opens a block of Markdown.
+	fenced bool
 	// sampled tells that the survey stopped before the end.
 	sampled bool
 
@@ -297,6 +301,7 @@ func (c *chunk) cutter(root *column, frozen bool) (cutter, error) {
 		return &jsonCutter{chunk: c, root: root, text: c.data[:c.size+1], frozen: frozen}, nil
 	}
 	if c.last {
+		c.file.cutFence(c)
 		if err := c.file.cutTotals(c); err != nil {
 			return nil, err
 		}

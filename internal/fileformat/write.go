@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -178,7 +179,7 @@ func (c csvWriter) rows(e *encoder, b arrow.RecordBatch, s schema.Schema) ([]byt
 	for i, f := range s {
 		fields[i] = orElse(b.Column(i), "", c.field(e.text(b.Column(i), f.Type), f.Type.Kind))
 	}
-	text := make([]byte, 0, batch.Size(b)+b.NumRows()*b.NumCols())
+	text, header := make([]byte, 0, batch.Size(b)+b.NumRows()*b.NumCols()), c.header(s)
 	for row := range int(b.NumRows()) {
 		start := len(text)
 		for i, field := range fields {
@@ -191,6 +192,10 @@ func (c csvWriter) rows(e *encoder, b arrow.RecordBatch, s schema.Schema) ([]byt
 			text = append(append(text[:start], nullRow...), bytes.Repeat([]byte{c.delimiter}, commas)...)
 		}
 		text = append(text, c.lineEnd...)
+		// Quotes keep a row that spells the names from being taken for a second header.
+		if bytes.Equal(text[start:], header) && len(s) > 1 && header[0] != '"' {
+			text = slices.Insert(slices.Insert(text, start+len(s[0].Name), '"'), start, '"')
+		}
 	}
 	return text, e.err
 }
@@ -213,7 +218,8 @@ func (c csvWriter) appendField(dst, text []byte, isString bool) []byte {
 	if c.excel && looksLikeFormula(view(text)) {
 		text = append([]byte{'\''}, text...)
 	}
-	quote := len(text) == 0 || text[0] <= ' ' || text[len(text)-1] <= ' ' || view(text) == nullRow || bytes.HasPrefix(text, []byte("\uFEFF"))
+	quote := len(text) == 0 || text[0] <= ' ' || text[len(text)-1] <= ' ' || view(text) == nullRow ||
+		bytes.HasPrefix(text, []byte("\uFEFF")) || bytes.HasPrefix(text, []byte(fence))
 	for i := 0; i < len(text) && !quote; i++ {
 		quote = needsQuotes[text[i]]
 	}

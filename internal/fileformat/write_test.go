@@ -46,6 +46,7 @@ func TestTextSurvivesCSVWithoutASchema(t *testing.T) {
 	for _, rows := range []string{
 		`[{"a":"1","b":""},{},{"a":"NA","b":"\\N"},{"a":"2.50","b":" x;y "},{"a":"Total","b":"5"}]`,
 		`[{"a":"true","b":"x"},{"a":"false"},{}]`,
+		`[{"a":"x","b":"y"},{"a":"a","b":"b"}]`,
 	} {
 		var out strings.Builder
 		if err := Write(t.Context(), env.New(), &out, CSV, stream(t, "a string, b string", rows)); err != nil {
