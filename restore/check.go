@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	// listFrom is how many files of one folder make a listing cheaper than
-	// asking after each.
+	// listFrom is how many files of one folder make a listing of an object
+	// store cheaper than asking after each. On disk, asking is as cheap as an
+	// entry of a listing, and so many are asked after in one task.
 	listFrom = 64
 	requests = 32
 	// shown is how many missing files an error names.
@@ -29,6 +30,8 @@ const (
 
 // A file is a data or deletion-vector file, however the log spells its path.
 type file struct{ location, key string }
+
+func (f file) onDisk() bool { return storage.Scheme(f.location) == "" }
 
 // needs holds the files that a restore would bring back, with their stores.
 type needs struct {
@@ -91,9 +94,11 @@ func (n needs) missing(ctx context.Context) ([]file, error) {
 		folders[folder] = append(folders[folder], f)
 	}
 	groups := func(yield func([]file, error) bool) {
-		for _, files := range folders {
+		for folder, files := range folders {
 			size := len(files)
-			if size < listFrom {
+			if folder.onDisk() {
+				size = listFrom
+			} else if size < listFrom {
 				size = 1
 			}
 			for group := range slices.Chunk(files, size) {
@@ -116,13 +121,16 @@ func (n needs) missing(ctx context.Context) ([]file, error) {
 }
 
 // absentOf returns those of one folder's files that do not exist.
-func absentOf(ctx context.Context, store storage.Store, files []file) ([]file, error) {
-	if len(files) == 1 {
-		_, err := store.Stat(ctx, files[0].key)
-		if errors.Is(err, fs.ErrNotExist) {
-			return files, nil
+func absentOf(ctx context.Context, store storage.Store, files []file) (absent []file, _ error) {
+	if len(files) == 1 || files[0].onDisk() {
+		for _, f := range files {
+			if _, err := store.Stat(ctx, f.key); errors.Is(err, fs.ErrNotExist) {
+				absent = append(absent, f)
+			} else if err != nil {
+				return nil, err
+			}
 		}
-		return nil, err
+		return absent, nil
 	}
 	dir, _ := path.Split(files[0].key)
 	present := make(map[string]bool, len(files))

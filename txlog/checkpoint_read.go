@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -33,11 +34,20 @@ func tableColumns() schema.Schema {
 // key returns where the sidecar is, which is one folder however it is spelled.
 func (s sidecar) key() string { return sidecarDir + "/" + path.Base(decodePath(s.Path)) }
 
-// An openCheckpoint is one whose file actions are yet to be read.
+// An openCheckpoint is one whose file actions are read when first needed, and
+// then shared by the versions that start from it.
 type openCheckpoint struct {
 	key   string   // of its first file
 	top   *logFile // which has the file actions of a JSON checkpoint
 	parts []string // the keys of its Parquet files
+
+	mu    sync.Mutex
+	state *fileState
+}
+
+// sameAs reports whether two checkpoints are one file of one table.
+func (c *openCheckpoint) sameAs(other *openCheckpoint) bool {
+	return other != nil && c.key == other.key && c.top.Metadata.ID == other.top.Metadata.ID && slices.Equal(c.parts, other.parts)
 }
 
 // A checkpointError says that a checkpoint is of no use, though another may be.
@@ -72,7 +82,7 @@ func (l *Log) openCheckpoint(ctx context.Context, c checkpoint) (*Snapshot, erro
 	for _, s := range top.sidecars {
 		parts = append(parts, s.key())
 	}
-	s := &Snapshot{log: l, state: &lazyState{checkpoint: &openCheckpoint{c.keys[0], top, parts}}}
+	s := &Snapshot{log: l, state: &lazyState{checkpoint: &openCheckpoint{key: c.keys[0], top: top, parts: parts}}}
 	s.absorb(top)
 	s.head = ""
 	return s, nil
@@ -135,6 +145,11 @@ func (l *Log) readTableActions(ctx context.Context, key string) ([]byte, error) 
 }
 
 func (c *openCheckpoint) readFiles(ctx context.Context, l *Log) (*fileState, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.state != nil {
+		return c.state, nil
+	}
 	state := new(fileState)
 	chunks, err := gather(ctx, cores(), len(c.parts), func(ctx context.Context, i int) ([][2]*chunk, error) {
 		return l.readFileActions(ctx, c.parts[i])
@@ -149,7 +164,11 @@ func (c *openCheckpoint) readFiles(ctx context.Context, l *Log) (*fileState, err
 	if unreadable(err) {
 		return nil, &checkpointError{c.key, err}
 	}
-	return state, err
+	if err != nil {
+		return nil, err
+	}
+	c.state = state
+	return state, nil
 }
 
 // readFileActions returns the adds and the removes of each batch.

@@ -84,26 +84,21 @@ func (f *Files) NumRecords(i int) (int64, bool) {
 // Diff returns the positions of the files that only f has and of those that
 // only other has. A file with another deletion vector is another file.
 func (f *Files) Diff(other *Files) (onlyHere, onlyThere []int) {
-	there := make(map[fileKey]int32, other.Len())
-	for i := range other.Len() {
-		c, row := other.set.at(i)
-		there[c.key(row)] = int32(i)
+	// Versions share most of their rows, and those need no look at their paths.
+	onlyHere, onlyThere = f.set.without(&other.set), other.set.without(&f.set)
+	there := make(map[fileKey]bool, len(onlyThere)) // to whether f has it too
+	for _, j := range onlyThere {
+		there[other.set.key(j)] = false
 	}
-	shared := make([]bool, other.Len())
-	for i := range f.Len() {
-		c, row := f.set.at(i)
-		if j, ok := there[c.key(row)]; ok {
-			shared[j] = true
-		} else {
-			onlyHere = append(onlyHere, i)
+	onlyHere = slices.DeleteFunc(onlyHere, func(i int) bool {
+		key := f.set.key(i)
+		_, shared := there[key]
+		if shared {
+			there[key] = true
 		}
-	}
-	for j, ok := range shared {
-		if !ok {
-			onlyThere = append(onlyThere, j)
-		}
-	}
-	return onlyHere, onlyThere
+		return shared
+	})
+	return onlyHere, slices.DeleteFunc(onlyThere, func(j int) bool { return there[other.set.key(j)] })
 }
 
 // Partition returns each file's value of a partition column. A timestamp that

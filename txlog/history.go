@@ -114,7 +114,7 @@ func (l *Log) readInfo(ctx context.Context, version int64) (info CommitInfo, hea
 		return CommitInfo{}, "", err
 	}
 	line, _, _ := bytes.Cut(text, []byte("\n"))
-	if bytes.HasPrefix(line, []byte(`{"commitInfo":{`)) && gjson.ValidBytes(line) {
+	if opens(line, infoPrefix) && gjson.ValidBytes(line) {
 		return parseCommitInfo(gjson.GetBytes(line, "commitInfo")), string(text[:min(len(text), headSize)]), nil
 	}
 	if len(text) == enough {

@@ -67,6 +67,7 @@ func (b *loader) build(ctx context.Context, ls *listing, version int64) (*Snapsh
 		base, err := l.openCheckpoint(ctx, c)
 		if err == nil {
 			s = base
+			l.shareCheckpoint(s.state)
 			break
 		}
 		if !unreadable(err) {
@@ -96,6 +97,16 @@ func (b *loader) build(ctx context.Context, ls *listing, version int64) (*Snapsh
 	}
 	s.refreshes, s.avoid = 0, b.avoid
 	return s, nil
+}
+
+// shareCheckpoint saves reading a checkpoint twice where two versions are
+// compared, as by RESTORE. z is not yet shared.
+func (l *Log) shareCheckpoint(z *lazyState) {
+	if newest := l.Cached(); newest != nil {
+		if _, c, _ := newest.state.recipe(); z.checkpoint.sameAs(c) {
+			z.checkpoint = c
+		}
+	}
 }
 
 func (b *loader) readSteps(ctx context.Context, ls *listing, after, version int64, compacted bool) ([]*logFile, error) {

@@ -18,7 +18,7 @@ import (
 const MaxLineSize = 64 << 20
 
 // blockSize is how much of a large commit one goroutine parses at a time.
-const blockSize = 1 << 20
+const blockSize = 256 << 10
 
 // A Commit is one version's actions.
 type Commit struct {
@@ -48,15 +48,22 @@ type logFile struct {
 	unparsed   []byte // the whole text, if it has deferred lines
 }
 
-// This is how every engine starts a file action.
+// This is how a line starts, for the actions that are told apart unparsed.
 const (
-	addPrefix    = `{"add":{`
-	removePrefix = `{"remove":{`
-	cdcPrefix    = `{"cdc":{`
+	addPrefix    = `{"add":`
+	removePrefix = `{"remove":`
+	cdcPrefix    = `{"cdc":`
+	infoPrefix   = `{"commitInfo":`
 )
 
+// opens reports whether line starts with prefix and then an object.
+func opens(line []byte, prefix string) bool {
+	rest, ok := bytes.CutPrefix(line, []byte(prefix))
+	return ok && bytes.HasPrefix(bytes.TrimLeft(rest, " "), []byte("{"))
+}
+
 func deferred(line []byte) bool {
-	return bytes.HasPrefix(line, []byte(addPrefix)) || bytes.HasPrefix(line, []byte(removePrefix)) || bytes.HasPrefix(line, []byte(cdcPrefix))
+	return opens(line, addPrefix) || opens(line, removePrefix) || opens(line, cdcPrefix)
 }
 
 // lines yields the lines of text that are not blank, with their offsets.
@@ -178,11 +185,11 @@ func (b block) parse() (*Commit, error) {
 	for offset, line := range lines(text) {
 		// Each action is decoded where it will stay.
 		switch a = (action{}); {
-		case bytes.HasPrefix(line, []byte(addPrefix)):
+		case opens(line, addPrefix):
 			a.Add = extend(&c.Adds)
-		case bytes.HasPrefix(line, []byte(removePrefix)):
+		case opens(line, removePrefix):
 			a.Remove = extend(&c.Removes)
-		case bytes.HasPrefix(line, []byte(cdcPrefix)):
+		case opens(line, cdcPrefix):
 			a.CDC = extend(&c.CDCs)
 		default:
 			continue

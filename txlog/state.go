@@ -22,9 +22,38 @@ func (s *fileSet) at(i int) (*chunk, int) {
 	return s.chunks[pick.Source], int(pick.Row)
 }
 
+func (s *fileSet) key(i int) fileKey {
+	c, row := s.at(i)
+	return c.key(row)
+}
+
+// without returns the positions of the rows that other does not pick too.
+func (s *fileSet) without(other *fileSet) (positions []int) {
+	picked := make(map[*chunk][]bool, len(other.chunks))
+	bySource := make([][]bool, len(other.chunks))
+	for i, c := range other.chunks {
+		bySource[i] = make([]bool, c.rows.Len())
+		picked[c] = bySource[i]
+	}
+	for _, pick := range other.rows {
+		bySource[pick.Source][pick.Row] = true
+	}
+	bySource = make([][]bool, len(s.chunks))
+	for i, c := range s.chunks {
+		bySource[i] = picked[c]
+	}
+	for i, pick := range s.rows {
+		if rows := bySource[pick.Source]; rows == nil || !rows[pick.Row] {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
+
 // addAll adds every action of c.
 func (s *fileSet) addAll(c *chunk) {
 	before := len(s.rows)
+	s.rows = slices.Grow(s.rows, c.rows.Len()-c.path.NullN())
 	for row := range c.rows.Len() {
 		if c.path.IsValid(row) {
 			s.rows = append(s.rows, batch.Pick{Source: int32(len(s.chunks)), Row: int32(row)})
@@ -177,11 +206,18 @@ func (s *fileState) replay(ctx context.Context, files []*logFile) (*fileState, e
 // supersede returns old without the files seen since, and with new actions.
 func supersede[T any](ctx context.Context, old fileSet, seen map[fileKey]struct{}, actions []*T, toChunk func([]*T) *chunk) (fileSet, error) {
 	set := fileSet{chunks: slices.Clip(old.chunks), rows: make([]batch.Pick, 0, len(old.rows)+len(actions))}
-	for i, pick := range old.rows {
-		c, row := old.at(i)
-		if _, ok := seen[c.key(row)]; !ok {
-			set.rows = append(set.rows, pick)
-		}
+	olds := slices.Collect(slices.Chunk(old.rows, chunkRows))
+	kept, err := gather(ctx, cores(), len(olds), func(_ context.Context, i int) ([]batch.Pick, error) {
+		return slices.DeleteFunc(slices.Clone(olds[i]), func(pick batch.Pick) bool {
+			_, ok := seen[old.chunks[pick.Source].key(int(pick.Row))]
+			return ok
+		}), nil
+	})
+	if err != nil {
+		return fileSet{}, err
+	}
+	for _, picks := range kept {
+		set.rows = append(set.rows, picks...)
 	}
 	runs := slices.Collect(slices.Chunk(actions, chunkRows))
 	chunks, err := gather(ctx, cores(), len(runs), func(_ context.Context, i int) (*chunk, error) { return toChunk(runs[i]), nil })
