@@ -159,7 +159,10 @@ func (c *openCheckpoint) readFiles(ctx context.Context, l *Log) (*fileState, err
 			state.live.addAll(pair[0])
 			state.removed.addAll(pair[1])
 		}
-		state, err = state.replay(ctx, []*logFile{c.top})
+		var news fileNews
+		if news, err = reconcile(ctx, []*logFile{c.top}); err == nil {
+			state, err = state.after(ctx, news)
+		}
 	}
 	if unreadable(err) {
 		return nil, &checkpointError{c.key, err}

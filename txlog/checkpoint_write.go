@@ -1,7 +1,6 @@
 package txlog
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -172,23 +171,20 @@ func (w *checkpointWriter) encode(ctx context.Context, columns schema.Schema, fi
 	if w.metadata.Configuration["delta.parquet.compression.codec"] != "" {
 		codec = w.Config().Codec
 	}
-	return encodeParquet(columns, codec, first, func(yield func(arrow.RecordBatch, error) bool) {
-		for from := 0; from < len(w.live.rows); from += chunkRows {
-			adds, err := w.adds(from, min(from+chunkRows, len(w.live.rows)))
-			if err = cmp.Or(err, ctx.Err()); err != nil {
-				yield(nil, err)
-				return
+	live, removed := len(w.live.rows), len(w.removed.rows)
+	runs := func(rows int) int { return (rows + chunkRows - 1) / chunkRows }
+	return encodeParquet(columns, codec, first, batch.Parallel(ctx, batch.Indices(runs(live)+runs(removed)), func(_ context.Context, i int) batch.Seq {
+		return batch.Once(func() (arrow.RecordBatch, error) {
+			if from := (i - runs(live)) * chunkRows; from >= 0 {
+				return rowsOf(columns, "remove", w.removed.array(from, min(from+chunkRows, removed))), nil
 			}
-			if !yield(rowsOf(columns, "add", adds), nil) {
-				return
+			adds, err := w.adds(i*chunkRows, min((i+1)*chunkRows, live))
+			if err != nil {
+				return nil, err
 			}
-		}
-		for from := 0; from < len(w.removed.rows); from += chunkRows {
-			if !yield(rowsOf(columns, "remove", w.removed.array(from, min(from+chunkRows, len(w.removed.rows)))), nil) {
-				return
-			}
-		}
-	})
+			return rowsOf(columns, "add", adds), nil
+		})
+	}))
 }
 
 // adds returns a run of the live files, with the fields that the table's

@@ -1,11 +1,13 @@
 package txlog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/deltastore/deltastore/internal/batch"
 )
@@ -134,45 +136,53 @@ func (z *lazyState) recipe() (base *fileState, c *openCheckpoint, files []*logFi
 func (z *lazyState) load(ctx context.Context, l *Log) (_ *fileState, err error) {
 	defer batch.Recover(&err)
 	state, c, files := z.recipe()
-	switch {
-	case c != nil:
-		if state, err = c.readFiles(ctx, l); err != nil {
-			return nil, err
-		}
-	case state == nil:
+	if state == nil {
 		state = new(fileState)
 	}
-	if state, err = state.replay(ctx, files); err != nil {
+	// The commits are parsed while the checkpoint is read.
+	var reading errgroup.Group
+	if c != nil {
+		reading.Go(func() (err error) {
+			defer batch.Recover(&err)
+			state, err = c.readFiles(ctx, l)
+			return err
+		})
+	}
+	news, err := reconcile(ctx, files)
+	if err := cmp.Or(reading.Wait(), err); err != nil {
+		return nil, err
+	}
+	if state, err = state.after(ctx, news); err != nil {
 		return nil, err
 	}
 	z.set(state)
 	return state, nil
 }
 
-// replay returns the state after some log files: for each logical file, the
-// newest action stands.
-func (s *fileState) replay(ctx context.Context, files []*logFile) (*fileState, error) {
+// fileNews is what some log files say: for each logical file, the newest action.
+type fileNews struct {
+	seen          map[fileKey]struct{}
+	adds, removes []*chunk
+}
+
+func reconcile(ctx context.Context, files []*logFile) (news fileNews, _ error) {
 	var blocks []block
 	for _, f := range files {
 		blocks = append(blocks, f.blocks()...)
 	}
 	parts, err := gather(ctx, cores(), len(blocks), func(_ context.Context, i int) (*Commit, error) { return blocks[i].parse() })
 	if err != nil {
-		return nil, err
+		return news, err
 	}
 	count := 0
 	for _, part := range parts {
 		count += len(part.Adds) + len(part.Removes)
 	}
-	if count == 0 {
-		return s, nil
-	}
-
-	seen := make(map[fileKey]struct{}, count)
+	news.seen = make(map[fileKey]struct{}, count)
 	newest := func(path string, vector *DeletionVector) bool {
-		before := len(seen)
-		seen[fileKey{canonicalPath(path), vector.ID()}] = struct{}{}
-		return len(seen) > before
+		before := len(news.seen)
+		news.seen[fileKey{canonicalPath(path), vector.ID()}] = struct{}{}
+		return len(news.seen) > before
 	}
 	var adds []*Add
 	var removes []*Remove
@@ -190,40 +200,42 @@ func (s *fileState) replay(ctx context.Context, files []*logFile) (*fileState, e
 	}
 	slices.Reverse(adds)
 	slices.Reverse(removes)
+	if news.adds, err = chunksOf(ctx, adds, addChunk); err == nil {
+		news.removes, err = chunksOf(ctx, removes, removeChunk)
+	}
+	return news, err
+}
 
-	sets, err := gather(ctx, cores(), 2, func(ctx context.Context, i int) (fileSet, error) {
-		if i == 0 {
-			return supersede(ctx, s.live, seen, adds, addChunk)
-		}
-		return supersede(ctx, s.removed, seen, removes, removeChunk)
-	})
+func chunksOf[T any](ctx context.Context, actions []*T, toChunk func([]*T) *chunk) ([]*chunk, error) {
+	runs := slices.Collect(slices.Chunk(actions, chunkRows))
+	return gather(ctx, cores(), len(runs), func(_ context.Context, i int) (*chunk, error) { return toChunk(runs[i]), nil })
+}
+
+func (s *fileState) after(ctx context.Context, news fileNews) (*fileState, error) {
+	if len(news.seen) == 0 {
+		return s, nil
+	}
+	live, err := s.live.supersede(ctx, news.seen, news.adds)
 	if err != nil {
 		return nil, err
 	}
-	return &fileState{live: sets[0], removed: sets[1]}, nil
+	removed, err := s.removed.supersede(ctx, news.seen, news.removes)
+	return &fileState{live, removed}, err
 }
 
-// supersede returns old without the files seen since, and with new actions.
-func supersede[T any](ctx context.Context, old fileSet, seen map[fileKey]struct{}, actions []*T, toChunk func([]*T) *chunk) (fileSet, error) {
-	set := fileSet{chunks: slices.Clip(old.chunks), rows: make([]batch.Pick, 0, len(old.rows)+len(actions))}
-	olds := slices.Collect(slices.Chunk(old.rows, chunkRows))
-	kept, err := gather(ctx, cores(), len(olds), func(_ context.Context, i int) ([]batch.Pick, error) {
-		return slices.DeleteFunc(slices.Clone(olds[i]), func(pick batch.Pick) bool {
-			_, ok := seen[old.chunks[pick.Source].key(int(pick.Row))]
+// supersede returns s without the files seen since, and with new actions.
+func (s *fileSet) supersede(ctx context.Context, seen map[fileKey]struct{}, chunks []*chunk) (fileSet, error) {
+	runs := slices.Collect(slices.Chunk(s.rows, chunkRows))
+	kept, err := gather(ctx, cores(), len(runs), func(_ context.Context, i int) ([]batch.Pick, error) {
+		return slices.DeleteFunc(slices.Clone(runs[i]), func(pick batch.Pick) bool {
+			_, ok := seen[s.chunks[pick.Source].key(int(pick.Row))]
 			return ok
 		}), nil
 	})
 	if err != nil {
 		return fileSet{}, err
 	}
-	for _, picks := range kept {
-		set.rows = append(set.rows, picks...)
-	}
-	runs := slices.Collect(slices.Chunk(actions, chunkRows))
-	chunks, err := gather(ctx, cores(), len(runs), func(_ context.Context, i int) (*chunk, error) { return toChunk(runs[i]), nil })
-	if err != nil {
-		return fileSet{}, err
-	}
+	set := fileSet{chunks: slices.Clip(s.chunks), rows: slices.Concat(kept...)}
 	for _, c := range chunks {
 		set.addAll(c)
 	}

@@ -1,6 +1,8 @@
 package batch
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -33,7 +35,7 @@ func each[T, U any](in []T, f func(T) U) []U {
 // Interleave gathers elements from one or more arrays of the same type.
 func Interleave(sources []arrow.Array, picks []Pick) arrow.Array {
 	dt, n := sources[0].DataType(), len(picks)
-	if n == 0 || dt.ID() == arrow.NULL {
+	if n == 0 || !slices.ContainsFunc(sources, func(a arrow.Array) bool { return a.NullN() < a.Len() }) {
 		return Nulls(dt, n)
 	}
 	var validity []byte

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
@@ -92,6 +93,9 @@ func (c *column) assemble(n int) (arrow.Array, error) {
 	validity, found := c.validity(n)
 	if found != n {
 		return nil, fmt.Errorf("column %s has %d values where %d are due", c.node.path, found, n)
+	}
+	if validity != nil && bitutil.CountSetBits(validity, 0, n) == 0 {
+		return batch.Nulls(c.dt, n), nil
 	}
 	if c.node.isLeaf() {
 		return apply(c.steps, c.cursor.values.finish(n, validity))

@@ -42,6 +42,10 @@ func (s *shredder) add(n *node, a arrow.Array) error {
 		s.reps = pushRepeated(s.reps, 0, a.Len())
 	}
 	for {
+		if n.Nullable && a.NullN() == a.Len() {
+			s.endAll(n)
+			return nil
+		}
 		validity := batch.Validity(a)
 		if a.NullN() > 0 && s.endNulls(n, validity) && !n.Nullable {
 			return deltaerr.InvalidArgument.Errorf("column %s holds a NULL, which its type does not allow", n.path)
@@ -67,6 +71,18 @@ func (s *shredder) add(n *node, a arrow.Array) error {
 }
 
 func bitAt(bitmap []byte, i int) int { return int(bitmap[i>>3] >> (i & 7) & 1) }
+
+// endAll ends every open entry, where n is NULL throughout.
+func (s *shredder) endAll(n *node) {
+	defs, open := s.defs[s.start:], s.leaf.def
+	if count(defs, open) == len(defs) {
+		s.defs = pushRepeated(s.defs[:s.start], n.def-1, len(defs))
+		return
+	}
+	for i, def := range defs {
+		defs[i] = min(def, n.def-1)
+	}
+}
 
 // endNulls ends the entries that are NULL at n, and reports whether there are any.
 func (s *shredder) endNulls(n *node, validity []byte) bool {
