@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -248,33 +249,26 @@ func (s local) PutIfAbsent(ctx context.Context, key string, data []byte) error {
 		return err
 	}
 	w.Abort()
-	return s.syncFolders([]string{key})
+	return s.sync(ctx, nil, []string{key})
 }
 
-func (s local) Sync(ctx context.Context, keys []string) error {
-	var g errgroup.Group
-	g.SetLimit(syncParallelism)
-	for _, key := range keys {
-		g.Go(func() error {
-			name, err := s.path(ctx, key)
-			if err != nil {
-				return err
-			}
-			return syncPath(name, os.O_WRONLY)
-		})
-	}
-	if err := g.Wait(); err != nil {
-		return err
-	}
-	return s.syncFolders(keys)
-}
+func (s local) Sync(ctx context.Context, keys []string) error { return s.sync(ctx, keys, keys) }
 
-// syncFolders syncs every folder from each key's up to the store's.
-func (s local) syncFolders(keys []string) error {
+// sync makes the bytes of some files durable, and the names of some: every
+// folder from theirs up to the store's. No order among these matters, so none
+// waits for another.
+func (s local) sync(ctx context.Context, contents, names []string) error {
 	var g errgroup.Group
 	g.SetLimit(syncParallelism)
+	for _, key := range contents {
+		name, err := s.path(ctx, key)
+		if err != nil {
+			return cmp.Or(g.Wait(), err)
+		}
+		g.Go(func() error { return syncPath(name, os.O_WRONLY) })
+	}
 	seen := map[string]bool{}
-	for _, key := range keys {
+	for _, key := range names {
 		for dir := path.Dir(key); !seen[dir]; dir = path.Dir(dir) {
 			seen[dir] = true
 			g.Go(func() error { return syncDir(filepath.Join(s.root, filepath.FromSlash(dir))) })
