@@ -15,6 +15,7 @@ type bytesBuilder struct {
 	// short is the dictionary again if it is small and no value passes 31 bytes:
 	// each is padded, and ends with its length.
 	short   [][32]byte
+	longest int
 	offsets []int32
 	data    []byte
 	// expected is the number of values that begin was told of.
@@ -22,7 +23,7 @@ type bytesBuilder struct {
 }
 
 func (b *bytesBuilder) setDictionary(v *vector) {
-	if b.dictionary = v; v.len() > 0 && v.len() <= 1024 && v.longest() < 32 {
+	if b.dictionary, b.longest = v, v.longest(); v.len() > 0 && v.len() <= 1024 && b.longest < 32 {
 		b.short = resize(b.short, v.len())
 		for i := range b.short {
 			b.short[i][31] = byte(copy(b.short[i][:], v.at(i)))
@@ -65,16 +66,27 @@ func (b *bytesBuilder) appendIndexed(indices []int32) error {
 		}
 		size += int64(short[uint(index)][31])
 	}
-	ends, end := b.add(len(indices), size)
-	out, ends := address(b.data), ends[:len(indices)]
-	for i, index := range indices {
-		value := &short[index]
-		*(*[16]byte)(unsafe.Add(out, end)) = [16]byte(value[:16])
-		*(*[16]byte)(unsafe.Add(out, int(end)+16)) = [16]byte(value[16:])
-		end += int32(value[31])
-		ends[i] = end
+	ends, start := b.add(len(indices), size)
+	switch {
+	case b.longest <= 1:
+		copyEntries[byte](b.data, ends, start, short, indices)
+	case b.longest <= 8:
+		copyEntries[uint64](b.data, ends, start, short, indices)
+	default:
+		copyEntries[struct{ a, b [16]byte }](b.data, ends, start, short, indices)
 	}
 	return nil
+}
+
+// copyEntries moves one Word for each index, which may run past its value.
+func copyEntries[Word any](data []byte, ends []int32, end int32, entries [][32]byte, indices []int32) {
+	out, ends := address(data), ends[:len(indices)]
+	for i, index := range indices {
+		entry := &entries[index]
+		*(*Word)(unsafe.Add(out, end)) = *(*Word)(unsafe.Pointer(entry))
+		end += int32(entry[31])
+		ends[i] = end
+	}
 }
 
 func (b *bytesBuilder) appendPicked(v *vector, picks []int32) error {

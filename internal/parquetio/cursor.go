@@ -199,8 +199,12 @@ func (c *cursor) gather(rows selection) error {
 	if rows.at == nil {
 		return c.gatherSpan(rows.span)
 	}
+	some := c.gatherPicked
+	if c.leaf.rep > 0 || rows.dense() {
+		some = c.gatherRun
+	}
 	for at := rows.at; len(at) > 0; {
-		n, err := c.gatherSome(at)
+		n, err := some(at)
 		if err != nil {
 			return err
 		}
@@ -289,16 +293,20 @@ func (c *cursor) keep(entry, value int) error {
 	return nil
 }
 
-// gatherSome gathers the first of the rows and as many more as is cheap, and
-// returns their number.
-func (c *cursor) gatherSome(rows []int64) (int, error) {
-	if c.leaf.rep > 0 {
-		n := 1
-		for n < len(rows) && rows[n] == rows[0]+int64(n) {
-			n++
+// gatherRun gathers the rows up to their first gap, and returns their number.
+func (c *cursor) gatherRun(rows []int64) (int, error) {
+	n := 1
+	for _, stride := range [...]int{64, 8, 1} {
+		for n+stride <= len(rows) && rows[n+stride-1]-rows[0] == int64(n+stride-1) {
+			n += stride
 		}
-		return n, c.gatherSpan(span{rows[0], rows[0] + int64(n)})
 	}
+	return n, c.gatherSpan(span{rows[0], rows[0] + int64(n)})
+}
+
+// gatherPicked gathers the rows that share a page with the first, and returns
+// their number. The column must be outside any list.
+func (c *cursor) gatherPicked(rows []int64) (int, error) {
 	p := &c.page
 	if end := c.row + int64(p.entries-c.entry); rows[0] >= end {
 		c.row = end

@@ -95,12 +95,15 @@ func TestSelectedAndFilteredRowsMatchAFullRead(t *testing.T) {
 		t.Log("seed", seed)
 		rng := rand.New(rand.NewPCG(seed, 2))
 		s, all, data, _ := randomFile(t, rng)
-		sparseness, modulus := []int{1, 2, 50, 9000}[rng.IntN(4)], 1+rng.Int64N(4)
+		share, modulus := []float64{1, 0.997, 0.5, 0.02, 0.0001}[seed%5], int64(1)
+		if seed%2 == 0 {
+			modulus += rng.Int64N(4)
+		}
 		options := ReadOptions{Schema: s, RowIndex: true, Rows: []int64{}, FilterColumns: rng.Perm(len(s))[:rng.IntN(len(s)+1)]}
 		var kept []int32
 		var positions []int64
 		for row := range all.NumRows() {
-			if rng.IntN(sparseness) == 0 || row == all.NumRows()-1 {
+			if rng.Float64() < share || row == all.NumRows()-1 {
 				if options.Rows = append(options.Rows, row); row%modulus == 0 {
 					kept, positions = append(kept, int32(row)), append(positions, row)
 				}

@@ -27,6 +27,10 @@ func (s selection) len() int {
 	return int(s.span.len())
 }
 
+// dense reports whether so few rows are missing that the runs between them are
+// quicker to copy than the rows are to pick.
+func (s selection) dense() bool { return 128*(s.span.len()-int64(s.len())) < s.span.len() }
+
 // cut splits off the first n rows, or all if there are fewer.
 func (s selection) cut(n int) (first, rest selection) {
 	switch {
