@@ -150,9 +150,19 @@ func NewDecoder[T any](s schema.Schema, zone *time.Location) (*Decoder[T], error
 // Decode returns the rows of b. It is safe for concurrent use.
 func (d *Decoder[T]) Decode(b arrow.RecordBatch) ([]T, error) {
 	rows := make([]T, b.NumRows())
-	to := elementsOf(reflect.ValueOf(rows))
+	var all arrow.Array
 	if d.row == nil {
-		return rows, d.decode(b.Column(0), to)
+		all = b.Column(0)
+	} else {
+		all = batch.FromStruct(d.row, len(rows), b.Columns(), nil)
 	}
-	return rows, d.decode(batch.FromStruct(d.row, len(rows), b.Columns(), nil), to)
+	// So many values stay in cache while each of their fields is set.
+	const chunk = 2048
+	for from := 0; from < len(rows); from += chunk {
+		to := min(from+chunk, len(rows))
+		if err := d.decode(batch.Slice(all, from, to), elementsOf(reflect.ValueOf(rows[from:to]))); err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
 }

@@ -4,6 +4,7 @@ import (
 	dbsql "database/sql"
 	"errors"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -65,6 +66,14 @@ func TestRandomValuesRoundTrip(t *testing.T) {
 			t.Fatal(diff)
 		}
 	})
+}
+
+func TestLongBatchesRoundTrip(t *testing.T) {
+	some := rapid.SliceOfN(rapid.Make[outer](), 7, 7).Example(1)
+	rows := slices.Repeat(some, 700)
+	if _, back, err := roundTrip(rows); err != nil || !reflect.DeepEqual(rows, back) {
+		t.Errorf("%d rows came back changed, with error %v", len(rows), err)
+	}
 }
 
 func TestTagsChooseTypes(t *testing.T) {
