@@ -193,7 +193,21 @@ func rawValues(a arrow.Array) []byte {
 func widthOf(dt arrow.DataType) int { return dt.(arrow.FixedWidthDataType).BitWidth() / 8 }
 
 // Nulls returns n NULLs.
-func Nulls(dt arrow.DataType, n int) arrow.Array {
+func Nulls(dt arrow.DataType, n int) arrow.Array { return new(zeros).nulls(dt, n) }
+
+// zeros is cleared memory, which all the buffers of a NULL struct share.
+type zeros []uint64
+
+func (z *zeros) bytes(n int) []byte {
+	if 8*len(*z) < n {
+		*z = make([]uint64, (n+7)/8)
+	}
+	return arrow.GetBytes([]uint64(*z))[:n:n]
+}
+
+func (z *zeros) offsets(n int) []int32 { return arrow.GetData[int32](z.bytes(4 * (n + 1))) }
+
+func (z *zeros) nulls(dt arrow.DataType, n int) arrow.Array {
 	validity := NewBitmap(n)
 	switch dt.ID() {
 	case arrow.NULL:
@@ -201,17 +215,17 @@ func Nulls(dt arrow.DataType, n int) arrow.Array {
 	case arrow.BOOL:
 		return FromBits(n, validity, validity)
 	case arrow.STRING, arrow.BINARY:
-		return FromBytes(dt, make([]int32, n+1), nil, validity)
+		return FromBytes(dt, z.offsets(n), nil, validity)
 	case arrow.LIST, arrow.MAP:
-		return FromList(dt, make([]int32, n+1), Nulls(dt.(arrow.ListLikeType).Elem(), 0), validity)
+		return FromList(dt, z.offsets(n), Nulls(dt.(arrow.ListLikeType).Elem(), 0), validity)
 	case arrow.STRUCT:
 		var fields []arrow.Array
 		for _, f := range dt.(*arrow.StructType).Fields() {
-			fields = append(fields, Nulls(f.Type, n))
+			fields = append(fields, z.nulls(f.Type, n))
 		}
 		return FromStruct(dt, n, fields, validity)
 	default:
-		return fromRaw(dt, n, make([]byte, n*widthOf(dt)), validity)
+		return fromRaw(dt, n, z.bytes(n*widthOf(dt)), validity)
 	}
 }
 
