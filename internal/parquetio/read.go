@@ -37,7 +37,8 @@ type ReadOptions struct {
 	Prune func(n int, bounds func(schema.Path) batch.Bounds) []bool
 	// Filter returns the ascending indices of the rows to keep of b, which has
 	// the columns of Schema at FilterColumns, and whose rows are at the given
-	// positions in the file. Other columns are decoded only for those rows.
+	// positions in the file, which it must not keep. Other columns are decoded
+	// only for those rows.
 	Filter        func(b arrow.RecordBatch, positions []int64) ([]int32, error)
 	FilterColumns []int
 }
@@ -175,7 +176,9 @@ func (r *groupReader) filter(rows selection, s *arrow.Schema) (survivors, error)
 	if err != nil {
 		return survivors{}, err
 	}
-	positions := rows.positions()
+	scratch := borrow[int64](rows.len())
+	defer release(scratch)
+	positions := rows.positions(scratch)
 	passed, err := r.options.Filter(array.NewRecordBatch(s, early, int64(len(positions))), positions)
 	if err != nil || len(passed) == 0 {
 		return survivors{}, err
@@ -223,7 +226,7 @@ func (r *groupReader) emit(rows selection, early []arrow.Array) error {
 		columns[r.late.positions[i]] = a
 	}
 	if r.options.RowIndex {
-		columns[len(columns)-1] = batch.FromValues(arrow.PrimitiveTypes.Int64, rows.positions(), nil)
+		columns[len(columns)-1] = batch.FromValues(arrow.PrimitiveTypes.Int64, rows.positions(allocate[int64](rows.len())), nil)
 	}
 	if !r.yield(array.NewRecordBatch(r.schema, columns, int64(rows.len())), nil) {
 		return errStopped

@@ -44,12 +44,13 @@ func (s selection) cut(n int) (first, rest selection) {
 	}
 }
 
-// positions returns the rows in a new slice.
-func (s selection) positions() []int64 {
+// positions returns the rows in a buffer that has room for them.
+func (s selection) positions(buffer []int64) []int64 {
+	positions := buffer[:s.len():s.len()]
 	if s.at != nil {
-		return slices.Clone(s.at)
+		copy(positions, s.at)
+		return positions
 	}
-	positions := allocate[int64](s.len())[:s.len():s.len()]
 	for i := range positions {
 		positions[i] = s.from + int64(i)
 	}
