@@ -99,29 +99,41 @@ func (p *patch) splice(old arrow.Array, column int, picks []batch.Pick) arrow.Ar
 	return batch.Interleave(sources, picks)
 }
 
-// advance consumes the edits of the rows at the given positions. It returns the
-// rows that stay and where each now comes from, or nils if none was edited.
-func (p *patch) advance(positions []int64) (kept []int32, picks []batch.Pick) {
-	if len(p.positions) == 0 || p.positions[0] > positions[len(positions)-1] {
-		return nil, nil
-	}
-	kept, picks = make([]int32, 0, len(positions)), make([]batch.Pick, 0, len(positions))
-	for i, position := range positions {
-		pick := batch.Pick{Row: int32(i)}
-		if len(p.positions) > 0 && p.positions[0] == position {
-			pick, p.positions, p.picks = p.picks[0], p.positions[1:], p.picks[1:]
-		}
-		if pick.Source >= 0 {
-			kept, picks = append(kept, int32(i)), append(picks, pick)
+// takeDeletes leaves only the updates in p, and returns the positions of the rest.
+func (p *patch) takeDeletes() (deleted []int64) {
+	var updates patch
+	for i, pick := range p.picks {
+		if pick.Source < 0 {
+			deleted = append(deleted, p.positions[i])
+		} else {
+			updates.positions, updates.picks = append(updates.positions, p.positions[i]), append(updates.picks, pick)
 		}
 	}
-	return kept, picks
+	p.positions, p.picks = updates.positions, updates.picks
+	return deleted
 }
 
-// rewrite hands on the live rows of a task, patched.
+// advance consumes the updates of the rows at the given positions. It returns
+// where each row now comes from, or nil if none was updated.
+func (p *patch) advance(positions []int64) []batch.Pick {
+	if len(p.positions) == 0 || p.positions[0] > positions[len(positions)-1] {
+		return nil
+	}
+	picks := make([]batch.Pick, len(positions))
+	for i, position := range positions {
+		picks[i].Row = int32(i)
+		if len(p.positions) > 0 && p.positions[0] == position {
+			picks[i], p.positions, p.picks = p.picks[0], p.positions[1:], p.picks[1:]
+		}
+	}
+	return picks
+}
+
+// rewrite hands on the live rows of a task, patched. Deleted rows are left out
+// of the read, which saves copying all the others.
 func (a *applier) rewrite(ctx context.Context, t task, p patch, then func(step) error) error {
-	width := len(a.before)
-	for b, err := range t.read(ctx, scan.FileOptions{Schema: a.before, RowIndex: true, RowTracking: a.config.RowTracking}) {
+	width, deleted := len(a.before), p.takeDeletes()
+	for b, err := range t.read(ctx, scan.FileOptions{Schema: a.before, RowIndex: true, RowTracking: a.config.RowTracking}, deleted...) {
 		if err != nil {
 			return err
 		}
@@ -131,21 +143,14 @@ func (a *applier) rewrite(ctx context.Context, t task, p patch, then func(step) 
 			return err
 		}
 		columns = append(columns, b.Columns()[width+1:]...)
-		if kept, picks := p.advance(batch.Values[int64](b.Column(width))); kept != nil {
+		if picks := p.advance(batch.Values[int64](b.Column(width))); picks != nil {
 			for i, old := range columns {
-				switch {
-				case len(p.parts) > 0 && slices.Contains(a.assigned, i):
+				if slices.Contains(a.assigned, i) {
 					columns[i] = p.splice(old, i, picks)
-				case i == len(a.after)+1:
+				} else if i == len(a.after)+1 {
 					columns[i] = commitVersions(old, picks)
-				case len(kept) < n:
-					columns[i] = batch.Take(old, kept)
 				}
 			}
-			n = len(kept)
-		}
-		if n == 0 {
-			continue
 		}
 		patched := batch.New(a.written(), columns, n)
 		if err := then(func() error { return t.file.out.Write(patched) }); err != nil {

@@ -147,19 +147,25 @@ func (f *touchedFile) live(from, to int64) int64 {
 	return to - from - (before(to) - before(from))
 }
 
-// read yields the live rows of a task as opts say.
-func (t task) read(ctx context.Context, opts scan.FileOptions) batch.Seq {
+// read yields the live rows of a task as opts say, but for some ascending positions.
+func (t task) read(ctx context.Context, opts scan.FileOptions, except ...int64) batch.Seq {
 	opts.RowGroups = []int{t.group}
-	if t.whole || opts.Rows != nil {
+	if t.whole && len(except) == 0 || opts.Rows != nil {
 		return t.file.Read(ctx, opts)
 	}
 	// The positions of part of a huge group are listed a stretch at a time.
 	const stretch = 1 << 20
 	return func(yield func(arrow.RecordBatch, error) bool) {
+		except := except
 		for from := t.from; from < t.to; from += stretch {
-			opts.Rows = make([]int64, min(stretch, t.to-from))
-			for i := range opts.Rows {
-				opts.Rows[i] = from + int64(i)
+			to := min(from+stretch, t.to)
+			opts.Rows = make([]int64, 0, to-from)
+			for position := from; position < to; position++ {
+				if len(except) > 0 && except[0] == position {
+					except = except[1:]
+				} else {
+					opts.Rows = append(opts.Rows, position)
+				}
 			}
 			for b, err := range t.file.Read(ctx, opts) {
 				if !yield(b, err) || err != nil {
