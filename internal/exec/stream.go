@@ -53,11 +53,12 @@ type grant struct {
 }
 
 // resize makes the grant n bytes, or reports false and leaves it as it is. An
-// operator gets at most half the budget, since others feed it and consume it.
+// operator gets at most a third of the budget: others feed it and consume it, and
+// Go's heap grows to twice what they all hold.
 func (g *grant) resize(n int64) bool {
 	if n <= g.size {
 		g.budget.Release(g.size - n)
-	} else if n > g.budget.Limit()/2 || !g.budget.Reserve(n-g.size) {
+	} else if n > g.budget.Limit()/3 || !g.budget.Reserve(n-g.size) {
 		return false
 	}
 	g.size = n
