@@ -125,6 +125,11 @@ class Inputs:
     def folder(self) -> Path:
         return self.cache / f"{self.dataset.name}-{'small' if self.small else f'{self.scale:g}'}"
 
+    @property
+    def thousand(self) -> int:
+        """The number of partitions, small files or commits: 1,000 at scale 1."""
+        return max(round(1000 * self.scale), 20)
+
     def query(self, name: str, query: str) -> Path:
         return cached(self.folder / f"{name}.parquet", lambda path: save(query, path))
 
@@ -156,9 +161,9 @@ class Inputs:
         )
 
     def partitioned(self) -> Path:
-        """The rows with a column "part" of 1,000 values, in no order."""
+        """The rows with a column "part" of a thousand values, in no order."""
         return self.query(
-            "partitioned", f"SELECT *, ({self.row_hash()} % 1000)::INTEGER AS part FROM '{self.parquet()}'"
+            "partitioned", f"SELECT *, ({self.row_hash()} % {self.thousand})::INTEGER AS part FROM '{self.parquet()}'"
         )
 
     def row_hash(self) -> str:
@@ -184,11 +189,11 @@ class Inputs:
         return connect().sql(query).fetchall()[0][0]
 
     def small_files(self, codec: str) -> Path:
-        """A table of the rows in 1,000 files."""
+        """A table of the rows in a thousand files."""
 
         def make(path: Path) -> None:
             path.mkdir()
-            rows = pq.ParquetFile(self.parquet()).iter_batches(-(-self.rows() // 1000))
+            rows = pq.ParquetFile(self.parquet()).iter_batches(-(-self.rows() // self.thousand))
             for n, batch in enumerate(rows):
                 pq.write_table(pa.table(batch), path / f"{n}.parquet", compression=codec)
             convert_to_deltalake(path)
@@ -198,13 +203,10 @@ class Inputs:
 
     def long_log(self) -> Path:
         """A table of 100,000 one-row files at scale 1, from 1,000 commits and a last that removed 10,000 more."""
-        return cached(self.folder / "long-log", lambda path: write_long_log(path, max(round(110 * self.scale), 1)))
+        return cached(self.folder / "long-log", lambda path: write_long_log(path, self.thousand))
 
 
-LONG_LOG_COMMITS = 1000
-
-
-def write_long_log(path: Path, files_per_commit: int) -> None:
+def write_long_log(path: Path, commits: int) -> None:
     log = path / "_delta_log"
     log.mkdir(parents=True)
     row = {"id": 1, "name": "a row", "amount": 2.5}
@@ -226,8 +228,8 @@ def write_long_log(path: Path, files_per_commit: int) -> None:
     }
     commit(0, "CREATE TABLE", [{"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}}, {"metaData": metadata}])
     files: list[dict[str, Any]] = []
-    for version in range(1, LONG_LOG_COMMITS + 1):
-        names = [f"part-{version:05}-{n:05}.parquet" for n in range(files_per_commit)]
+    for version in range(1, commits + 1):
+        names = [f"part-{version:05}-{n:05}.parquet" for n in range(110)]
         pq.write_table(pa.Table.from_pylist([row]), path / names[0])
         for name in names[1:]:
             (path / name).hardlink_to(path / names[0])
@@ -235,6 +237,6 @@ def write_long_log(path: Path, files_per_commit: int) -> None:
         added = [{"path": name, "partitionValues": {}, "size": size, "dataChange": True} for name in names]
         commit(version, "WRITE", [{"add": {**f, "modificationTime": now, "stats": stats}} for f in added])
         files += added
-        if version == LONG_LOG_COMMITS - 10:
+        if version == commits - 10:
             DeltaTable(path).create_checkpoint()
-    commit(LONG_LOG_COMMITS + 1, "DELETE", [{"remove": {**f, "deletionTimestamp": now}} for f in files[::11]])
+    commit(commits + 1, "DELETE", [{"remove": {**f, "deletionTimestamp": now}} for f in files[::11]])

@@ -26,7 +26,7 @@ class Job:
     # A condition, or for "sql" a query over the tables.
     sql: str = ""
     tables: dict[str, str] = field(default_factory=dict)
-    # The number of commits to make, or the version to restore.
+    # The number of commits to make, the version to restore, or the most bytes that the floor reads of a file.
     number: int = 0
     # If set, the rows that were read go to this Arrow stream file.
     output: str = ""

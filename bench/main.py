@@ -4,27 +4,29 @@ import argparse
 import os
 import re
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+import traceback
+from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from fnmatch import fnmatch
-from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 from statistics import median
 
+import report
 from datasets import DATASETS, Inputs
+from report import Line, duration
 from rows import ROWS, Row
-from runner import OURS, Result, Runner
+from runner import VERSIONS, Runner
 
 ROOT = Path(__file__).resolve().parent.parent
 # These print lines of their own after the table.
 EXTRAS = ("startup", "bloom-scale")
-HEADER = ["Work", "Data", "Codec", "Ours", "CPU", "Floor", "Peers", "Speed-up", "Target", "Peak MiB", "File size"]
 
 
 def options() -> argparse.Namespace:
@@ -41,6 +43,10 @@ def options() -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true", help="default to one data set, zstd, scale 0.1 and one run")
     parser.add_argument("--alone", action="store_true", help="leave out the peers, the floors and the checks")
     parser.add_argument("--profile", type=Path, metavar="DIR", help="write our CPU profiles there; implies --alone")
+    parser.add_argument("--growth", action="store_true", help="compare a tenth of the scale with it; implies --alone")
+    parser.add_argument("--prepare", action="store_true", help="only make the inputs and the peers' tables")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="append each result to a JSON Lines file")
+    parser.add_argument("--summary", type=Path, nargs="+", metavar="FILE", help="only summarise saved results")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "deltastore" / "bench"
     parser.add_argument("--cache", type=Path, default=cache, metavar="DIR", help="holds inputs and tables")
     args = parser.parse_args()
@@ -48,56 +54,53 @@ def options() -> argparse.Namespace:
         if not any(fnmatch(name, pattern) for name in names):
             parser.error(f"no row matches {pattern!r}; the rows are {', '.join(names)}")
     args.rows = [name for name in names if any(fnmatch(name, pattern) for pattern in args.rows or ["*"])]
-    args.codec = args.codec or ["zstd", "snappy"][: 1 if args.quick else 2]
-    args.size = args.size or ["full", "small"][: 1 if args.quick else 2]
+    args.codec = args.codec or ["zstd", "snappy"][: 1 if args.quick or args.growth else 2]
+    args.size = ["full"] if args.growth else args.size or ["full", "small"][: 1 if args.quick else 2]
+    args.alone = args.alone or args.growth or bool(args.profile)
     args.scale = args.scale or (0.1 if args.quick else 1)
     args.runs = args.runs or (1 if args.quick else 5)
     args.cache = args.cache.resolve()
     return args
 
 
-def duration(seconds: float) -> str:
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
-
-
-def cells(row: Row, results: dict[str, Result], floor: float | None) -> list[str]:
-    """Returns a line of the table from "Ours" on. Memory and size are beside those of the peer that sets the target."""
-    seconds = {name: median(run.seconds for run in result.runs) for name, result in results.items()}
-    peak = {name: max(median(run.peak for run in result.runs), 0) / 2**20 for name, result in results.items()}
-    ours, size = seconds.pop(OURS), results[OURS].size
-    start = [duration(ours), duration(median(run.cpu for run in results[OURS].runs)), duration(floor) if floor else ""]
-    if not seconds:
-        return [*start, "", "", "", f"{peak[OURS]:.0f}", f"{size / 1e6:.1f} MB" if size else ""]
-    fastest = min(seconds, key=seconds.__getitem__)
-    rival = fastest if row.against_fastest else next(iter(seconds))
-    ratio = seconds[rival] / ours
-    met = ratio >= row.target and (len(seconds) == 1 or ours < seconds[fastest])
-    return [
-        *start,
-        ", ".join(f"{name} {duration(s)}" for name, s in seconds.items()),
-        f"{ratio:.2f}x",
-        f"{row.target:.2g}x, {'met' if met else '**missed**'}",
-        f"{peak[OURS]:.0f} / {peak[rival]:.0f}",
-        f"{size / results[rival].size - 1:+.0%}" if size else "",
-    ]
-
-
-def print_line(*line: str) -> None:
-    print("|", " | ".join(line), "|", flush=True)
-
-
-def print_table(args: argparse.Namespace, rows: list[Row], runner: Runner) -> None:
-    print_line(*HEADER)
-    print_line(*["---"] * len(HEADER))
+def cases(args: argparse.Namespace, rows: list[Row], runner: Runner) -> Iterator[tuple[Row, Inputs, str]]:
     for name, size, codec in product(args.data or DATASETS, args.size, args.codec):
-        inputs = Inputs(args.cache, DATASETS[name], args.scale, size == "small")
+        inputs = Inputs(args.cache, DATASETS[name], 1 if size == "small" else args.scale, size == "small")
         for row in rows:
             skipped = (inputs.small and row.full_only) or (row.log_only and codec != args.codec[0])
-            if skipped or name not in row.datasets[: 1 if args.quick and not args.data else None]:
-                continue
-            data = ("log", "") if row.log_only else (f"{name}, {inputs.rows():,} rows", codec)
-            print_line(row.name, *data, *cells(row, *runner.measure(row, inputs, codec)))
-        shutil.rmtree(runner.scratch / "tables", ignore_errors=True)
+            if not skipped and name in row.datasets[: 1 if args.quick and not args.data else None]:
+                yield row, inputs, codec
+        runner.drop_tables()
+
+
+def measure(runner: Runner, row: Row, inputs: Inputs, codec: str) -> Line:
+    """Reports a failure on standard error, so that it does not cost the other rows."""
+    size = f"{inputs.rows():,} rows" if inputs.small else f"scale {inputs.scale:g}"
+    line = Line(row.name, inputs.dataset.name, inputs.rows(), size, codec, {}, 0)
+    try:
+        engines, floor = runner.measure(row, inputs, codec)
+    except Exception:
+        print(f"{row.name} on {inputs.folder.name} with {codec} failed: {traceback.format_exc()}", file=sys.stderr)
+        return line
+    return replace(line, engines=engines, floor=floor)
+
+
+def print_table(args: argparse.Namespace, rows: list[Row], runner: Runner) -> list[Line]:
+    report.print_header(report.GROWTH_HEADER if args.growth else report.HEADER)
+    lines = []
+    for row, inputs, codec in cases(args, rows, runner):
+        if args.growth:
+            lines.append(measure(runner, row, replace(inputs, scale=inputs.scale / 10), codec))
+        lines.append(measure(runner, row, inputs, codec))
+        if args.growth:
+            report.print_growth(*lines[-2:])
+        else:
+            report.print_line(lines[-1])
+        if args.save:
+            lines[-1].save(args.save)
+    if not args.alone:
+        report.print_summary(lines)
+    return lines
 
 
 def build(package: str, folder: Path) -> Path:
@@ -124,7 +127,7 @@ def describe_machine(args: argparse.Namespace) -> str:
     cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [os.uname().machine]
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     go = subprocess.run(["go", "env", "GOVERSION"], cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
-    peers = ", ".join(f"{name} {version(name)}" for name in ("deltalake", "polars", "pyarrow", "duckdb"))
+    peers = ", ".join(f"{name} {version}" for name, version in VERSIONS.items())
     machine = f"{len(os.sched_getaffinity(0))} cores of {cpu[0]}, {memory:.0f} GiB"
     return f"`{shlex.join(['bench/run', *sys.argv[1:]])}`: {machine}; {go.strip()}, {peers}; medians of {args.runs}.\n"
 
@@ -132,7 +135,10 @@ def describe_machine(args: argparse.Namespace) -> str:
 def main() -> None:
     args = options()
     rows = [row for row in ROWS if row.name in args.rows]
-    needs_s3 = any(row.on_s3 for row in rows)
+    if args.summary:
+        report.print_summary([line for line in report.load(args.summary) if line.name in args.rows])
+        return
+    needs_s3 = any(row.on_s3 for row in rows) and not args.prepare
     if needs_s3 and "DELTASTORE_BENCH_S3" not in os.environ:
         # Never trust an endpoint of the user's: start again beside a server of our own.
         servers = str(ROOT / "interop/cloud/servers.sh")
@@ -151,11 +157,13 @@ def main() -> None:
             )
             assert proxy.stdout
             slow_s3 = proxy.stdout.readline().strip()
+        runner = Runner(worker, scratch, args.runs, not args.alone, args.profile, slow_s3)
+        if args.prepare:
+            for case in cases(args, rows, runner):
+                runner.prepare(*case)
+            return
         print(describe_machine(args), flush=True)
-        if rows:
-            print_table(
-                args, rows, Runner(worker, scratch, args.runs, not (args.alone or args.profile), args.profile, slow_s3)
-            )
+        lines = print_table(args, rows, runner) if rows else []
         if "startup" in args.rows:
             print_startup(scratch, args.runs)
         if "bloom-scale" in args.rows:
@@ -164,6 +172,8 @@ def main() -> None:
                 [build("./bench/lookup", scratch), f"-files={round(10_000 * args.scale)}", f"-dir={scratch}"],
                 check=True,
             )
+    if failed := [" ".join(line.title()) for line in lines if not line.engines]:
+        raise SystemExit(f"failed: {'; '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,12 @@
-"""Runs one job on one peer: `peers.py ENGINE < job.json` prints a measurement."""
+"""Runs one job on one peer: `peers.py ENGINE < job.json` prints a measurement.
 
-import importlib
+Imports take longer than most small jobs, so an engine imports only what its job needs.
+"""
+
+# ruff: noqa: E402
+
 import json
+import os
 import re
 import sys
 import time
@@ -10,19 +15,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import duckdb
-import polars as pl
+# No job needs these, and the peers would import them on first use, inside the timed part.
+sys.modules.update(dict.fromkeys(["numpy", "pandas"]))  # type: ignore[arg-type]
+
 import pyarrow as pa
-import pyarrow.compute
-import pyarrow.csv
-import pyarrow.dataset as ds
-import pyarrow.json
 import pyarrow.parquet as pq
 from deltalake import BloomFilterProperties, ColumnProperties, DeltaTable, WriterProperties, write_deltalake
 
 from job import TARGET_FILE_SIZE, Job, Measurement
-
-LAZY_IMPORTS = ["pandas", "polars._utils.threading"]
 
 # The timed part of a job. It returns batches, a count, or anything else for nothing.
 Work = Callable[[], Any]
@@ -63,6 +63,8 @@ def upsert(job: Job) -> None:
 
 
 def delta_rs(job: Job) -> Work:
+    if job.op in {"write", "upsert"}:
+        import pyarrow.dataset as ds
     if job.op == "write-arrow":
         rows = pq.read_table(job.source)
         return lambda: write(job, rows)
@@ -91,6 +93,9 @@ def delta_rs(job: Job) -> Work:
 
 
 def polars(job: Job) -> Work:
+    import polars as pl
+    import polars._utils.threading
+
     if job.op == "write":
         if job.source.endswith(".csv"):
             return lambda: write(job, pl.read_csv(job.source, try_parse_dates=True))
@@ -108,6 +113,11 @@ def polars(job: Job) -> Work:
 
 
 def arrow(job: Job) -> Work:
+    import pyarrow.compute
+    import pyarrow.csv
+    import pyarrow.dataset as ds
+    import pyarrow.json
+
     if job.op == "write":
         read = pyarrow.csv.read_csv if job.source.endswith(".csv") else pyarrow.json.read_json
         return lambda: write(job, read(job.source))
@@ -125,6 +135,8 @@ def arrow(job: Job) -> Work:
 
 
 def duck(job: Job) -> Work:
+    import duckdb
+
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
     db.sql("SET enable_progress_bar = false; SET preserve_insertion_order = false")
     query = job.sql
@@ -162,17 +174,15 @@ def memory(field: str) -> int:
 def main() -> None:
     job = Job(**json.load(sys.stdin))
     work = ENGINES[sys.argv[1]](job)
-    # These would otherwise be imported on first use, inside the timed part.
-    for module in LAZY_IMPORTS:
-        importlib.import_module(module)
     before = set(sys.modules)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     resident, cpu, start = memory("VmRSS"), time.process_time(), time.perf_counter()
     count = consume(work(), job.output)
     measured = Measurement(time.perf_counter() - start, time.process_time() - cpu, memory("VmHWM") - resident, count)
     if late := sorted(set(sys.modules) - before):
-        print(f"{sys.argv[1]} imported {late} while it was timed; add them to LAZY_IMPORTS", file=sys.stderr)
-    print(json.dumps(asdict(measured)))
+        print(f"{sys.argv[1]} imported {late} while it was timed; import them before", file=sys.stderr)
+    print(json.dumps(asdict(measured)), flush=True)
+    os._exit(0)  # Tearing the interpreter down is slow.
 
 
 if __name__ == "__main__":

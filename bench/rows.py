@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from datasets import DATASETS, LONG_LOG_COMMITS, Inputs
+from datasets import DATASETS, Inputs
 from job import Job
 
 READERS = ("delta-rs", "Polars", "PyArrow", "DuckDB")
@@ -36,6 +36,8 @@ class Row:
     full_only: bool = False
     log_only: bool = False
     on_s3: bool = False
+    # The aim for peak memory: under a fixed bound, under half of the peer's, or none.
+    memory: Literal["bounded", "half", "any"] = "bounded"
 
 
 def written(i: Inputs, **options: Any) -> Job:
@@ -79,12 +81,12 @@ def scan_filtered(i: Inputs, _: str) -> Plan:
 
 def lookup(i: Inputs, codec: str) -> Plan:
     key = i.dataset.keys[0]
-    table = replace(write(partitioned=True)(i, codec).job, bloom=key, bloom_values=i.rows() // 1000)
+    table = replace(write(partitioned=True)(i, codec).job, bloom=key, bloom_values=i.rows() // i.thousand)
     return Plan(Job("scan", sql=f"{key} = {i.middle_key()!r}"), table)
 
 
 def on_log(op: str) -> Callable[[Inputs, str], Plan]:
-    return lambda i, _: Plan(Job(op, number=LONG_LOG_COMMITS), i.long_log())
+    return lambda i, _: Plan(Job(op, number=i.thousand), i.long_log())
 
 
 def tpch(query: str, *others: str) -> Callable[[Inputs, str], Plan]:
@@ -111,25 +113,31 @@ Q6 = """
         AND l_discount BETWEEN 0.05 AND 0.07 AND l_quantity < 24"""
 
 LINEITEM: dict[str, Any] = {"datasets": ("lineitem",), "full_only": True}
-LOG: dict[str, Any] = {**LINEITEM, "log_only": True}
-QUERY: dict[str, Any] = {**LINEITEM, "target": 1 / 2, "peers": ("DuckDB",)}
+LOG: dict[str, Any] = {**LINEITEM, "log_only": True, "memory": "any"}
+QUERY: dict[str, Any] = {**LINEITEM, "target": 1 / 2, "peers": ("DuckDB",), "memory": "any"}
 TEXT: dict[str, Any] = {"peers": ("PyArrow", "Polars"), "against_fastest": True}
 STRUCTS: dict[str, Any] = {"target": 1 / 1.5, "peers": (), "datasets": ("events",)}
 
 ROWS = [
     Row("write", write()),
     Row("scan", scan(), peers=READERS),
-    Row("upsert", upsert(lambda i: i.scattered(100), {})),
+    Row("upsert", upsert(lambda i: i.scattered(100), {}), memory="half"),
     Row("write-arrow", write("write-arrow")),
     Row("write-partitioned", write(partitioned=True)),
     Row("write-arrow-partitioned", write("write-arrow", partitioned=True)),
     Row("load-csv", load("csv"), datasets=("lineitem", "events", "wide"), **TEXT),
     Row("load-json", load("jsonl"), **TEXT),
-    Row("upsert-half", upsert(lambda i: i.scattered(2), {})),
+    Row("upsert-half", upsert(lambda i: i.scattered(2), {}), memory="half"),
     Row("update", edit("update", 100, {})),
     Row("delete", edit("delete", 100, {})),
-    Row("upsert-neighbouring", upsert(Inputs.neighbouring, {}), target=5, datasets=("lineitem", "nested", "wide")),
-    Row("upsert-vectors", upsert(lambda i: i.scattered(1000), VECTORS), target=10),
+    Row(
+        "upsert-neighbouring",
+        upsert(Inputs.neighbouring, {}),
+        target=5,
+        memory="half",
+        datasets=("lineitem", "nested", "wide"),
+    ),
+    Row("upsert-vectors", upsert(lambda i: i.scattered(1000), VECTORS), target=10, memory="half"),
     Row("update-vectors", edit("update", 1000, VECTORS), target=10),
     Row("delete-vectors", edit("delete", 1000, VECTORS), target=10),
     Row("lookup", lookup, target=10, peers=READERS, against_fastest=True),
@@ -138,13 +146,15 @@ ROWS = [
     Row("restore", on_log("restore"), **LOG),
     Row("history", on_log("history"), **LOG),
     Row("checkpoint", on_log("checkpoint"), **LOG),
+    Row("commits", lambda i, _: Plan(Job("commits", source=str(i.parquet()), number=i.thousand)), **LINEITEM),
+    Row("compact", lambda i, codec: Plan(Job("compact"), i.small_files(codec)), memory="half"),
     Row(
-        "commits", lambda i, _: Plan(Job("commits", source=str(i.parquet()), number=round(1000 * i.scale))), **LINEITEM
+        "zorder",
+        lambda i, _: Plan(Job("zorder", columns=[i.dataset.scattered, i.dataset.measure]), written(i)),
+        memory="half",
     ),
-    Row("compact", lambda i, codec: Plan(Job("compact"), i.small_files(codec))),
-    Row("zorder", lambda i, _: Plan(Job("zorder", columns=[i.dataset.scattered, i.dataset.measure]), written(i))),
     Row("s3-write", write(), on_s3=True),
-    Row("s3-upsert", upsert(lambda i: i.scattered(100), {}), on_s3=True),
+    Row("s3-upsert", upsert(lambda i: i.scattered(100), {}), on_s3=True, memory="half"),
     Row("s3-scan", scan(), on_s3=True),
     Row("tpch-1", tpch(Q1), **QUERY),
     Row("tpch-3", tpch(Q3, "orders", "customer"), **QUERY),

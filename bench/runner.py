@@ -3,31 +3,40 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
-import tempfile
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
+from statistics import median
 
 import pyarrow as pa
-import pyarrow.fs
 import pyarrow.parquet as pq
 
 import check
+import stage
 from datasets import Inputs, cached
 from job import Job, Measurement, table_properties
-from rows import Plan, Row
+from report import OURS, Figures
+from rows import VECTORS, Plan, Row
 
-OURS = "deltastore"
 READS = {"scan", "scan-structs", "sql", "open", "history"}
-EDITS = {"upsert", "update", "delete"}
+VERSIONS = {name: version(name) for name in ("deltalake", "polars", "pyarrow", "duckdb")}
+# No job comes near this many seconds, unless it hangs.
+PATIENCE = 900
 
 
-@dataclass
-class Result:
-    runs: list[Measurement] = field(default_factory=list)
-    # The size of the table's data files after a job that writes them.
-    size: int = 0
+@dataclass(frozen=True)
+class Entrant:
+    engine: str
+    job: Job
+    # The table that the job starts from. Unless the job only reads it in place, job.table is a copy.
+    base: Path | None
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr((VERSIONS, parts)).encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)
@@ -48,123 +57,134 @@ class Runner:
         else:
             command = [sys.executable, str(Path(__file__).with_name("peers.py")), engine]
         env = os.environ | ({"AWS_ENDPOINT_URL": self.slow_s3} if self.slow_s3 else {})
-        done = subprocess.run(
-            command, input=json.dumps(asdict(job)), stdout=subprocess.PIPE, text=True, env=env, check=True
+        request = json.dumps(asdict(job))
+        return Measurement(
+            **json.loads(subprocess.check_output(command, input=request.encode(), env=env, timeout=PATIENCE))
         )
-        return Measurement(**json.loads(done.stdout))
 
     def base(self, engine: str, table: Job | Path, inputs: Inputs, codec: str) -> Path:
         """Returns the table that an engine starts from. Ours are not kept, as our writer may have changed."""
         if isinstance(table, Path):
             return table
         job = replace(table, codec=codec)
-        name = hashlib.sha256(repr(job).encode()).hexdigest()[:12]
         writer, folder = (OURS, self.scratch / "tables") if engine == OURS else ("delta-rs", inputs.folder)
-        return cached(folder / f"table-{name}", lambda path: self.call(writer, replace(job, table=str(path))))
+        return cached(folder / f"table-{digest(job)}", lambda path: self.call(writer, replace(job, table=str(path))))
 
-    def prepare(self, engine: str, row: Row, plan: Plan, inputs: Inputs, codec: str) -> Job:
-        """Returns the plan's job, with a table that the job may change."""
+    def prepare(self, row: Row, inputs: Inputs, codec: str) -> None:
+        """Makes what a row needs and the cache keeps."""
+        plan = row.plan(inputs, codec)
+        for peer in row.peers:
+            self.entrant(peer, row, plan, inputs, codec)
+
+    def entrant(self, engine: str, row: Row, plan: Plan, inputs: Inputs, codec: str) -> Entrant:
         tables = {name: str(self.base(engine, job, inputs, codec)) for name, job in plan.tables.items()}
         base = plan.table and self.base(engine, plan.table, inputs, codec)
-        table = self.scratch / "table"
-        retire(table)
-        location = str(table)
-        if row.on_s3:
-            location = "s3://test/table"
-            s3 = pyarrow.fs.S3FileSystem(
-                endpoint_override=os.environ["AWS_ENDPOINT_URL"], region=os.environ["AWS_REGION"]
-            )
-            s3.delete_dir_contents("test/table", missing_dir_ok=True)
-            for path in files(base) if base else []:
-                pyarrow.fs.copy_files(f"{base}/{path}", f"test/table/{path}", destination_filesystem=s3)
-        elif base and plan.job.op in READS:
+        location = self.place(row, f"copy-{digest(base)}")
+        if base and plan.job.op in READS and not row.on_s3:
             location = str(base)
-        elif base:
-            subprocess.run(["cp", "--archive", "--link", base, table], check=True)
-        os.sync()  # One engine's unflushed pages must not slow the next one's fsync.
-        return replace(plan.job, table=location, tables=tables, codec=codec)
+        return Entrant(engine, replace(plan.job, table=location, tables=tables, codec=codec), base)
 
-    def measure(self, row: Row, inputs: Inputs, codec: str) -> tuple[dict[str, Result], float | None]:
-        """Returns each engine's results, ours first, and the floor in seconds."""
+    def place(self, row: Row, name: str) -> str:
+        return f"s3://test/{name}" if row.on_s3 else str(self.scratch / "tables" / name)
+
+    def reset(self, location: str, base: Path | None) -> None:
+        if location != str(base):
+            stage.reset(location, base, self.scratch)
+
+    def drop_tables(self) -> None:
+        shutil.rmtree(self.scratch / "tables", ignore_errors=True)
+
+    def measure(self, row: Row, inputs: Inputs, codec: str) -> tuple[dict[str, Figures], float]:
+        """Returns each engine's figures, ours first, and the floor in seconds."""
         plan = row.plan(inputs, codec)
-        entrants = {OURS: (OURS, plan)}
-        if self.with_peers:
-            entrants |= {peer: (peer, plan) for peer in row.peers}
-            if row.baseline:
-                entrants[row.baseline[0]] = (OURS, replace(plan, job=replace(plan.job, **row.baseline[1])))
-        results = {name: Result() for name in entrants}
-        answers, floor = {}, None
-        # The first round warms the page cache, and is checked in place of being timed.
-        for run in range(self.runs + 1):
-            for name, (engine, own) in entrants.items():
-                job = self.prepare(engine, row, own, inputs, codec)
-                if run == 0:
-                    before = files(Path(job.table))
-                    answers[name] = self.answer(engine, job, row, results[name])
-                    if name == OURS and self.with_peers and not row.on_s3:
-                        floor = min(self.call(OURS, self.floor_job(job, before)).seconds for _ in range(2))
-                    continue
-                if self.profiles and name == OURS:
-                    job = replace(
-                        job, profile=str(self.profiles / f"{row.name}-{inputs.folder.name}-{codec}-{run}.prof")
-                    )
-                results[name].runs.append(self.call(engine, job))
-            if len(set(answers.values())) > 1:
-                raise SystemExit(f"{row.name} on {inputs.folder.name}: the engines disagree: {answers}")
-        return results, floor
+        (self.scratch / "tables").mkdir(exist_ok=True)
+        engines = (OURS, *row.peers) if self.with_peers else (OURS,)
+        entrants = {engine: self.entrant(engine, row, plan, inputs, codec) for engine in engines}
+        if self.with_peers and row.baseline:
+            name, changes = row.baseline
+            entrants[name] = replace(entrants[OURS], job=replace(entrants[OURS].job, **changes))
+        for path in {
+            path for e in entrants.values() for path in (e.job.source, e.base, *e.job.tables.values()) if path
+        }:
+            stage.warm(f"{path}/_delta_log" if row.log_only else path)
+        for e in entrants.values():
+            self.reset(e.job.table, e.base)
 
-    def answer(self, engine: str, job: Job, row: Row, result: Result) -> check.Fingerprint:
-        output = self.scratch / "rows.arrow"
-        output.unlink(missing_ok=True)
-        count = self.call(engine, replace(job, output=str(output) if self.with_peers else "")).count
-        if job.op not in READS and not row.log_only:
-            result.size = check.data_bytes(job.table)
-        if not self.with_peers or job.op in {"open", "history"}:
-            return (count,)
-        if job.op in READS:
-            return check.of_rows(pa.ipc.open_stream(pa.memory_map(str(output))))
+        runs: dict[str, list[Measurement]] = {name: [] for name in entrants}
+        answers, sizes, floor = {}, {}, 0.0
+        for run in range(1, self.runs + 1):
+            for name, e in entrants.items():
+                profile = self.profiles and self.profiles / f"{row.name}-{inputs.folder.name}-{codec}-{run}.prof"
+                os.sync()  # One engine's unflushed pages must not slow the next one's fsync.
+                runs[name].append(self.call(e.engine, replace(e.job, profile=str(profile or ""))))
+                if run == self.runs:
+                    sizes[name] = 0 if e.job.op in READS or row.log_only else check.data_bytes(e.job.table)
+                    if self.with_peers:
+                        answers[name] = self.answer(e, row, plan, inputs, runs[name][-1].count)
+                    if self.with_peers and name == OURS:
+                        floor = self.floor(e, row, plan)
+                if e.job.op not in READS:
+                    self.reset(e.job.table, e.base)
+        if len(set(answers.values())) > 1:
+            raise ValueError(f"the engines disagree: {answers}")
+        return {name: medians(runs[name], sizes[name]) for name in entrants}, floor
+
+    def answer(self, e: Entrant, row: Row, plan: Plan, inputs: Inputs, count: int) -> str:
+        """Returns the fingerprint of the job that has just run. A peer's is the same each time, so it is kept."""
+        if e.job.op in {"open", "history"}:
+            return str(count)
+        if e.engine == OURS:
+            return self.fingerprint(e, row)
+        key = digest(e.engine, plan.job, Path(check.__file__).read_text())
+        path = cached(inputs.folder / f"answer-{key}", lambda path: path.write_text(self.fingerprint(e, row)))
+        return path.read_text()
+
+    def fingerprint(self, e: Entrant, row: Row) -> str:
         if row.log_only:
-            return check.of_log(job.table)
-        return check.of_table(job.table, from_text=job.source.endswith((".csv", ".jsonl")))
+            return check.of_log(e.job.table)
+        if e.job.op not in READS:
+            return check.of_table(e.job.table, inferred=e.job.source.endswith((".csv", ".jsonl")))
+        # A timed read keeps no rows, so one more run writes them out.
+        output = self.scratch / "rows.arrow"
+        self.call(e.engine, replace(e.job, output=str(output)))
+        with pa.memory_map(str(output)) as rows:
+            output.unlink()
+            return check.of_rows(pa.ipc.open_stream(rows), inferred=e.job.op == "sql")
 
-    def floor_job(self, job: Job, before: set[Path]) -> Job:
-        """Returns the I/O and compression that a job, which we have just run, cannot do without."""
-        table = Path(job.table)
-        old = [table / path for path in before] + [
-            Path(t) / path for t in job.tables.values() for path in files(Path(t))
-        ]
-        log = [path for path in old if path.parent.name == "_delta_log"]
-        reads = [path for path in old if path.suffix == ".parquet" and path.parent.name != "_delta_log"]
+    def floor(self, e: Entrant, row: Row, plan: Plan) -> float:
+        """Times the I/O and compression that a job, which we have just run, cannot do without."""
+        job, before = e.job, stage.files(e.base) if e.base else set()
+        old = sorted(f"{job.table}/{path}" for path in before)
+        old += [f"{table}/{path}" for table in job.tables.values() for path in stage.files(table)]
+        log = [path for path in old if "/_delta_log/" in path]
+        reads = [path for path in old if path.endswith(".parquet") and "/_delta_log/" not in path]
+        # Other edits can copy most column chunks, but removing a row shifts every column.
+        shifts = job.op == "delete" and isinstance(plan.table, Job) and plan.table.properties != VECTORS
         columns = job.columns if job.op in {"scan", "upsert"} else []
-        if job.op in {"update", "delete", "sql"}:
+        if job.op in {"update", "delete", "sql"} and not shifts:
             columns = [name for path in reads for name in pq.read_schema(path).names if name in job.sql]
         if job.op == "history":
-            reads = [path for path in log if path.suffix == ".json"]
-        elif job.op in {"open", "restore", "checkpoint"}:
-            reads = [path for path in log if path.suffix == ".parquet"]
+            reads = [path for path in log if path.endswith(".json")]
+        elif row.log_only:
+            reads = [path for path in log if path.endswith(".parquet")]
         elif job.op == "scan" and job.sql and not job.columns:  # A lookup needs the log and one file.
             reads = log + reads[:1]
         elif job.op == "write":
-            reads = [Path(job.source)]
-        retire(self.scratch / "floor")
-        return Job(
+            reads = [job.source]
+        floor = Job(
             "floor",
-            table=str(self.scratch / "floor"),
-            reads=[str(path) for path in reads],
+            table=self.place(row, "floor"),
+            reads=reads,
             columns=columns,
-            writes=[str(table / path) for path in files(table) - before],
-            compress=job.op not in EDITS,
+            number=4096 if job.op == "history" else 0,  # A commit starts with its description.
+            writes=[f"{job.table}/{path}" for path in stage.files(job.table) - before],
+            compress=shifts or job.op not in {"upsert", "update", "delete"},
         )
+        seconds = self.call(OURS, floor).seconds
+        self.reset(floor.table, None)
+        return seconds
 
 
-def retire(table: Path) -> None:
-    """Frees a used table's bytes and moves it aside. After deletions, ext4 is slow to create files."""
-    if table.exists():
-        for path in files(table):
-            if (table / path).stat().st_nlink == 1:
-                os.truncate(table / path, 0)
-        table.rename(tempfile.mkdtemp(dir=table.parent))
-
-
-def files(folder: Path) -> set[Path]:
-    return {Path(parent, name).relative_to(folder) for parent, _, names in os.walk(folder) for name in names}
+def medians(runs: list[Measurement], size: int) -> Figures:
+    peak = max(median(run.peak for run in runs), 0) / 2**20
+    return Figures(median(run.seconds for run in runs), median(run.cpu for run in runs), peak, size)

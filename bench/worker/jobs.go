@@ -52,7 +52,7 @@ func (j *job) prepare(ctx context.Context) (work, error) {
 	case "sql":
 		return func() (int64, error) { return j.query(ctx) }, nil
 	case "floor":
-		return j.prepareFloor()
+		return j.prepareFloor(ctx)
 	}
 	return func() (int64, error) {
 		table, err := delta.OpenTable(ctx, j.Table)
