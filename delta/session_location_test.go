@@ -1,6 +1,8 @@
 package delta_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/deltastore/deltastore/deltaerr"
@@ -26,4 +28,17 @@ func TestSQLNoTableInAPartitionFolder(t *testing.T) {
 		s.fails("create table part location '"+folder+"' as select 4 as a", deltaerr.LocationInUse)
 	}
 	s.want("create table alone location 'runs/id=1' as select 5 as a; verify t; select a from alone", "5")
+}
+
+func TestSQLDropSparesATableNamedThroughALink(t *testing.T) {
+	s, link := newSQLTest(t), filepath.Join(t.TempDir(), "link")
+	s.want("create database d; create table d.t as select 1 as a; table d.t", "1")
+	if err := os.Symlink(filepath.Join(s.dir, "d.db"), link); err != nil {
+		t.Fatal(err)
+	}
+	link = filepath.ToSlash(link)
+	s.want("create table same location '"+link+"/t'; table same", "1")
+	s.fails("drop table d.t", deltaerr.LocationInUse)
+	s.fails("drop database d cascade", deltaerr.LocationInUse)
+	s.want("drop table same; create table e location '"+link+"/e' as select 2 as a; drop table e; drop database d cascade; table delta.`"+link+"/e`", "2")
 }

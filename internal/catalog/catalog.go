@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/place"
 	"github.com/deltastore/deltastore/storage"
 )
 
@@ -157,7 +158,7 @@ func (c *Catalog) Register(ctx context.Context, entry Entry, location string) er
 	return c.write(ctx, entry.recordDir(), entry.record.next(stateExternal, location))
 }
 
-// keyWithin returns the path from folder to a location below it.
+// keyWithin returns the path from folder to a location that is spelled as one below it.
 func keyWithin(folder, location string) (string, bool) {
 	return strings.CutPrefix(filepath.ToSlash(location), filepath.ToSlash(folder)+"/")
 }
@@ -166,7 +167,7 @@ func keyWithin(folder, location string) (string, bool) {
 // of another, free name, the table would otherwise pass for a managed one too,
 // and go when that or its database is dropped.
 func (c *Catalog) Withhold(ctx context.Context, owner Name, location string) error {
-	key, inside := keyWithin(c.Location(), location)
+	key, inside := place.Within(c.Location(), location)
 	name, err := NewName(DefaultDatabase, strings.Split(key, databaseSuffix+"/")...)
 	if !inside || err != nil || name.folder() != key || name == owner {
 		return nil //nolint:nilerr // No name leads to this folder.

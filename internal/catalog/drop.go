@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/place"
 	"github.com/deltastore/deltastore/storage"
 )
 
@@ -59,7 +60,7 @@ func (c *Catalog) checkDroppable(ctx context.Context, entries ...Entry) error {
 	}
 	for _, entry := range entries {
 		for _, other := range externals {
-			if _, inside := keyWithin(entry.Location, other.Location); inside || other.Location == entry.Location {
+			if takesWithIt(entry.Location, other.Location) {
 				return deltaerr.LocationInUse.Errorf("dropping table %s would delete the data of external table %s at %s; drop that first, and move its folder if you want to keep it", entry.Name, other.Name, other.Location)
 			}
 		}
@@ -74,6 +75,23 @@ func (c *Catalog) checkDroppable(ctx context.Context, entries ...Entry) error {
 		}
 	}
 	return nil
+}
+
+// takesWithIt reports whether deleting a folder would leave nothing at location.
+func takesWithIt(folder, location string) bool {
+	_, inside := place.Within(folder, location)
+	if isLink(folder) { // What it leads to stays.
+		_, inside = keyWithin(folder, location+"/")
+	}
+	return inside
+}
+
+func isLink(location string) bool {
+	if storage.Scheme(location) != "" {
+		return false
+	}
+	_, err := os.Readlink(location)
+	return err == nil
 }
 
 // externals returns the external tables of all databases.
@@ -98,10 +116,8 @@ func (c *Catalog) externals(ctx context.Context) ([]Entry, error) {
 
 // contents lists all that goes with a folder. For a link, that is nothing.
 func (c *Catalog) contents(ctx context.Context, dir string) ([]storage.Info, error) {
-	if location := storage.Join(c.Location(), dir); storage.Scheme(location) == "" {
-		if _, err := os.Readlink(location); err == nil {
-			return nil, nil
-		}
+	if isLink(storage.Join(c.Location(), dir)) {
+		return nil, nil
 	}
 	return storage.Collect(c.store.List(ctx, storage.ListOptions{Dir: dir, Recursive: true, NamesOnly: true}))
 }

@@ -1,0 +1,82 @@
+// Package place compares locations by where they lead, however they are spelled:
+// through a link, as s3a:// for s3://, or as abfss:// for az://.
+package place
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/deltastore/deltastore/storage"
+)
+
+// Same reports whether two locations are one folder.
+func Same(a, b string) bool {
+	key, ok := Within(a, b)
+	return ok && key == ""
+}
+
+// Within returns the key in folder of a location that is folder or lies below it.
+// The location need not exist.
+func Within(folder, location string) (key string, ok bool) {
+	f, l := parse(folder), parse(location)
+	if f.scheme != l.scheme || f.account != l.account && f.account != "" && l.account != "" {
+		return "", false
+	}
+	if key, ok := strings.CutPrefix(l.path, f.path); ok || f.scheme != "" {
+		return strings.TrimSuffix(key, "/"), ok
+	}
+	target, err := os.Stat(f.path)
+	if err != nil {
+		return "", false
+	}
+	for dir := resolve(filepath.Clean(l.path)); ; dir, key = filepath.Dir(dir), path.Join(filepath.Base(dir), key) {
+		if info, err := os.Stat(dir); err == nil && os.SameFile(info, target) {
+			return key, true
+		}
+		if dir == filepath.Dir(dir) {
+			return "", false
+		}
+	}
+}
+
+type address struct {
+	// account is Azure's. A location that names none may mean any.
+	scheme, account string
+	// path ends in a slash, and starts with the bucket if there is one.
+	path string
+}
+
+func parse(location string) address {
+	a := address{scheme: storage.Scheme(location), path: filepath.ToSlash(location)}
+	if a.scheme != "" {
+		a.path = strings.TrimLeft(location[len(a.scheme)+1:], "/")
+	}
+	switch a.scheme {
+	case "file":
+		if store, err := storage.Open(context.Background(), location); err == nil {
+			return parse(store.Location())
+		}
+	case "s3a":
+		a.scheme = "s3"
+	case "abfss":
+		authority, key, _ := strings.Cut(a.path, "/")
+		container, account, _ := strings.Cut(authority, "@")
+		a = address{"az", account, container + "/" + key}
+	}
+	a.path = strings.TrimRight(a.path, "/") + "/"
+	return a
+}
+
+// resolve follows the links in as much of name as exists.
+func resolve(name string) string {
+	if resolved, err := filepath.EvalSymlinks(name); err == nil {
+		return resolved
+	}
+	if dir := filepath.Dir(name); dir != name {
+		return filepath.Join(resolve(dir), filepath.Base(name))
+	}
+	return name
+}
