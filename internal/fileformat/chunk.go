@@ -72,10 +72,17 @@ func (c *chunk) checkEncoding() error {
 	for i := 0; ; {
 		r, width := utf8.DecodeRune(text[i:])
 		if r == utf8.RuneError && width == 1 {
-			return c.faultf(deltaerr.MalformedEncoding, i, "byte 0x%02X is not UTF-8; name the file's encoding, as in --encoding windows-1252", text[i])
+			return c.faultf(deltaerr.MalformedEncoding, i, "byte 0x%02X is not UTF-8; %s", text[i], c.file.encodingAdvice())
 		}
 		i += width
 	}
+}
+
+func (f *textFile) encodingAdvice() string {
+	if FormatOf(f.name) == "" && !isCompressed(f.name) {
+		return "if the input is compressed, decompress it first, as with gzip -dc, or give it as a file named .gz or .zst; if it is text, name its encoding, as in --encoding windows-1252"
+	}
+	return "name the file's encoding, as in --encoding windows-1252"
 }
 
 // A fault is an error at an offset. Lines are only counted once there is one.

@@ -406,6 +406,19 @@ func TestSeveralFiles(t *testing.T) {
 	}
 }
 
+func TestCompressedStandardInputIsRefusedWithAdvice(t *testing.T) {
+	var zipped bytes.Buffer
+	gz := gzip.NewWriter(&zipped)
+	fmt.Fprint(gz, "a,b\n1,x\n")
+	gz.Close()
+	for _, format := range []Format{"", CSV, JSON} {
+		_, err := Open(t.Context(), env.New(), storage.Open, []string{"-"}, Options{Format: format, Stdin: &Stream{Reader: bytes.NewReader(zipped.Bytes())}})
+		if err == nil || !strings.Contains(err.Error(), "decompress it first") {
+			t.Errorf("format %q gave %v", format, err)
+		}
+	}
+}
+
 func TestStandardInputIsKnownByItsStart(t *testing.T) {
 	sample := files{"a.csv": "a,b\n1,x\n"}
 	for _, format := range []Format{CSV, TSV, JSON, JSONLines, Parquet, Arrow, ArrowStream} {
