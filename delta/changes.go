@@ -19,29 +19,33 @@ import (
 // delete, update_preimage or update_postimage), _commit_version and
 // _commit_timestamp. Rows come in the order of their versions.
 func (t *Table) Changes(from, to Travel) *Frame {
-	return t.changeFrame(func(ctx context.Context) (batch.Source, error) {
+	return t.changeFrame(func(a *action) (batch.Source, error) {
 		if from == (Travel{}) {
 			return nil, deltaerr.NoChangeFeedStart.Errorf("the change feed needs a version or a time to start from")
 		}
-		first, err := t.firstVersion(ctx, from)
+		first, err := t.firstVersion(a.ctx, from)
 		if err != nil {
 			return nil, err
 		}
-		last, err := t.Version(ctx)
+		newest, err := a.snapshot(t, Travel{})
 		if err != nil {
 			return nil, err
 		}
+		last := newest.Version()
 		if first > last {
 			return nil, deltaerr.ChangeFeedStartAfterLatest.Errorf("the change feed cannot start at version %d: the newest is %d", first, last)
+		}
+		if to != (Travel{}) {
+			a.reads = nil // Later commits do not change a closed range.
 		}
 		if to.version != nil {
 			last = min(last, *to.version)
 		} else if to.time != nil {
-			if last, err = t.log.VersionAt(ctx, *to.time); err != nil {
+			if last, err = t.log.VersionAt(a.ctx, *to.time); err != nil {
 				return nil, err
 			}
 		}
-		return changes.Feed(ctx, t.env, t.log, first, last)
+		return changes.Feed(a.ctx, t.env, t.log, first, last)
 	})
 }
 
@@ -61,30 +65,30 @@ func (t *Table) firstVersion(ctx context.Context, from Travel) (int64, error) {
 // If on names key columns, a key that has one row of each comes as
 // update_preimage and update_postimage, and rows are in the order of the key.
 func (t *Table) Diff(from, to Travel, on ...string) *Frame {
-	return t.changeFrame(func(ctx context.Context) (batch.Source, error) {
+	return t.changeFrame(func(a *action) (batch.Source, error) {
 		key, err := parsePaths(on)
 		if err != nil {
 			return nil, err
 		}
-		before, err := t.snapshot(ctx, from)
+		before, err := a.snapshot(t, from)
 		if err != nil {
 			return nil, err
 		}
-		after, err := t.snapshot(ctx, to)
+		after, err := a.snapshot(t, to)
 		if err != nil {
 			return nil, err
 		}
-		return changes.Diff(ctx, t.env, before, after, key)
+		return changes.Diff(a.ctx, t.env, before, after, key)
 	})
 }
 
 // changeFrame opens its rows for each action, since the newest version moves on.
-func (t *Table) changeFrame(open func(context.Context) (batch.Source, error)) *Frame {
+func (t *Table) changeFrame(open func(*action) (batch.Source, error)) *Frame {
 	return &Frame{engine: t.engine, build: func(a *action, _ schema.Schema) (plan.Relation, error) {
 		if a.offline {
 			return plan.Relation{}, errUnopened
 		}
-		source, err := open(a.ctx)
+		source, err := open(a)
 		if err != nil {
 			return plan.Relation{}, err
 		}

@@ -67,7 +67,11 @@ type FileOptions struct {
 // An inferred type holds every value of every file, and a value that could mean
 // two things is an error. Rows bound for a table are parsed as its types instead.
 func ReadFiles(opts FileOptions, locations ...string) *Frame {
-	locations = slices.Clone(locations)
+	return readFiles(opts, slices.Clone(locations), nil)
+}
+
+// readFiles takes the name that SQL gave the files, if it did.
+func readFiles(opts FileOptions, locations []string, name *sql.TableRef) *Frame {
 	options := fileformat.Options{
 		Format: fileformat.Format(opts.Format), Encoding: opts.Encoding, DecimalMark: opts.DecimalMark,
 		DateFormat: opts.DateFormat, Nulls: slices.Clone(opts.Nulls), Delimiter: opts.Delimiter, HeaderLine: opts.HeaderLine,
@@ -84,9 +88,13 @@ func ReadFiles(opts FileOptions, locations ...string) *Frame {
 		}
 	}
 	rows, surveyed := new(Frame), filesFrame(locations, options)
+	key := guessFor{rows}
+	if name != nil {
+		key = guessFor{name}
+	}
 	rows.build = func(a *action, like schema.Schema) (plan.Relation, error) {
 		options := options
-		if options.Guess, _ = a.ctx.Value(guessFor{rows}).(*fileformat.Guess); options.Guess != nil {
+		if options.Guess, _ = a.ctx.Value(key).(*fileformat.Guess); options.Guess != nil {
 			return filesFrame(locations, options).build(a, like)
 		}
 		return surveyed.build(a, like)
@@ -102,14 +110,14 @@ func filesFrame(locations []string, options fileformat.Options) *Frame {
 	})
 }
 
-// guessFor is the context key under which one frame finds its guess. Frames made
-// from it do not, since a step such as Limit may leave rows unchecked.
-type guessFor struct{ *Frame }
+// guessFor is the context key under which one frame, or one name in SQL, finds its
+// guess. Frames made from it do not, since a step such as Limit may leave rows unchecked.
+type guessFor struct{ rows any }
 
 // inOnePass runs an operation that reads all of rows before it commits, and that
 // leaves nothing if it fails. Rows straight from text files are first tried without
 // a full survey; see [fileformat.Guess].
-func inOnePass[T any](ctx context.Context, rows *Frame, run func(context.Context) (T, error)) (T, error) {
+func inOnePass[T any](ctx context.Context, rows any, run func(context.Context) (T, error)) (T, error) {
 	var guess fileformat.Guess
 	result, err := run(context.WithValue(ctx, guessFor{rows}, &guess))
 	// Only a fault of the rows can come of a wrong guess.

@@ -1,6 +1,7 @@
 package delta_test
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,6 +21,36 @@ func TestLateValueStillSetsTheType(t *testing.T) {
 		stored, _ := filepath.Glob(filepath.Join(dir, "*.parquet"))
 		if err != nil || d.Schema.String() != want || d.NumRows != 50_001 || d.Version != 0 || int64(len(stored)) != d.NumFiles {
 			t.Errorf("after %s, version %d has %d rows of %s, and %d of %d files: %v", last, d.Version, d.NumRows, d.Schema, d.NumFiles, len(stored), err)
+		}
+	}
+}
+
+func TestEveryDoorReadsALargeFileOnce(t *testing.T) {
+	file := filepath.ToSlash(filepath.Join(t.TempDir(), "in.csv"))
+	text := "n,s\n" + strings.Repeat("1,"+strings.Repeat("x", 100)+"\n", 10_000)
+	for last, want := range map[string]string{"2,y": `"bigint", 10001`, "12.5,y": `"double", 10001`} {
+		if err := os.WriteFile(file, []byte(text+last), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		surveyed := false
+		wh, err := delta.OpenWarehouse(t.Context(), t.TempDir(), delta.WithProgress(func(p delta.Progress) {
+			if p.Stage == "checking" && p.Done > int64(len(text)) {
+				surveyed = true
+			}
+		}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		s, from := sqlTest{T: t, Session: wh.Session()}, "csv.`"+file+"`"
+		s.want("create table t as select * from "+from+"; select min(typeof(n)), count(*) from t", want)
+		s.want("insert overwrite t select * from "+from+"; select min(typeof(n)), count(*) from t", want)
+		s.want("truncate table t; merge into t using "+from+" s on t.n = s.n when not matched then insert *; select min(typeof(n)), count(*) from t", want)
+		table, err := wh.Destination(t.Context(), "u")
+		if err == nil {
+			_, err = table.Upsert(t.Context(), delta.ReadCSV(file), delta.UpsertOptions{On: []string{"n"}, LatestBy: "s", Create: true})
+		}
+		if changesType := last != "2,y"; err != nil || surveyed != changesType {
+			t.Errorf("after %s: surveyed to the end: %v; error: %v", last, surveyed, err)
 		}
 	}
 }

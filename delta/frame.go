@@ -42,16 +42,22 @@ type action struct {
 	*engine
 	plan.Builder
 	// offline forbids I/O: what is not already known gives errUnopened.
-	offline   bool
+	offline bool
+	// appends says that the rows will only be added to a table. That undoes no
+	// commit, so cached rows may be older than the table.
+	appends   bool
 	snapshots map[string]*txlog.Snapshot
 	// built keeps a frame that is used twice from being resolved twice.
 	built map[*Frame]builtFrame
 	depth int
+	// reads are those of the frame that is being built.
+	reads []plan.Read
 }
 
 type builtFrame struct {
 	plan.Relation
-	like schema.Schema
+	like  schema.Schema
+	reads []plan.Read
 }
 
 var errUnopened = errors.New("the frame's columns are not known yet")
@@ -75,17 +81,29 @@ func (a *action) relation(f *Frame, like schema.Schema) (plan.Relation, error) {
 		return plan.Relation{}, deltaerr.InvalidArgument.Errorf("the frame is nil; get one from Table.Read, FromSlice or ReadCSV")
 	}
 	if built, ok := a.built[f]; ok && built.like.Equal(like) {
+		a.note(built.reads...)
 		return built.Relation, nil
 	}
 	if a.depth == plan.MaxSteps {
 		return plan.Relation{}, plan.TooManySteps()
 	}
-	a.depth++
+	outer := a.reads
+	a.depth, a.reads = a.depth+1, nil
 	r, err := f.build(a, like)
-	if a.depth--; err == nil {
-		a.built[f] = builtFrame{r, like}
+	own := a.reads
+	if a.depth, a.reads = a.depth-1, outer; err == nil {
+		a.built[f] = builtFrame{r, like, own}
+		a.note(own...)
 	}
 	return r, err
+}
+
+func (a *action) note(reads ...plan.Read) {
+	for _, r := range reads {
+		if !slices.Contains(a.reads, r) {
+			a.reads = append(a.reads, r)
+		}
+	}
 }
 
 // Read returns the table's rows: those of the newest version when an action runs,
@@ -115,9 +133,13 @@ func (a *action) snapshot(t *Table, at Travel) (snap *txlog.Snapshot, err error)
 	case !newest:
 		return t.snapshot(a.ctx, at)
 	case a.snapshots[t.Location()] == nil:
-		a.snapshots[t.Location()], err = t.snapshot(a.ctx, at)
+		if a.snapshots[t.Location()], err = t.snapshot(a.ctx, at); err != nil {
+			return nil, err
+		}
 	}
-	return a.snapshots[t.Location()], err
+	snap = a.snapshots[t.Location()]
+	a.note(plan.Read{Location: t.Location(), Version: snap.Version()})
+	return snap, nil
 }
 
 // sourceFrame returns the rows of a source that is opened when first needed, and
@@ -219,14 +241,19 @@ func (a *action) prepare(f *Frame, like schema.Schema) (*plan.Plan, error) {
 // stream returns the rows of one action. The frame runs in fallback unless it has
 // an engine of its own.
 func (f *Frame) stream(ctx context.Context, fallback *engine, like schema.Schema) (batch.Stream, error) {
-	a := f.newAction(ctx, fallback)
+	return f.newAction(ctx, fallback).stream(f, like)
+}
+
+func (a *action) stream(f *Frame, like schema.Schema) (batch.Stream, error) {
 	p, err := a.prepare(f, like)
 	if err != nil {
 		return batch.Stream{}, err
 	}
 	versions := map[string]int64{}
-	for location, snap := range a.snapshots {
-		versions[location] = snap.Version()
+	for _, r := range a.reads {
+		if oldest, ok := versions[r.Location]; (!ok || r.Version < oldest) && (!r.Cached || !a.appends) {
+			versions[r.Location] = r.Version
+		}
 	}
-	return batch.Stream{Schema: p.Schema(), Batches: p.Batches(ctx), Versions: versions}, nil
+	return batch.Stream{Schema: p.Schema(), Batches: p.Batches(a.ctx), Versions: versions}, nil
 }

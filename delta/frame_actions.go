@@ -68,11 +68,14 @@ func (f *Frame) Show(ctx context.Context, w io.Writer, n int64) error {
 
 // Cache returns a frame that keeps its rows from the first action on, in memory
 // while they fit and in a temporary file otherwise. Later actions read those, and
-// so do not see later commits, until [Frame.Unpersist].
+// so do not see later commits, until [Frame.Unpersist]. So that no such commit
+// is undone, overwriting or merging into a table that the rows came from fails once
+// that table's rows have changed.
 func (f *Frame) Cache() *Frame { return f.cached(new(plan.Cache)) }
 
 // Checkpoint runs the frame now and writes its rows to a temporary file. The frame
-// that it returns reads that file, and holds none of the steps of f.
+// that it returns reads that file, and holds none of the steps of f. It guards
+// the tables that the rows came from as [Frame.Cache] does.
 func (f *Frame) Checkpoint(ctx context.Context) (*Frame, error) {
 	cache := &plan.Cache{OnDisk: true}
 	if _, err := f.cached(cache).Count(ctx); err != nil {
@@ -85,14 +88,15 @@ func (f *Frame) Checkpoint(ctx context.Context) (*Frame, error) {
 
 func (f *Frame) cached(cache *plan.Cache) *Frame {
 	return &Frame{engine: f.engine, cache: cache, build: func(a *action, _ schema.Schema) (plan.Relation, error) {
-		if r, ok := cache.Kept(); ok {
+		if r, reads, ok := cache.Kept(); ok {
+			a.note(reads...)
 			return r, nil
 		}
 		r, err := a.relation(f, nil)
 		if err != nil {
 			return plan.Relation{}, err
 		}
-		return cache.Of(r), nil
+		return cache.Of(r, a.reads), nil
 	}}
 }
 

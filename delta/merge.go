@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/expr"
 	"github.com/deltastore/deltastore/internal/merge"
 	"github.com/deltastore/deltastore/internal/sql"
@@ -55,12 +56,18 @@ func (t *Table) Upsert(ctx context.Context, source *Frame, opts UpsertOptions) (
 	if err != nil && (!opts.Create || !errors.Is(err, deltaerr.TableNotFound)) {
 		return MergeResult{}, err
 	}
-	rows, err := source.stream(ctx, t.engine, like)
-	if err != nil {
-		return MergeResult{}, err
-	}
-	result, err := merge.Upsert(ctx, t.env, t.log, rows, spec)
-	return mergeResultOf(result), err
+	return t.mergeFrom(ctx, source, like, func(rows batch.Stream) (write.Result, error) { return merge.Upsert(ctx, t.env, t.log, rows, spec) })
+}
+
+func (t *Table) mergeFrom(ctx context.Context, source *Frame, like schema.Schema, run func(batch.Stream) (write.Result, error)) (MergeResult, error) {
+	return inOnePass(ctx, source, func(ctx context.Context) (MergeResult, error) {
+		rows, err := source.stream(ctx, t.engine, like)
+		if err != nil {
+			return MergeResult{}, err
+		}
+		result, err := run(rows)
+		return mergeResultOf(result), err
+	})
 }
 
 func parsePath(text string) (schema.Path, error) {
@@ -110,12 +117,7 @@ func (t *Table) Merge(ctx context.Context, source *Frame, opts MergeOptions) (Me
 	if err != nil {
 		return MergeResult{}, err
 	}
-	rows, err := source.stream(ctx, t.engine, like)
-	if err != nil {
-		return MergeResult{}, err
-	}
-	result, err := merge.Run(ctx, t.env, t.log, rows, spec)
-	return mergeResultOf(result), err
+	return t.mergeFrom(ctx, source, like, func(rows batch.Stream) (write.Result, error) { return merge.Run(ctx, t.env, t.log, rows, spec) })
 }
 
 // parseCondition returns nil for no text.

@@ -181,7 +181,9 @@ func (t *Table) sourceFor(ctx context.Context, rows *Frame, options write.SaveOp
 			return batch.Stream{}, err
 		}
 	}
-	return rows.stream(ctx, t.engine, like)
+	a := rows.newAction(ctx, t.engine)
+	a.appends = options.Mode == write.Append
+	return a.stream(rows, like)
 }
 
 func (t *Table) saveOptions(opts WriteOptions) (write.SaveOptions, error) {

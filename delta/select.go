@@ -24,12 +24,20 @@ func selectFrame(ctx context.Context, e *engine, q *sql.Query, resolve resolver)
 
 // relationFrame is like selectFrame for what follows FROM or USING.
 func relationFrame(ctx context.Context, e *engine, from sql.Relation, resolve resolver) (*Frame, error) {
+	f := uncheckedFrame(e, from, resolve)
+	if _, err := f.Schema(ctx); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// uncheckedFrame looks its names up in its first action, which must run alone.
+func uncheckedFrame(e *engine, from sql.Relation, resolve resolver) *Frame {
 	frames := map[*sql.TableRef]*Frame{}
-	f := &Frame{engine: e, build: func(a *action, like schema.Schema) (plan.Relation, error) {
+	return &Frame{engine: e, build: func(a *action, like schema.Schema) (plan.Relation, error) {
 		source, like := soleSource(from, like)
 		b := a.Builder
 		b.Resolve = func(ref *sql.TableRef) (_ plan.Relation, err error) {
-			// Only the first resolution, below, finds a name missing.
 			if frames[ref] == nil {
 				if frames[ref], err = resolve(a.ctx, ref); err != nil {
 					return plan.Relation{}, err
@@ -42,10 +50,6 @@ func relationFrame(ctx context.Context, e *engine, from sql.Relation, resolve re
 		}
 		return b.From(from)
 	}}
-	if _, err := f.Schema(ctx); err != nil {
-		return nil, err
-	}
-	return f, nil
 }
 
 // soleSource returns the one table that from selects from, if it has just one, and

@@ -12,6 +12,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/catalog"
+	"github.com/deltastore/deltastore/internal/expr"
 	"github.com/deltastore/deltastore/internal/sql"
 	"github.com/deltastore/deltastore/internal/write"
 	"github.com/deltastore/deltastore/schema"
@@ -253,7 +254,36 @@ func (x *execution) statement(statement sql.Statement) (StatementResult, error) 
 		}
 		x.with[name] = v
 	}
-	return x.run(statement.Node)
+	return inOnePass(x.ctx, wholeSource(statement.Node), func(ctx context.Context) (StatementResult, error) {
+		x.ctx = ctx
+		return x.run(statement.Node)
+	})
+}
+
+// wholeSource returns the name, if there is one, whose every row and column a
+// statement reads before it commits.
+func wholeSource(node any) *sql.TableRef {
+	switch n := node.(type) {
+	case *sql.TableRef:
+		return n
+	case *sql.CreateTable:
+		return wholeSource(n.Query)
+	case *sql.Insert:
+		return wholeSource(n.Query)
+	case *sql.Merge:
+		return wholeSource(n.Source)
+	case *sql.Subquery:
+		return wholeSource(n.Query)
+	case *sql.Query:
+		if n != nil && n.Limit == nil {
+			return wholeSource(n.Body)
+		}
+	case *sql.Select:
+		if len(n.Items) == 1 && n.Items[0].Expr.Op == expr.OpStar && n.Items[0].Expr.Path == nil && n.Items[0].Except == nil && n.Where == nil {
+			return wholeSource(n.From)
+		}
+	}
+	return nil
 }
 
 // placed gives a classified error a position, unless it has one.

@@ -8,6 +8,7 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/alter"
 	"github.com/deltastore/deltastore/internal/catalog"
+	"github.com/deltastore/deltastore/internal/place"
 	"github.com/deltastore/deltastore/internal/sql"
 	"github.com/deltastore/deltastore/internal/write"
 	"github.com/deltastore/deltastore/txlog"
@@ -67,7 +68,7 @@ func (x *execution) checkSameLocation(entry catalog.Entry, location string) erro
 		return err
 	}
 	store, err := x.store(x.ctx, location)
-	if err == nil && store.Location() != entry.Location {
+	if err == nil && !place.Same(store.Location(), entry.Location) {
 		return deltaerr.InvalidArgument.Errorf("table %s is at %s, and replacing it cannot move it; drop it first", entry.Name, entry.Location)
 	}
 	return err
@@ -129,10 +130,6 @@ func (x *execution) define(t *Table, n *sql.CreateTable) (StatementResult, error
 			IfNotExists: n.IfNotExists, Replace: n.Replace, MustExist: n.MustExist, ByName: true, Managed: t.managed, CommitOptions: x.commit.internal(),
 		}))
 	}
-	rows, err := x.query(n.Query)
-	if err != nil {
-		return StatementResult{}, err
-	}
 	options := write.SaveOptions{
 		PartitionBy: n.PartitionBy, ClusterBy: n.ClusterBy, Properties: properties, Comment: n.Comment,
 		Replace: n.Replace, MustExist: n.MustExist, ByName: true, Managed: t.managed, CommitOptions: x.commit.internal(),
@@ -142,7 +139,7 @@ func (x *execution) define(t *Table, n *sql.CreateTable) (StatementResult, error
 	} else if n.IfNotExists {
 		options.Mode = write.Ignore
 	}
-	source, err := rows.stream(x.ctx, x.engine, nil)
+	source, err := x.source(&sql.Subquery{Query: n.Query}).stream(x.ctx, x.engine, nil)
 	if err != nil {
 		return StatementResult{}, err
 	}

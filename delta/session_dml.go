@@ -54,10 +54,7 @@ func (x *execution) truncate(t *Table, _ *sql.Truncate) (StatementResult, error)
 }
 
 func (x *execution) merge(t *Table, n *sql.Merge) (StatementResult, error) {
-	source, err := relationFrame(x.ctx, x.engine, n.Source, x.resolve)
-	if err != nil {
-		return StatementResult{}, err
-	}
+	source := x.source(n.Source)
 	like, err := t.Schema(x.ctx)
 	if err != nil {
 		return StatementResult{}, err
@@ -67,7 +64,7 @@ func (x *execution) merge(t *Table, n *sql.Merge) (StatementResult, error) {
 	if err != nil {
 		return StatementResult{}, err
 	}
-	rows, err := source.stream(x.ctx, x.engine, like)
+	rows, err := a.stream(source, like)
 	if err != nil {
 		return StatementResult{}, err
 	}

@@ -109,15 +109,14 @@ func (x *execution) insertedRows(table, fixed schema.Schema, n *sql.Insert, evol
 			return batch.Stream{}, err
 		}
 	}
-	rows, err := x.query(&query)
-	if err != nil {
-		return batch.Stream{}, err
-	}
+	rows := x.source(&sql.Subquery{Query: &query})
 	like := targets
 	if isValues {
 		like = nil
 	}
-	source, err := rows.stream(x.ctx, x.engine, like)
+	a := rows.newAction(x.ctx, x.engine)
+	a.appends = !n.Overwrite && n.ReplaceWhere == nil
+	source, err := a.stream(rows, like)
 	if err != nil || n.ByName {
 		return source, err
 	}

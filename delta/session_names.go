@@ -81,7 +81,7 @@ func (x *execution) resolve(ctx context.Context, ref *sql.TableRef) (*Frame, err
 			return v.rows, nil
 		}
 		if ref.Name == nil && ref.Format != "delta" {
-			return ReadFiles(FileOptions{Format: ref.Format}, ref.Location), nil
+			return readFiles(FileOptions{Format: ref.Format}, []string{ref.Location}, ref), nil
 		}
 	}
 	t, err := x.table(ctx, ref)
@@ -225,6 +225,12 @@ func (r rangeSource) Read(ctx context.Context, columns []int) batch.Seq {
 
 func (x *execution) query(q *sql.Query) (*Frame, error) {
 	return selectFrame(x.ctx, x.engine, q, x.resolve)
+}
+
+// source returns the rows that a statement writes. They are resolved once, when
+// the types that they are headed for are known.
+func (x *execution) source(from sql.Relation) *Frame {
+	return uncheckedFrame(x.engine, from, x.resolve)
 }
 
 func (x *execution) explain(n *sql.Explain) (*Frame, error) {

@@ -3,6 +3,7 @@ package delta
 import (
 	"context"
 
+	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/write"
 	"github.com/deltastore/deltastore/txlog"
 )
@@ -14,6 +15,8 @@ type Staged struct {
 	Metadata txlog.Metadata `json:"metaData"`
 	Adds     []txlog.Add    `json:"adds"`
 	Rows     int64          `json:"rows"`
+	// ReadVersion is set if the rows were computed from that version of the table.
+	ReadVersion *int64 `json:"readVersion,omitempty"`
 }
 
 // Stage checks and writes rows as [Table.Append] does, but commits nothing, so
@@ -29,12 +32,17 @@ func (t *Table) Stage(ctx context.Context, rows *Frame) (Staged, error) {
 		return Staged{}, err
 	}
 	staged, err := write.Stage(ctx, t.env, snap, source)
-	return Staged(staged), err
+	result := Staged{Metadata: staged.Metadata, Adds: staged.Adds, Rows: staged.Rows}
+	if version, ok := write.VersionRead(source, t.log); ok {
+		result.ReadVersion = &version
+	}
+	return result, err
 }
 
 // CommitStagedOptions configure [Table.CommitStaged]. The zero value appends.
 type CommitStagedOptions struct {
-	// Overwrite replaces the table's rows with the staged ones.
+	// Overwrite replaces the table's rows with the staged ones. It fails if those
+	// were computed from the table, and its rows have changed since.
 	Overwrite bool
 	CommitOptions
 }
@@ -43,10 +51,13 @@ type CommitStagedOptions struct {
 // missing or already committed, or if the table has since changed in more than
 // new columns that may be NULL, comments, indexes and properties.
 func (t *Table) CommitStaged(ctx context.Context, staged []Staged, opts CommitStagedOptions) (WriteResult, error) {
-	parts := make([]write.Staged, len(staged))
+	parts, commit := make([]write.Staged, len(staged)), opts.internal()
 	for i, s := range staged {
-		parts[i] = write.Staged(s)
+		parts[i] = write.Staged{Metadata: s.Metadata, Adds: s.Adds, Rows: s.Rows}
+		if opts.Overwrite && s.ReadVersion != nil {
+			commit = commit.From(batch.Stream{Versions: map[string]int64{t.Location(): *s.ReadVersion}}, t.log)
+		}
 	}
-	result, err := write.CommitStaged(ctx, t.env, t.log, parts, opts.Overwrite, opts.internal())
+	result, err := write.CommitStaged(ctx, t.env, t.log, parts, opts.Overwrite, commit)
 	return writeResultOf(result), err
 }

@@ -83,7 +83,7 @@ func (t *Table) ForEachBatch(ctx context.Context, opts StreamOptions, handle fun
 		stream.Poll = cmp.Or(opts.Poll, time.Second)
 	}
 	return stream.Run(ctx, func(b changes.Batch) error {
-		rows := t.changeFrame(func(context.Context) (batch.Source, error) { return b.Rows, nil })
+		rows := t.changeFrame(func(*action) (batch.Source, error) { return b.Rows, nil })
 		return handle(ctx, MicroBatch{b.ID, rows, Txn{b.Stream, b.ID}})
 	})
 }

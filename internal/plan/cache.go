@@ -10,7 +10,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/exec"
 	"github.com/deltastore/deltastore/schema"
@@ -33,24 +32,34 @@ type kept struct {
 	spool *exec.Spool
 	// columns are those of the relation that was cached.
 	columns []column
+	reads   []Read
 }
 
-// Kept returns the cached rows, if there are any.
-func (c *Cache) Kept() (Relation, bool) {
+// A Read is a version of a table that rows were computed from as its newest.
+type Read struct {
+	Location string
+	Version  int64
+	// Cached says that an earlier run computed them.
+	Cached bool
+}
+
+// Kept returns the cached rows, if there are any, and what they were computed from.
+func (c *Cache) Kept() (Relation, []Read, bool) {
 	k := c.kept.Load()
 	if k == nil {
-		return Relation{}, false
+		return Relation{}, nil, false
 	}
-	return Relation{node: Source(k).node, columns: k.columns}, true
+	reads := each(k.reads, func(r Read) Read { return Read{r.Location, r.Version, true} })
+	return Relation{node: Source(k).node, columns: k.columns}, reads, true
 }
 
-// Of returns r, read through the cache.
-func (c *Cache) Of(r Relation) Relation {
+// Of returns r, which is computed from reads, through the cache.
+func (c *Cache) Of(r Relation, reads []Read) Relation {
 	columns := slices.Clone(r.columns)
 	for i := range columns {
 		columns[i].index = i
 	}
-	return Relation{node: newNode(&cacheScan{c, columns}, r.Schema(), r.output()), columns: columns}
+	return Relation{node: newNode(&cacheScan{c, columns, reads}, r.Schema(), r.output()), columns: columns}
 }
 
 // Clear frees the rows. A run that was reading them may fail.
@@ -66,8 +75,10 @@ func (op *cacheScan) run(r *runner, n *node, _ []hint) batch.Seq {
 		if err != nil {
 			return err
 		}
-		if !k.Schema().Equal(n.schema) {
-			return deltaerr.MetadataMismatch.Errorf("a table's columns changed while another action was caching it; run the action again")
+		// A run that was planned on other versions got there first. Its rows must not
+		// pass for those of ours.
+		if !slices.EqualFunc(k.reads, op.reads, func(a, b Read) bool { return a.Version == b.Version }) || !k.Schema().Equal(n.schema) {
+			return emit.All(r.rows(n.inputs[0], nil))
 		}
 		return emit.All(k.Read(r.ctx, ascending(len(n.schema))))
 	})
@@ -80,7 +91,7 @@ func (op *cacheScan) fill(r *runner, n *node) (*kept, error) {
 	if k := c.kept.Load(); k != nil {
 		return k, nil
 	}
-	k := &kept{exec.NewSpool(r.env, n.schema), op.columns}
+	k := &kept{exec.NewSpool(r.env, n.schema), op.columns, op.reads}
 	var err error
 	if c.OnDisk {
 		err = k.spool.Spill()

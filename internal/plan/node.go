@@ -67,6 +67,7 @@ type sourceScan struct {
 type cacheScan struct {
 	cache   *Cache
 	columns []column
+	reads   []Read
 }
 
 type project struct{ exprs []*expr.Expr }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/place"
 	"github.com/deltastore/deltastore/txlog"
 )
 
@@ -13,10 +14,20 @@ import (
 // from that table, the commit then fails once its rows have changed: running
 // again with the same source would undo, or ignore, what the other writer did.
 func (o CommitOptions) From(source batch.Stream, log *txlog.Log) CommitOptions {
-	if version, ok := source.Versions[log.Store().Location()]; ok && (o.basis == nil || version < *o.basis) {
+	if version, ok := VersionRead(source, log); ok && (o.basis == nil || version < *o.basis) {
 		o.basis = &version
 	}
 	return o
+}
+
+// VersionRead returns the oldest version of a table that source was computed from.
+func VersionRead(source batch.Stream, log *txlog.Log) (oldest int64, ok bool) {
+	for location, version := range source.Versions {
+		if (!ok || version < oldest) && place.Same(log.Store().Location(), location) {
+			oldest, ok = version, true
+		}
+	}
+	return oldest, ok
 }
 
 // checkBasis fails if a commit after a version, up to snap, changed any row.
@@ -28,7 +39,7 @@ func checkBasis(ctx context.Context, snap *txlog.Snapshot, version int64) error 
 		}
 		if slices.ContainsFunc(c.Adds, func(a txlog.Add) bool { return a.DataChange }) ||
 			slices.ContainsFunc(c.Removes, func(r txlog.Remove) bool { return r.DataChange }) {
-			return deltaerr.ConcurrentWrite.Errorf("nothing was committed, because the change was computed from version %d of %s itself, and version %d (%s) has changed it since; run it again",
+			return deltaerr.ConcurrentWrite.Errorf("nothing was committed, because the change was computed from version %d of %s itself, and version %d (%s) has changed it since; run it again, with no cache or checkpoint from before",
 				version, snap.Log().Store().Location(), v, c.Info.Operation)
 		}
 	}
