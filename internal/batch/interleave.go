@@ -5,7 +5,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
 )
 
 // A Pick names one element of one of several arrays. Source -1 gives NULL.
@@ -15,8 +14,12 @@ type Pick struct {
 
 // InterleaveRows is like Interleave for batches.
 func InterleaveRows(sources []arrow.RecordBatch, picks []Pick) arrow.RecordBatch {
+	gaps, spans := picksNull(picks), denseSpans(len(sources), picks)
 	return mapColumns(sources[0], len(picks), func(i int, _ arrow.Array) arrow.Array {
-		return Interleave(columnOf(sources, i), picks)
+		for _, span := range spans {
+			warm(sources[span.Source].Column(i), span.From, span.To)
+		}
+		return interleave(columnOf(sources, i), picks, gaps)
 	})
 }
 
@@ -34,41 +37,27 @@ func each[T, U any](in []T, f func(T) U) []U {
 
 // Interleave gathers elements from one or more arrays of the same type.
 func Interleave(sources []arrow.Array, picks []Pick) arrow.Array {
+	return interleave(sources, picks, picksNull(picks))
+}
+
+func interleave(sources []arrow.Array, picks []Pick, gaps bool) arrow.Array {
 	dt, n := sources[0].DataType(), len(picks)
 	if n == 0 || !slices.ContainsFunc(sources, func(a arrow.Array) bool { return a.NullN() < a.Len() }) {
 		return Nulls(dt, n)
 	}
 	var validity []byte
-	if mayPickNull(sources, picks) {
+	if gaps || anyNull(sources) {
 		validity = interleaveBits(each(sources, Validity), picks)
 	}
 	switch dt.ID() {
 	case arrow.BOOL:
 		return FromBits(n, interleaveBits(each(sources, Bits), picks), validity)
 	case arrow.STRING, arrow.BINARY:
-		from := each(sources, offsetsOf)
-		data := each(sources, func(a arrow.Array) []byte { _, data := Bytes(a); return data })
-		offsets := interleaveOffsets(from, picks)
-		out := newText(offsets[n])
-		for to, p := range picks {
-			if p.Source >= 0 {
-				copyText(out[offsets[to]:], data[p.Source][from[p.Source][p.Row]:], offsets[to+1]-offsets[to])
-			}
-		}
-		return FromBytes(dt, offsets, out[:offsets[n]], validity)
+		return interleaveText(sources, picks, validity)
 	case arrow.LIST, arrow.MAP:
-		from := each(sources, offsetsOf)
-		offsets := interleaveOffsets(from, picks)
-		inner := make([]Pick, 0, offsets[n])
-		for to, p := range picks {
-			for j := range offsets[to+1] - offsets[to] {
-				inner = append(inner, Pick{p.Source, from[p.Source][p.Row] + j})
-			}
-		}
-		elements := each(sources, func(a arrow.Array) arrow.Array { return a.(array.ListLike).ListValues() })
-		return FromList(dt, offsets, Interleave(elements, inner), validity)
+		return interleaveLists(sources, picks, validity)
 	case arrow.STRUCT:
-		return combineStructs(sources, n, validity, func(fields []arrow.Array) arrow.Array { return Interleave(fields, picks) })
+		return combineStructs(sources, n, validity, func(fields []arrow.Array) arrow.Array { return interleave(fields, picks, gaps) })
 	}
 	switch widthOf(dt) {
 	case 1:
@@ -92,18 +81,45 @@ func combineStructs(sources []arrow.Array, n int, validity []byte, combine func(
 	return FromStruct(sources[0].DataType(), n, fields, validity)
 }
 
-func mayPickNull(sources []arrow.Array, picks []Pick) bool {
-	for _, a := range sources {
-		if a.NullN() > 0 {
-			return true
-		}
-	}
+func anyNull(sources []arrow.Array) bool {
+	return slices.ContainsFunc(sources, func(a arrow.Array) bool { return a.NullN() > 0 })
+}
+
+func picksNull(picks []Pick) bool {
+	var signs int32
 	for _, p := range picks {
-		if p.Source < 0 {
-			return true
+		signs |= p.Source
+	}
+	return signs < 0
+}
+
+func interleaveText(sources []arrow.Array, picks []Pick, validity []byte) arrow.Array {
+	data := each(sources, func(a arrow.Array) []byte { _, data := Bytes(a); return data })
+	offsets, starts := interleaveOffsets(sources, picks)
+	out := newText(offsets)
+	for to, p := range picks {
+		from, start, at := data[max(p.Source, 0)], starts[to], offsets[to]
+		if n := offsets[to+1] - at; out.canMove(from, start, n) {
+			out.move(at, from, start)
+		} else {
+			copy(out.data[at:], from[start:start+n])
 		}
 	}
-	return false
+	return FromBytes(sources[0].DataType(), offsets, out.data[:offsets[len(picks)]], validity)
+}
+
+func interleaveLists(sources []arrow.Array, picks []Pick, validity []byte) arrow.Array {
+	offsets, starts := interleaveOffsets(sources, picks)
+	inner := make([]Pick, offsets[len(picks)]+shortList)
+	for to, p := range picks {
+		s, row, list := p.Source, starts[to], inner[offsets[to]:]
+		*(*[shortList]Pick)(list) = [shortList]Pick{{s, row}, {s, row + 1}, {s, row + 2}, {s, row + 3}, {s, row + 4}, {s, row + 5}, {s, row + 6}, {s, row + 7}}
+		for j := int32(shortList); j < offsets[to+1]-offsets[to]; j++ {
+			list[j] = Pick{s, row + j}
+		}
+	}
+	elements := each(sources, func(a arrow.Array) arrow.Array { return a.(array.ListLike).ListValues() })
+	return FromList(sources[0].DataType(), offsets, interleave(elements, inner[:offsets[len(picks)]], false), validity)
 }
 
 func interleaveValues[T any](sources []arrow.Array, picks []Pick, validity []byte) arrow.Array {
@@ -119,22 +135,30 @@ func interleaveValues[T any](sources []arrow.Array, picks []Pick, validity []byt
 func interleaveBits(bitmaps [][]byte, picks []Pick) []byte {
 	out := NewBitmap(len(picks))
 	for to, p := range picks {
-		if p.Source >= 0 && (bitmaps[p.Source] == nil || bitutil.BitIsSet(bitmaps[p.Source], int(p.Row))) {
-			bitutil.SetBit(out, to)
+		switch {
+		case p.Source < 0:
+		case bitmaps[p.Source] == nil:
+			out[to>>3] |= 1 << (to & 7)
+		default:
+			out[to>>3] |= (bitmaps[p.Source][p.Row>>3] >> (p.Row & 7) & 1) << (to & 7)
 		}
 	}
 	return out
 }
 
-func interleaveOffsets(from [][]int32, picks []Pick) []int32 {
-	offsets := make([]int32, len(picks)+1)
+// interleaveOffsets also returns where each pick starts in its source.
+func interleaveOffsets(sources []arrow.Array, picks []Pick) (offsets, starts []int32) {
+	from := each(sources, offsetsOf)
+	offsets, starts = make([]int32, len(picks)+1), make([]int32, len(picks))
 	var end int64
 	for to, p := range picks {
 		if p.Source >= 0 {
-			end += int64(from[p.Source][p.Row+1] - from[p.Source][p.Row])
+			span := from[p.Source][p.Row:]
+			end += int64(span[1] - span[0])
+			starts[to] = span[0]
 		}
 		offsets[to+1] = int32(end)
 	}
 	CheckLength(end)
-	return offsets
+	return offsets, starts
 }

@@ -31,7 +31,7 @@ func splice(sources []arrow.Array, runs []Run) arrow.Array {
 		return Nulls(dt, n)
 	}
 	var validity []byte
-	if mayPickNull(sources, nil) {
+	if anyNull(sources) {
 		validity = spliceBits(each(sources, Validity), runs, n)
 	}
 	switch dt.ID() {

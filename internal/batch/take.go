@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -34,7 +36,13 @@ func Selected(mask arrow.Array) []int32 {
 // TakeRows is like Take for a batch.
 func TakeRows(b arrow.RecordBatch, indices []int32) arrow.RecordBatch {
 	gaps := hasGaps(indices)
-	return mapColumns(b, len(indices), func(_ int, a arrow.Array) arrow.Array { return take(a, indices, gaps) })
+	scattered := 4*len(indices) >= int(b.NumRows()) && !slices.IsSorted(indices)
+	return mapColumns(b, len(indices), func(_ int, a arrow.Array) arrow.Array {
+		if scattered {
+			warm(a, 0, int32(a.Len()))
+		}
+		return take(a, indices, gaps)
+	})
 }
 
 // Take returns the elements of a at the given indices, where -1 gives NULL.
@@ -63,23 +71,28 @@ func take(a arrow.Array, indices []int32, gaps bool) arrow.Array {
 	case arrow.STRING, arrow.BINARY:
 		from, data := Bytes(a)
 		offsets := takeOffsets(from, indices)
-		out := newText(offsets[n])
+		out := newText(offsets)
 		for to, i := range indices {
-			if i >= 0 {
-				copyText(out[offsets[to]:], data[from[i]:], from[i+1]-from[i])
+			start, at := from[max(i, 0)], offsets[to]
+			if n := offsets[to+1] - at; out.canMove(data, start, n) {
+				out.move(at, data, start)
+			} else {
+				copy(out.data[at:], data[start:start+n])
 			}
 		}
-		return FromBytes(dt, offsets, out[:offsets[n]], validity)
+		return FromBytes(dt, offsets, out.data[:offsets[n]], validity)
 	case arrow.LIST, arrow.MAP:
 		from, elements := List(a)
 		offsets := takeOffsets(from, indices)
-		inner := make([]int32, 0, offsets[n])
+		inner := make([]int32, offsets[n]+shortList)
 		for to, i := range indices {
-			for j := range offsets[to+1] - offsets[to] {
-				inner = append(inner, from[i]+j)
+			start, list := from[max(i, 0)], inner[offsets[to]:]
+			*(*[shortList]int32)(list) = [shortList]int32{start, start + 1, start + 2, start + 3, start + 4, start + 5, start + 6, start + 7}
+			for j := int32(shortList); j < offsets[to+1]-offsets[to]; j++ {
+				list[j] = start + j
 			}
 		}
-		return FromList(dt, offsets, take(elements, inner, false), validity)
+		return FromList(dt, offsets, take(elements, inner[:offsets[n]], false), validity)
 	case arrow.STRUCT:
 		fields := Fields(a)
 		for i, field := range fields {
@@ -137,19 +150,46 @@ func takeOffsets(from, indices []int32) []int32 {
 	return offsets
 }
 
-// shortText is the length up to which one fixed-size move beats a call to copy.
-const shortText = 32
+// shortList is how many positions are written for any list, so that a short one
+// takes no loop of unpredictable length. The next list overwrites the excess.
+const shortList = 8
 
-// newText leaves room for copyText to overshoot.
-func newText(size int32) []byte { return make([]byte, int(size)+shortText) }
+// A text is strings being gathered in order. Those of up to reach bytes are
+// copied by moves of fixed size, which beat a call to copy and have no branch to
+// mispredict. The next string overwrites the excess.
+type text struct {
+	data  []byte
+	reach int32
+}
 
-// copyText copies n bytes, and may clobber those after them in to.
-func copyText(to, from []byte, n int32) {
-	if n <= shortText && len(from) >= shortText {
-		word := [shortText]byte(from)
-		*(*[shortText]byte)(to) = word
+type word = [16]byte
+
+const shortReach, longReach = 16, 64
+
+func newText(offsets []int32) text {
+	n := len(offsets) - 1
+	t := text{make([]byte, int(offsets[n])+longReach), longReach}
+	if int(offsets[n]) <= n*shortReach*3/4 {
+		t.reach = shortReach
+	}
+	return t
+}
+
+func (t text) canMove(from []byte, start, n int32) bool {
+	return n <= t.reach && uint64(uint32(start))+uint64(t.reach) <= uint64(len(from))
+}
+
+// move needs canMove to hold, and at to be one of the offsets.
+func (t text) move(at int32, from []byte, start int32) {
+	to, source := unsafe.Add(unsafe.Pointer(unsafe.SliceData(t.data)), at), unsafe.Add(unsafe.Pointer(unsafe.SliceData(from)), start)
+	if t.reach == shortReach {
+		*(*word)(to) = *(*word)(source)
 	} else {
-		copy(to, from[:n])
+		t, s := (*[4]word)(to), (*[4]word)(source)
+		t[0] = s[0]
+		t[1] = s[1]
+		t[2] = s[2]
+		t[3] = s[3]
 	}
 }
 

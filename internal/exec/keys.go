@@ -96,6 +96,10 @@ func (k *rowKeys) size() int64 { return int64(cap(k.data) + 8*cap(k.offsets)) }
 // bytes, the way the rows do, and none is a prefix of another. A nil order is
 // ascending with NULLs first.
 func (k *rowKeys) encode(columns []arrow.Array, order []SortKey) {
+	if !slices.ContainsFunc(columns, func(a arrow.Array) bool { return a.NullN() > 0 || wordWidth(a.DataType()) == 0 }) {
+		k.encodeWords(columns, order)
+		return
+	}
 	encoders := make([]encoder, len(columns))
 	for c, a := range columns {
 		if order == nil {
@@ -112,6 +116,44 @@ func (k *rowKeys) encode(columns []arrow.Array, order []SortKey) {
 			data = encode(data, i)
 		}
 		offsets[i+1] = len(data)
+	}
+	k.offsets, k.data = offsets, data
+}
+
+// encodeWords is encode for columns of words without NULLs. Their keys have one
+// size, and so can be made a column at a time.
+func (k *rowKeys) encodeWords(columns []arrow.Array, order []SortKey) {
+	s := scratchPool.Get().(*scratch)
+	defer scratchPool.Put(s)
+	n, size := columns[0].Len(), 0
+	for _, a := range columns {
+		size += 1 + wordWidth(a.DataType())
+	}
+	offsets, data, start := resize(k.offsets, n+1), resize(k.data, n*size), 0
+	for i := range offsets {
+		offsets[i] = i * size
+	}
+	for c, a := range columns {
+		var flip uint64
+		if order != nil && order[c].Descending {
+			flip = math.MaxUint64
+		}
+		s.words = words(a, s.words)
+		width := wordWidth(a.DataType())
+		for i, word := range s.words {
+			key := data[start+i*size:]
+			switch key[0], word = notNull, word^flip; width {
+			case 8:
+				binary.BigEndian.PutUint64(key[1:], word)
+			case 4:
+				binary.BigEndian.PutUint32(key[1:], uint32(word>>32))
+			case 2:
+				binary.BigEndian.PutUint16(key[1:], uint16(word>>48))
+			default:
+				key[1] = byte(word >> 56)
+			}
+		}
+		start += 1 + width
 	}
 	k.offsets, k.data = offsets, data
 }

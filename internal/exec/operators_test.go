@@ -209,6 +209,68 @@ func TestSortIsStableAtAnyMemoryLimit(t *testing.T) {
 	}
 }
 
+func TestSortOfRowsThatAreOrderedUpToAPoint(t *testing.T) {
+	for seed := range uint64(40) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		_, b := numbered(rng, nil, 600)
+		values := slices.Clone(batch.Values[int64](b.Column(0)))
+		for range seed % 3 {
+			values[rng.IntN(len(values))] = rng.Int64N(600)
+		}
+		s := schema.Schema{schema.Column("value", long)}
+		b = batch.New(s, []arrow.Array{longs(values)}, len(values))
+		want := batchtest.Lines(batch.New(s, []arrow.Array{longs(slices.Sorted(slices.Values(values)))}, len(values)))
+		for _, limit := range limits {
+			e, in, top := newEnv(t, limit), batch.Stream{Schema: s, Batches: pieces(rng, b)}, rng.IntN(300)
+			sameLines(t, seed, want, batchtest.Read(t, Sort(t.Context(), e, in, []SortKey{{}})))
+			sameLines(t, seed, want[:top], batchtest.Read(t, Top(t.Context(), e, in, []SortKey{{}}, int64(top))))
+		}
+	}
+}
+
+// A batch without NULLs is encoded a column at a time, and must agree with others.
+func TestKeysDoNotDependOnOtherRows(t *testing.T) {
+	for seed := range uint64(200) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		_, b := numbered(rng, []schema.Type{batchtest.RandomType(rng, 0), batchtest.RandomType(rng, 0)}, 20)
+		order := []SortKey{{0, rng.IntN(2) == 0, rng.IntN(2) == 0}, {1, rng.IntN(2) == 0, rng.IntN(2) == 0}}
+		for row := range int32(20) {
+			var alone, besideNull rowKeys
+			alone.encode(batch.TakeRows(b, []int32{row, row}).Columns()[:2], order)
+			besideNull.encode(batch.TakeRows(b, []int32{-1, row}).Columns()[:2], order)
+			if !bytes.Equal(alone.at(1), besideNull.at(1)) {
+				t.Fatalf("seed %d: row %d has the keys %x and %x", seed, row, alone.at(1), besideNull.at(1))
+			}
+		}
+	}
+}
+
+func TestSortCellsAgreesWithSortWhateverTheEstimate(t *testing.T) {
+	for seed := range uint64(30) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		s, b := numbered(rng, randomTypes(rng, 2), rng.IntN(600))
+		keys := make([]int64, b.NumRows())
+		for i := range keys {
+			keys[i] = rng.Int64N(80)
+		}
+		s = append(s, schema.Column("key", long))
+		b = batch.New(s, append(slices.Clone(b.Columns()), longs(keys)), len(keys))
+		spec := CellSpec{Schema: s, Keys: []SortKey{{Column: 3}}, Locate: func(b arrow.RecordBatch) (_ arrow.RecordBatch, cells []uint16) {
+			for _, key := range batch.Values[int64](b.Column(3)) {
+				cells = append(cells, uint16(key/10))
+			}
+			return b, cells
+		}}
+		for range 8 {
+			spec.Rows = append(spec.Rows, rng.Int64N(2)*rng.Int64N(200))
+		}
+		want := batchtest.Read(t, Sort(t.Context(), newEnv(t, 1<<30), batch.Stream{Schema: s, Batches: batch.Of(b)}, spec.Keys))
+		for _, limit := range limits {
+			sameLines(t, seed, want, batchtest.Read(t, SortCells(t.Context(), newEnv(t, limit), pieces(rng, b), spec)))
+		}
+	}
+}
+
 // nestedLoopJoin returns the row numbers that a join should yield.
 func nestedLoopJoin(kind JoinKind, left, right int, match func(l, r int) (matches, unknown bool)) []string {
 	var rows []string

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
 	"sync"
 
@@ -61,13 +62,12 @@ func (r *radix) tail(e entry, depth int) []byte {
 
 func (r *radix) slide(entries []entry, depth int) {
 	for i, e := range entries {
-		var window [8]byte
-		if tail := r.tail(e, depth); len(tail) >= len(window) {
-			window = [8]byte(tail)
-		} else {
-			copy(window[:], tail)
+		// What lies past the end of a key is mostly there to be read, and masked.
+		tail := r.tail(e, depth)
+		if cap(tail) < 8 {
+			tail = append(make([]byte, 0, 8), tail...)
 		}
-		entries[i].window = binary.BigEndian.Uint64(window[:])
+		entries[i].window = binary.BigEndian.Uint64(tail[:8]) &^ (math.MaxUint64 >> (8 * uint(len(tail))))
 	}
 }
 

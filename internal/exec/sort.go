@@ -54,6 +54,8 @@ type keyed struct {
 	rowKeys
 	rows   arrow.RecordBatch
 	widest int64
+	// ordered says that the rows are sorted already.
+	ordered bool
 }
 
 type sorter struct {
@@ -67,6 +69,9 @@ type sorter struct {
 	rows, size int64
 	// cutoff, once set, is a key that limit earlier rows do not exceed.
 	cutoff []byte
+	// Until rows come out of order, last is the latest key, and there is nothing to sort.
+	disordered bool
+	last       []byte
 	// runs are in input order, and their levels never rise.
 	runs []run
 }
@@ -84,6 +89,10 @@ func (s *sorter) encode(b arrow.RecordBatch) *keyed {
 	}
 	k := &keyed{rows: b, widest: widestRow(b.Columns())}
 	k.encode(columns, s.keys)
+	k.ordered = true
+	for i := 1; k.ordered && i < int(b.NumRows()); i++ {
+		k.ordered = bytes.Compare(k.at(i-1), k.at(i)) <= 0
+	}
 	return k
 }
 
@@ -112,6 +121,8 @@ func (s *sorter) add(ctx context.Context, k *keyed) error {
 func (s *sorter) hold(k *keyed) {
 	if n := k.rows.NumRows(); n > 0 {
 		s.held = append(s.held, k)
+		s.disordered = s.disordered || !k.ordered || bytes.Compare(s.last, k.at(0)) > 0
+		s.last = append(s.last[:0], k.at(int(n)-1)...)
 		s.rows += n
 		s.size += batch.Size(k.rows) + k.size() + sortRowCost*n
 	}
@@ -131,6 +142,9 @@ func (s *sorter) trim(ctx context.Context) error {
 func (s *sorter) drain(ctx context.Context, maxRows int) batch.Seq {
 	held := s.held
 	s.held, s.rows, s.size = nil, 0, 0
+	if !s.disordered {
+		return Limit(ctx, sliced(ctx, held, maxRows), 0, s.limit)
+	}
 	entries := sortRows(held)
 	entries = entries[:min(int64(len(entries)), s.limit)]
 	sources := make([]arrow.RecordBatch, len(held))
@@ -147,6 +161,20 @@ func (s *sorter) drain(ctx context.Context, maxRows int) batch.Seq {
 	})
 }
 
+// sliced yields held rows as they are, in batches of at most maxRows.
+func sliced(ctx context.Context, held []*keyed, maxRows int) batch.Seq {
+	return Produce(ctx, func(emit Emit) error {
+		for _, k := range held {
+			for from, n := 0, int(k.rows.NumRows()); from < n; from += maxRows {
+				if err := emit(batch.SliceRows(k.rows, from, min(from+maxRows, n))); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
 // spill writes the held rows as a run. It merges whenever fanIn runs share a
 // level, so that open files stay few and each row is rewritten log n times.
 func (s *sorter) spill(ctx context.Context) error {
@@ -154,6 +182,9 @@ func (s *sorter) spill(ctx context.Context) error {
 	// A merge holds one batch of each run, and those must fit its share.
 	rowSize := s.size/max(s.rows, 1) + 1
 	rows := int(min(max(2*minimumShare(s.env.Memory)/fanIn/rowSize, 16), runRows))
+	if !s.disordered && len(s.runs) > 0 {
+		return s.runs[0].Fill(s.drain(ctx, rows))
+	}
 	err := s.addRun(s.drain(ctx, rows), 0)
 	for n := len(s.runs); err == nil && n >= fanIn && s.runs[n-fanIn].level == s.runs[n-1].level; n = len(s.runs) {
 		merged := s.runs[n-fanIn:]
@@ -176,6 +207,9 @@ func (s *sorter) finish(ctx context.Context, emit Emit) error {
 	}
 	if err := s.spill(ctx); err != nil {
 		return err
+	}
+	if len(s.runs) == 1 {
+		return emit.All(batch.Coalesce(s.runs[0].Batches()))
 	}
 	return emit.All(s.merge(ctx, s.runs, batch.Rows))
 }

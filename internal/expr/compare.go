@@ -192,6 +192,15 @@ func keyed(dt arrow.DataType) bool {
 	return fixed && dt.ID() != arrow.NULL
 }
 
+// OrderKeys returns integers that compare as the elements of a do, NULLs aside,
+// if its type has such.
+func OrderKeys(a arrow.Array) ([]int64, bool) {
+	if !keyed(a.DataType()) {
+		return nil, false
+	}
+	return keysOf(a), true
+}
+
 // keysOf returns integers that compare as the elements do.
 func keysOf(a arrow.Array) []int64 {
 	switch a.DataType().ID() {

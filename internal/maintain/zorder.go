@@ -21,6 +21,8 @@ const (
 	maxCurveColumns = 16
 	// A column's values are cut into at most 2^maxRankBits ranges of equally many rows.
 	maxRankBits = 10
+	// The curve is cut into 2^cellBits stretches, for the sort to distribute rows by.
+	cellBits = maxRankBits
 	// A sample holds from sampleRows to twice as many rows.
 	sampleRows = 16 << maxRankBits
 )
@@ -33,6 +35,8 @@ type curve struct {
 	bits  int
 	// cuts holds, for each column, the ascending values that separate its ranks.
 	cuts []arrow.Array
+	// cellRows estimates the rows in each cell.
+	cellRows []int64
 }
 
 // sampleCurve fits a curve to the rows of files.
@@ -41,19 +45,23 @@ func sampleCurve(ctx context.Context, e *env.Env, snap *txlog.Snapshot, files *t
 	quiet := *e
 	quiet.Progress = func(env.Progress) {}
 	s := snap.Schema().Prune(paths...)
-	rows, err := sample(s, scan.All(&quiet, snap.Log(), snap.Layout(), scan.Options{Schema: s, Files: files}).Batches(ctx))
+	rows, stride, err := sample(s, scan.All(&quiet, snap.Log(), snap.Layout(), scan.Options{Schema: s, Files: files}).Batches(ctx))
 	if err != nil {
 		return nil, err
 	}
 	for _, path := range paths {
 		c.cuts = append(c.cuts, quantiles(batch.Leaf(rows, s, path), 1<<c.bits))
 	}
+	c.cellRows = make([]int64, 1<<cellBits)
+	for _, cell := range c.cells(c.positions(rows, s)) {
+		c.cellRows[cell] += int64(stride)
+	}
 	return c, nil
 }
 
-// sample returns a uniform sample of in. It halves the rate, and thins what it
-// has, whenever it has too much.
-func sample(s schema.Schema, in batch.Seq) (arrow.RecordBatch, error) {
+// sample returns a uniform sample of in, of one row in stride. It halves the rate,
+// and thins what it has, whenever it has too much.
+func sample(s schema.Schema, in batch.Seq) (_ arrow.RecordBatch, stride int, _ error) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	thin := func(b arrow.RecordBatch, stride int) arrow.RecordBatch {
 		var picks []int32
@@ -70,14 +78,14 @@ func sample(s schema.Schema, in batch.Seq) (arrow.RecordBatch, error) {
 	stride, rows := 1, int64(0)
 	for b, err := range in {
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		b = thin(b, stride)
 		for held, rows = append(held, b), rows+b.NumRows(); rows > 2*sampleRows; rows = held[0].NumRows() {
 			held, stride = []arrow.RecordBatch{thin(batch.ConcatRows(held), 2)}, 2*stride
 		}
 	}
-	return batch.ConcatRows(held), nil
+	return batch.ConcatRows(held), stride, nil
 }
 
 // quantiles returns the n-1 values that cut those of a into n ranges, or none if
@@ -106,39 +114,29 @@ func (c *curve) sort(ctx context.Context, e *env.Env, in batch.Stream) batch.Seq
 		keyType = f.Type
 	}
 	keyed := append(slices.Clip(in.Schema), schema.Column("_key", keyType))
-	withKeys := batch.Parallel(ctx, batch.Coalesce(in.Batches), func(_ context.Context, b arrow.RecordBatch) batch.Seq {
-		positions := c.positions(b, in.Schema)
-		key := batch.FromValues(arrow.PrimitiveTypes.Int64, positions, nil)
-		if len(c.paths) == 1 {
-			key = batch.Leaf(b, in.Schema, c.paths[0]) // Finer than its rank.
-		}
-		b = batch.New(keyed, append(slices.Clip(b.Columns()), key), len(positions))
-		return batch.Of(batch.TakeRows(b, c.roughOrder(positions)))
+	sorted := exec.SortCells(ctx, e, batch.Coalesce(in.Batches), exec.CellSpec{
+		Schema: keyed, Keys: []exec.SortKey{{Column: n}}, Rows: c.cellRows,
+		Locate: func(b arrow.RecordBatch) (arrow.RecordBatch, []uint16) {
+			positions := c.positions(b, in.Schema)
+			key := batch.FromValues(arrow.PrimitiveTypes.Int64, positions, nil)
+			if len(c.paths) == 1 {
+				key = batch.Leaf(b, in.Schema, c.paths[0]) // Finer than its rank.
+			}
+			return batch.New(keyed, append(slices.Clip(b.Columns()), key), len(positions)), c.cells(positions)
+		},
 	})
-	sorted := exec.Sort(ctx, e, batch.Stream{Schema: keyed, Batches: withKeys}, []exec.SortKey{{Column: n}})
 	return batch.Map(sorted, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
 		return batch.New(in.Schema, b.Columns()[:n], int(b.NumRows())), nil
 	})
 }
 
-// roughOrder orders a batch by the top bits of its positions. Doing so while the
-// batch is in the processor's cache lets the sort gather its rows nearly in
-// sequence, which saves far more than the extra copy costs.
-func (c *curve) roughOrder(positions []int64) []int32 {
-	shift := max(c.bits*len(c.paths)-maxRankBits, 0)
-	var starts [1<<maxRankBits + 1]int32
-	for _, p := range positions {
-		starts[p>>shift+1]++
-	}
-	for i := 1; i < len(starts); i++ {
-		starts[i] += starts[i-1]
-	}
-	order := make([]int32, len(positions))
+// cells returns the top cellBits of each position.
+func (c *curve) cells(positions []int64) []uint16 {
+	cells, shift := make([]uint16, len(positions)), c.bits*len(c.paths)-cellBits
 	for i, p := range positions {
-		order[starts[p>>shift]] = int32(i)
-		starts[p>>shift]++
+		cells[i] = uint16(p >> (shift & 63))
 	}
-	return order
+	return cells
 }
 
 // positions returns each row's place on the curve.
@@ -160,34 +158,20 @@ func (c *curve) positions(b arrow.RecordBatch, s schema.Schema) []int64 {
 
 // rank counts the cuts below each value. NULL ranks first.
 func rank(ranks []uint16, values, cuts arrow.Array) {
-	switch values.DataType().ID() {
-	case arrow.INT32, arrow.DATE32:
-		rankNumbers[int32](ranks, values, cuts)
-	case arrow.INT64, arrow.TIMESTAMP:
-		rankNumbers[int64](ranks, values, cuts)
-	case arrow.FLOAT64:
-		rankNumbers[float64](ranks, values, cuts)
-	default:
+	keys, ok := expr.OrderKeys(values)
+	if !ok {
 		compare := expr.Comparator(cuts, values)
 		for i := range ranks {
 			ranks[i] = uint16(sort.Search(cuts.Len(), func(cut int) bool { return compare(cut, i) >= 0 }))
 		}
+		return
 	}
-}
-
-// rankNumbers searches without branches, which on unsorted values would be
-// mispredicted half of the time. It relies on cuts being one short of a power of two.
-func rankNumbers[T int32 | int64 | float64](ranks []uint16, values, cutValues arrow.Array) {
+	cutKeys, _ := expr.OrderKeys(cuts)
 	clear(ranks)
-	cuts, numbers := batch.Values[T](cutValues), batch.Values[T](values)
-	for step := uint16(len(cuts)+1) / 2; step > 0; step /= 2 {
-		for i, v := range numbers {
-			var advance uint16
-			if cuts[ranks[i]+step-1] < v {
-				advance = step
-			}
-			ranks[i] += advance
-		}
+	// The search has no branch, which on unsorted values would be mispredicted half
+	// of the time. It relies on the cuts being one short of a power of two.
+	for step := uint16(len(cutKeys)+1) / 2; step > 0; step /= 2 {
+		advance(ranks, keys, cutKeys[step-1:], step)
 	}
 	if values.NullN() > 0 {
 		for i := range ranks {
@@ -195,5 +179,15 @@ func rankNumbers[T int32 | int64 | float64](ranks []uint16, values, cutValues ar
 				ranks[i] = 0
 			}
 		}
+	}
+}
+
+func advance(ranks []uint16, keys, cuts []int64, step uint16) {
+	for i, key := range keys[:len(ranks)] {
+		var by uint16
+		if cuts[ranks[i]] < key {
+			by = step
+		}
+		ranks[i] += by
 	}
 }

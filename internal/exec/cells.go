@@ -1,0 +1,171 @@
+package exec
+
+import (
+	"context"
+	"iter"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/schema"
+)
+
+const (
+	// maxRanges bounds the files that a distribution opens.
+	maxRanges = 256
+	// pieceBytes is how much is worth a write to a range's file.
+	pieceBytes = 128 << 10
+)
+
+// A CellSpec describes a sort of rows whose rough places are known beforehand.
+// The order is cut into cells, and no row of a cell follows one of the next.
+type CellSpec struct {
+	Schema schema.Schema
+	Keys   []SortKey
+	// Locate turns an input batch into one of Schema, and gives each row's cell.
+	// Many goroutines call it.
+	Locate func(arrow.RecordBatch) (arrow.RecordBatch, []uint16)
+	// Rows estimates the rows of each cell. Only speed depends on it.
+	Rows []int64
+}
+
+// SortCells is like [Sort]. Rows that do not fit in memory are distributed to
+// ranges of cells that do, which spares them a merge and one of two gathers.
+func SortCells(ctx context.Context, e *env.Env, in batch.Seq, spec CellSpec) batch.Seq {
+	return Produce(ctx, func(emit Emit) error {
+		d := &distribution{CellSpec: spec, env: e}
+		defer d.close()
+		group := func(_ context.Context, b arrow.RecordBatch) iter.Seq2[grouped, error] {
+			return batch.Once(func() (grouped, error) { return d.group(b), nil })
+		}
+		for g, err := range batch.Parallel(ctx, in, group) {
+			if err == nil {
+				err = d.add(g)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if err := d.flush(); err != nil {
+			return err
+		}
+		// One range is read and sorted while the one before is consumed.
+		return emit.All(batch.ParallelN(ctx, 2, batch.Indices(len(d.ranges)), d.sort))
+	})
+}
+
+type distribution struct {
+	CellSpec
+	env    *env.Env
+	ranges []cellRange
+	// window holds batches, of size bytes, until each range has a piece's worth.
+	window []grouped
+	size   int64
+}
+
+// A cellRange holds the rows of the cells [from, to).
+type cellRange struct {
+	*Spool
+	from, to int
+}
+
+// grouped is a batch ordered by cell, with the row at which each cell starts.
+type grouped struct {
+	rows   arrow.RecordBatch
+	starts []int32
+}
+
+// group orders a batch while it is in the processor's cache, so that the sort
+// later gathers its rows nearly in sequence.
+func (d *distribution) group(b arrow.RecordBatch) grouped {
+	b, cells := d.Locate(b)
+	starts := make([]int32, len(d.Rows)+2)
+	for _, cell := range cells {
+		starts[int(cell)+2]++
+	}
+	for i := 1; i < len(starts); i++ {
+		starts[i] += starts[i-1]
+	}
+	order, next := make([]int32, len(cells)), starts[1:]
+	for i, cell := range cells {
+		order[next[cell]] = int32(i)
+		next[cell]++
+	}
+	return grouped{batch.TakeRows(b, order), starts}
+}
+
+// divide makes the ranges, for rows of the given size.
+func (d *distribution) divide(rowBytes int64) {
+	var total int64
+	for _, rows := range d.Rows {
+		total += rows
+	}
+	size, limit, n := total*(rowBytes+sortRowCost), d.env.Memory.Limit(), int64(1)
+	if size > limit/4 {
+		n = min(size/(2*minimumShare(d.env.Memory))+1, maxRanges)
+	}
+	var before, at int64
+	for cell, rows := range d.Rows {
+		if place := (before + rows/2) * n / (total + 1); cell == 0 || place > at {
+			at = place
+			d.ranges = append(d.ranges, cellRange{Spool: &Spool{env: d.env, schema: d.Schema, spilled: n > 1}, from: cell})
+		}
+		d.ranges[len(d.ranges)-1].to, before = cell+1, before+rows
+	}
+}
+
+func (d *distribution) add(g grouped) error {
+	if g.rows.NumRows() == 0 {
+		return nil
+	}
+	size := batch.Size(g.rows)
+	if d.ranges == nil {
+		d.divide(size / g.rows.NumRows())
+	}
+	d.window, d.size = append(d.window, g), d.size+size
+	if d.size < min(int64(len(d.ranges))*pieceBytes, 2*minimumShare(d.env.Memory)) {
+		return nil
+	}
+	return d.flush()
+}
+
+// flush empties the window into the ranges.
+func (d *distribution) flush() (err error) {
+	defer batch.Recover(&err)
+	if len(d.window) == 0 {
+		return nil
+	}
+	for _, r := range d.ranges {
+		if err := r.Add(d.piece(r)); err != nil {
+			return err
+		}
+	}
+	d.window, d.size = nil, 0
+	return nil
+}
+
+// piece returns the window's rows of a range.
+func (d *distribution) piece(r cellRange) arrow.RecordBatch {
+	if g := d.window[0]; len(d.window) == 1 {
+		return batch.SliceRows(g.rows, int(g.starts[r.from]), int(g.starts[r.to]))
+	}
+	sources, runs := make([]arrow.RecordBatch, len(d.window)), make([]batch.Run, len(d.window))
+	for i, g := range d.window {
+		sources[i], runs[i] = g.rows, batch.Run{Source: int32(i), From: g.starts[r.from], To: g.starts[r.to]}
+	}
+	return batch.SpliceRows(sources, runs)
+}
+
+func (d *distribution) sort(ctx context.Context, i int) batch.Seq {
+	return Produce(ctx, func(emit Emit) error {
+		defer d.ranges[i].Close()
+		return emit.All(Sort(ctx, d.env, batch.Stream{Schema: d.Schema, Batches: d.ranges[i].Batches()}, d.Keys))
+	})
+}
+
+func (d *distribution) close() {
+	for _, r := range d.ranges {
+		r.Close()
+	}
+}
