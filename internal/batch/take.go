@@ -84,15 +84,7 @@ func take(a arrow.Array, indices []int32, gaps bool) arrow.Array {
 	case arrow.LIST, arrow.MAP:
 		from, elements := List(a)
 		offsets := takeOffsets(from, indices)
-		inner := make([]int32, offsets[n]+shortList)
-		for to, i := range indices {
-			start, list := from[max(i, 0)], inner[offsets[to]:]
-			*(*[shortList]int32)(list) = [shortList]int32{start, start + 1, start + 2, start + 3, start + 4, start + 5, start + 6, start + 7}
-			for j := int32(shortList); j < offsets[to+1]-offsets[to]; j++ {
-				list[j] = start + j
-			}
-		}
-		return FromList(dt, offsets, take(elements, inner[:offsets[n]], false), validity)
+		return FromList(dt, offsets, take(elements, takeElements(from, indices, offsets), false), validity)
 	case arrow.STRUCT:
 		fields := Fields(a)
 		for i, field := range fields {
@@ -148,6 +140,21 @@ func takeOffsets(from, indices []int32) []int32 {
 	}
 	CheckLength(end)
 	return offsets
+}
+
+// takeElements returns the positions of the elements of the lists at indices, given
+// what takeOffsets makes of those.
+func takeElements(from, indices, offsets []int32) []int32 {
+	n := len(indices)
+	inner := make([]int32, offsets[n]+shortList)
+	for to, i := range indices {
+		start, list := from[max(i, 0)], inner[offsets[to]:]
+		*(*[shortList]int32)(list) = [shortList]int32{start, start + 1, start + 2, start + 3, start + 4, start + 5, start + 6, start + 7}
+		for j := int32(shortList); j < offsets[to+1]-offsets[to]; j++ {
+			list[j] = start + j
+		}
+	}
+	return inner[:offsets[n]]
 }
 
 // shortList is how many positions are written for any list, so that a short one

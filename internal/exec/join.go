@@ -50,6 +50,9 @@ type JoinSpec struct {
 	// returns the positions of those that match. Many goroutines call it.
 	Residual        func(arrow.RecordBatch) ([]int32, error)
 	ResidualColumns []int
+	// Repeated, if not nil, forbids two build rows with equal keys, NULLs included.
+	// It is given such a pair, and returns the join's error.
+	Repeated func(pair arrow.RecordBatch) error
 	// Columns are those to yield.
 	Columns []int
 }
@@ -130,15 +133,46 @@ func (j *joiner) join(ctx context.Context, build *Spool, probe batch.Seq, level 
 		if err != nil {
 			return err
 		}
-		return j.probeBlock(ctx, j.newBlock(batches), probe, nil, true)
+		k := j.newBlock(batches)
+		if k.index != nil && !k.index.Unique() {
+			if err := j.refuseRepeats(build); err != nil {
+				return err
+			}
+		}
+		return j.probeBlock(ctx, k, probe, nil, true)
 	}
 	if err := build.Spill(); err != nil {
 		return err
 	}
 	if len(j.BuildKeys) == 0 || level == maxJoinLevels {
+		if err := j.refuseRepeats(build); err != nil {
+			return err
+		}
 		return j.joinInBlocks(ctx, build, probe, &g)
 	}
 	return j.joinInPartitions(ctx, build, probe, level)
+}
+
+// refuseRepeats reports the first key that repeats, if that is forbidden.
+func (j *joiner) refuseRepeats(build *Spool) error {
+	if j.Repeated == nil {
+		return nil
+	}
+	seen := NewKeyTable(typesOf(build.Schema().Select(j.BuildKeys)))
+	return Emit(func(b arrow.RecordBatch) error {
+		before := seen.Len()
+		for i, id := range seen.Insert(pick(b.Columns(), j.BuildKeys), nil) {
+			// Until a key repeats, its id is its row.
+			if int(id) < before+i {
+				first, err := build.Row(int64(id))
+				if err != nil {
+					return err
+				}
+				return j.Repeated(batch.ConcatRows([]arrow.RecordBatch{first, batch.SliceRows(b, i, i+1)}))
+			}
+		}
+		return nil
+	}).All(build.Batches())
 }
 
 func (j *joiner) joinInPartitions(ctx context.Context, build *Spool, probe batch.Seq, level int) error {

@@ -107,6 +107,20 @@ func (s *Spool) contents() batch.Seq {
 	return s.file.read()
 }
 
+// Row returns the row with the given number, by reading up to it.
+func (s *Spool) Row(n int64) (arrow.RecordBatch, error) {
+	for b, err := range s.Batches() {
+		if err != nil {
+			return nil, err
+		}
+		if n < b.NumRows() {
+			return batch.SliceRows(b, int(n), int(n)+1), nil
+		}
+		n -= b.NumRows()
+	}
+	return nil, io.ErrUnexpectedEOF
+}
+
 // Rows returns the number of rows added.
 func (s *Spool) Rows() int64 {
 	s.mu.Lock()

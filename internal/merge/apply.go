@@ -31,6 +31,8 @@ type applier struct {
 	// files are those that addresses refer to.
 	files  *txlog.Files
 	config txlog.Config
+	// attachment is nil if edits come with their source rows.
+	attachment *attachment
 
 	data, feed *write.Writer
 	newWriter  func() (*write.Writer, error)

@@ -16,8 +16,13 @@ import (
 )
 
 // wideRows returns edits as wide rows, with the target's columns yet to be read.
-func (a *applier) wideRows(e edits) rows {
-	return spread(len(a.wide), a.widen(a.payload), e.source(), e.len())
+func (a *applier) wideRows(e edits) (_ rows, err error) {
+	if a.attachment != nil {
+		if e.RecordBatch, err = a.attachment.to(e); err != nil {
+			return rows{}, err
+		}
+	}
+	return spread(len(a.wide), a.widen(a.payload), e.source(), e.len()), nil
 }
 
 // values evaluates an action's assignments on some rows.
@@ -36,7 +41,10 @@ func (a *applier) values(act action, r rows, at []int32) (_ []arrow.Array, err e
 
 // inserted hands on the rows that edits insert.
 func (a *applier) inserted(e edits, then func(step) error) error {
-	r := a.wideRows(e)
+	r, err := a.wideRows(e)
+	if err != nil {
+		return err
+	}
 	for number, at := range e.byAction(len(a.actions)) {
 		if len(at) == 0 {
 			continue
@@ -198,7 +206,10 @@ func (a *applier) change(ctx context.Context, t task, then func(step) error) (al
 		}
 		var e edits
 		e, rest = rest.split(int(b.NumRows()))
-		r := a.wideRows(e)
+		r, err := a.wideRows(e)
+		if err != nil {
+			return all, err
+		}
 		for i, column := range columns {
 			r.columns[column] = b.Column(i)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/deltastore/deltastore/bloom"
+	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/batch/batchtest"
 	"github.com/deltastore/deltastore/internal/env"
@@ -172,14 +173,15 @@ func TestSpillingChangesNoRow(t *testing.T) {
 	const rows = 40_000
 	statement := byID + `WHEN MATCHED AND s.id % 5 = 0 THEN DELETE WHEN MATCHED AND t.id % 5 = 1 THEN UPDATE SET v = concat(t.v, s.v) ` +
 		bothStars + ` WHEN NOT MATCHED BY SOURCE AND id % 4 = 1 THEN UPDATE SET v = 'alone'`
-	for _, s := range []setup{{}, with(vectors, tracking)} {
+	// The source is in no order, and then in two runs of the table's order.
+	for s, key := range map[*setup]string{{}: "i * 7919 % 40000 * 2", new(with(vectors, tracking)): "i * 7919 % 40000 * 2", new(with(feed)): "(i + 30000) % 40000 * 2"} {
 		var results [][]string
 		for _, limit := range []int64{env.DefaultMemoryLimit, 256 << 10} {
 			s.memory = limit
 			tb := s.create(t, pairs)
 			columns := tb.snapshot().Schema()
 			tb.save(tb.series(columns, 0, rows, 1, "i", "i"))
-			result := tb.run(statement, tb.series(columns, 0, rows, 1, "i * 7919 % 40000 * 2", "concat('s', i)"))
+			result := tb.run(statement, tb.series(columns, 0, rows, 1, key, "concat('s', i)"))
 			expectMetrics(t, result, map[string]int64{"numTargetRowsInserted": rows / 2, "numTargetRowsDeleted": rows / 10, "numTargetRowsUpdated": rows*4/10 + rows/4})
 			plan := must(scan.NewPlan(t.Context(), tb.env, tb.snapshot(), scan.Options{}))(t)
 			results = append(results, batchtest.Read(t, plan.Batches(t.Context())))
@@ -189,6 +191,26 @@ func TestSpillingChangesNoRow(t *testing.T) {
 			t.Error("the rows differ under a small memory limit")
 		}
 	}
+}
+
+func TestRepeatedKeyIsFoundAtAnyMemoryLimit(t *testing.T) {
+	for _, limit := range []int64{env.DefaultMemoryLimit, 256 << 10} {
+		tb := setup{memory: limit}.create(t, pairs).add("(1, 'a')")
+		for key, mention := range map[string]string{"i % 19999": "rows 1 and 20000 have the same key (id = 0)", "7": "rows 1 and 2 have the same key (id = 7)"} {
+			tb.refuses(deltaerr.RepeatedKey, mention, func() (write.Result, error) {
+				return tb.tryUpsert(tb.series(tb.snapshot().Schema(), 0, 20_000, 1, key, "i"), merge.UpsertSpec{})
+			})
+		}
+	}
+}
+
+func TestColumnThatChangesOnlyLateInARowGroupIsReplaced(t *testing.T) {
+	const rows = 100_000
+	tb := setup{}.create(t, "id bigint, early int, late string, never array<double>")
+	columns := tb.snapshot().Schema()
+	tb.save(tb.series(columns, 0, rows, 1, "i", "0", "i", "array(i)"))
+	tb.upsert(tb.series(columns, 0, rows, 1000, "i", "1", "if(i = 99000, 'new', cast(i as string))", "array(i)"), merge.UpsertSpec{})
+	equal(t, []int64{tb.count("early = 1 AND id % 1000 = 0"), tb.count("late = 'new' AND id = 99000"), tb.count("late = cast(id as string) AND never[0] = id")}, []int64{100, 1, rows - 1})
 }
 
 func TestRowGroupWithMoreEditsThanFitIsTakenInParts(t *testing.T) {

@@ -29,6 +29,8 @@ type matcher struct {
 	residual *formula
 	// targetCarried and sourceCarried are the columns that follow the keys.
 	targetCarried, sourceCarried []int
+	// repeated is as in [exec.JoinSpec].
+	repeated func(pair arrow.RecordBatch) error
 
 	// predicate is true of every target row that can matter, or is nil.
 	predicate *expr.Expr
@@ -168,7 +170,7 @@ func (m *matcher) insertsOnly() bool { return !m.has(sql.Matched) && !m.has(sql.
 // clause takes. Unless withInserts, it leaves out source rows with no match.
 func (m *matcher) join(ctx context.Context, probe batch.Stream, withInserts bool) batch.Seq {
 	keys := upTo(len(m.keys))
-	spec := exec.JoinSpec{Build: m.src.keys, Probe: probe, BuildKeys: keys, ProbeKeys: keys}
+	spec := exec.JoinSpec{Build: m.src.keys, Probe: probe, BuildKeys: keys, ProbeKeys: keys, Repeated: m.repeated}
 	for _, k := range m.keys {
 		spec.NullSafe = append(spec.NullSafe, k.nullSafe)
 	}
@@ -238,13 +240,13 @@ func (m *matcher) decide(r rows, targets, sources arrow.Array) (_ arrow.RecordBa
 	return takeRows(batch.New(numberedSchema(), []arrow.Array{longs(addresses), ints(actions), longs(numbers)}, r.n), kept), nil
 }
 
-// edits yields the statement's edits in address order, given the scanned table.
+// edits yields the statement's numbered edits in address order, given the scanned table.
 func (m *matcher) edits(ctx context.Context, scanned batch.Seq) batch.Seq {
 	// A row's matches are mostly adjacent before the sort too, and catching them
 	// there stops a runaway join early.
 	joined := m.single(m.join(ctx, m.probeSide(scanned), m.has(sql.NotMatched)))
 	sorted := m.single(sortEdits(ctx, m.src.env, numberedSchema(), joined))
-	return m.src.attach(ctx, batch.Map(sorted, m.settle), m.payload)
+	return batch.Map(sorted, m.settle)
 }
 
 // single fails on consecutive edits of one target row, unless whichever came

@@ -104,7 +104,9 @@ func (m *matcher) merge(ctx context.Context, log *txlog.Log, snap *txlog.Snapsho
 		}
 	}
 	a.files = plan.Files
-	if err := a.apply(ctx, m.edits(ctx, plan.Batches(ctx))); err != nil {
+	var changes batch.Seq
+	changes, a.attachment = m.src.attach(ctx, m.edits(ctx, plan.Batches(ctx)), m.payload)
+	if err := a.apply(ctx, changes); err != nil {
 		return nil, err
 	}
 	change := m.target.Change("MERGE", m.parameters())

@@ -73,6 +73,9 @@ func (d *domain) add(e *env.Env, a arrow.Array) (err error) {
 
 // extremes returns the least and greatest values of a, or none if all are NULL.
 func extremes(a arrow.Array) arrow.Array {
+	if keys, ok := expr.OrderKeys(a); ok && len(keys) > 0 && a.NullN() == 0 {
+		return batch.Take(a, []int32{int32(slices.Index(keys, slices.Min(keys))), int32(slices.Index(keys, slices.Max(keys)))})
+	}
 	compare, least, greatest := expr.Comparator(a, a), -1, -1
 	for i := range a.Len() {
 		switch {

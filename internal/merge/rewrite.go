@@ -7,11 +7,9 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/scan"
-	"github.com/deltastore/deltastore/schema"
 )
 
 // minCopyRows is the smallest row group that is copied as bytes. Smaller ones
@@ -170,73 +168,4 @@ func commitVersions(old arrow.Array, picks []batch.Pick) arrow.Array {
 		}
 	}
 	return batch.Take(old, from)
-}
-
-// replacements returns the columns of a row group that its updates really
-// change, whole and patched, so that the rest can be copied as bytes. It is not
-// ok if they are too large to hold or a row moves to another partition.
-func (a *applier) replacements(ctx context.Context, t task, p patch) (_ map[int]arrow.Array, ok bool, err error) {
-	if len(p.positions) == 0 {
-		return nil, true, nil
-	}
-	var held []rows
-	columns := below(a.assigned, len(a.before))
-	for b, err := range t.read(ctx, scan.FileOptions{Schema: a.before.Select(columns)}) {
-		if err != nil {
-			return nil, false, err
-		}
-		if batch.Size(b)/b.NumRows()*(t.to-t.from) > a.taskBytes() {
-			return nil, false, nil
-		}
-		held = append(held, spread(len(a.before), columns, b.Columns(), int(b.NumRows())))
-	}
-	// One gather serves for both joining the batches and patching them.
-	picks := make([]batch.Pick, 0, t.to-t.from)
-	for i, r := range held {
-		for row := range int32(r.n) {
-			picks = append(picks, batch.Pick{Source: int32(1 + len(p.parts) + i), Row: row})
-		}
-	}
-	oldPicks := make([]batch.Pick, len(p.positions))
-	for i, position := range p.positions {
-		oldPicks[i], picks[position-t.from] = picks[position-t.from], p.picks[i]
-	}
-	replaced := map[int]arrow.Array{}
-	for _, column := range a.assigned {
-		sources := []arrow.Array{p.parts[0][column]} // No pick names source 0.
-		for _, part := range p.parts {
-			sources = append(sources, part[column])
-		}
-		for _, r := range held {
-			old, err := a.evolved(r, column)
-			if err != nil {
-				return nil, false, err
-			}
-			sources = append(sources, old)
-		}
-		if identical(batch.Interleave(sources, oldPicks), batch.Interleave(sources, p.picks), a.after[column].Type) {
-			continue
-		}
-		if a.target.Layout.IsPartition(a.after[column].Name) {
-			return nil, false, nil
-		}
-		replaced[column] = batch.Interleave(sources, picks)
-	}
-	return replaced, true, nil
-}
-
-// identical reports whether two arrays certainly hold the same values. Floats
-// go by their bits, since -0.0 equals 0.0 and NaN nothing.
-func identical(x, y arrow.Array, t schema.Type) bool {
-	switch t.Kind {
-	case schema.Float:
-		return array.Equal(bitsOf[int32](x, arrow.PrimitiveTypes.Int32), bitsOf[int32](y, arrow.PrimitiveTypes.Int32))
-	case schema.Double:
-		return array.Equal(bitsOf[int64](x, arrow.PrimitiveTypes.Int64), bitsOf[int64](y, arrow.PrimitiveTypes.Int64))
-	}
-	return !t.Contains(schema.Float) && !t.Contains(schema.Double) && array.Equal(x, y)
-}
-
-func bitsOf[T any](a arrow.Array, as arrow.DataType) arrow.Array {
-	return batch.FromValues(as, batch.Values[T](a), batch.Validity(a))
 }

@@ -85,7 +85,7 @@ func (c *cutter) add(r run) bool {
 		}
 		var head edits
 		head, rest = rest.cut(addressOf(r.file.index, end))
-		c.next.edits, c.size = append(c.next.edits, head.RecordBatch), c.size+batch.Size(head)
+		c.next.edits, c.size = append(c.next.edits, head.RecordBatch), c.size+c.attachment.size(head)
 		c.record(r.file, head)
 	}
 	return true

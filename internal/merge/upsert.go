@@ -164,36 +164,37 @@ func (u UpsertSpec) checkComplete(p *program) error {
 	return nil
 }
 
-// distinct returns the join's build side with one row for each key.
+// distinct returns the join's build side, and sees to it that each key has one row.
 //
-// It sorts by key, then by LatestBy, so that the row to keep is the first of its
-// key. Rows that tie on both must be the same, which their hashes tell.
+// With LatestBy it sorts by key, then by that, so that the row to keep is the first
+// of its key. Rows that tie on both must be the same, which their hashes tell.
 func (u UpsertSpec) distinct(ctx context.Context, m *matcher) batch.Stream {
+	narrow := m.buildSide(nil)
+	d := &deduplicator{UpsertSpec: u, m: m, width: len(narrow.Schema)}
+	if u.LatestBy == nil {
+		m.repeated = func(pair arrow.RecordBatch) error { return d.repeated(pair, 0, 1) }
+		return narrow
+	}
 	var order []exec.SortKey
 	for i := range m.keys {
 		order = append(order, exec.SortKey{Column: i})
 	}
-	narrow := m.buildSide(nil)
-	all, width := narrow, len(narrow.Schema)
-	if u.LatestBy != nil {
-		field, path, _ := m.source.Resolve(u.LatestBy)
-		all = m.buildSide(func(b arrow.RecordBatch) ([]arrow.Array, error) {
-			columns, err := m.src.columns(b, upTo(len(m.source)))
-			if err != nil {
-				return nil, err
-			}
-			latest := batch.Leaf(batch.New(m.source, columns, int(b.NumRows())), m.source, path)
-			return []arrow.Array{latest, batch.FromValues(arrow.PrimitiveTypes.Int64, exec.Hash(columns, nil), nil)}, nil
-		}, field, bigint("hash"))
-		order = append(order, exec.SortKey{Column: width, Descending: true, NullsLast: true})
-	}
-	d := &deduplicator{UpsertSpec: u, m: m, width: width}
+	order = append(order, exec.SortKey{Column: d.width, Descending: true, NullsLast: true})
+	field, path, _ := m.source.Resolve(u.LatestBy)
+	all := m.buildSide(func(b arrow.RecordBatch) ([]arrow.Array, error) {
+		columns, err := m.src.columns(b, upTo(len(m.source)))
+		if err != nil {
+			return nil, err
+		}
+		latest := batch.Leaf(batch.New(m.source, columns, int(b.NumRows())), m.source, path)
+		return []arrow.Array{latest, batch.FromValues(arrow.PrimitiveTypes.Int64, exec.Hash(columns, nil), nil)}, nil
+	}, field, bigint("hash"))
 	narrow.Batches = batch.Map(exec.Sort(ctx, m.src.env, all, order), d.firstOfEachKey)
 	return narrow
 }
 
 // A deduplicator works on sorted rows of the build side, which has the given
-// width. With LatestBy, that value and the row's hash follow.
+// width. The value of LatestBy and the row's hash follow.
 type deduplicator struct {
 	UpsertSpec
 	m     *matcher
@@ -215,9 +216,8 @@ func (d *deduplicator) firstOfEachKey(b arrow.RecordBatch) (arrow.RecordBatch, e
 	for i := next; i < int(b.NumRows()); i++ {
 		if leader < 0 || differ(compare[:len(d.m.keys)], leader, i) {
 			leader, kept = i, append(kept, int32(i))
-		} else if d.LatestBy == nil || compare[d.width](leader, i) == 0 && compare[d.width+1](leader, i) != 0 {
-			numbers := batch.Values[int64](b.Column(d.width - 1))
-			return nil, d.repeated(numbers[leader], numbers[i])
+		} else if compare[d.width](leader, i) == 0 && compare[d.width+1](leader, i) != 0 {
+			return nil, d.repeated(b, leader, i)
 		}
 	}
 	d.leader = batch.SliceRows(b, leader, leader+1)
@@ -233,7 +233,9 @@ func differ(columns []func(i, j int) int, i, j int) bool {
 	return false
 }
 
-func (d *deduplicator) repeated(first, second int64) error {
+func (d *deduplicator) repeated(b arrow.RecordBatch, i, j int) error {
+	numbers := batch.Values[int64](b.Column(d.width - 1))
+	first, second := numbers[i], numbers[j]
 	_, columns := d.m.sides(expr.Columns(d.m.on))
 	key := d.m.src.describe(second, columns)
 	if d.LatestBy == nil {
