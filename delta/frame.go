@@ -43,6 +43,8 @@ type action struct {
 	plan.Builder
 	// offline forbids I/O: what is not already known gives errUnopened.
 	offline bool
+	// borrows asks for the action's batches on loan; see [batch.Lend].
+	borrows bool
 	// appends says that the rows will only be added to a table. That undoes no
 	// commit, so cached rows may be older than the table.
 	appends   bool
@@ -255,5 +257,9 @@ func (a *action) stream(f *Frame, like schema.Schema) (batch.Stream, error) {
 			versions[r.Location] = r.Version
 		}
 	}
-	return batch.Stream{Schema: p.Schema(), Batches: p.Batches(a.ctx), Versions: versions}, nil
+	run := p.Batches
+	if a.borrows {
+		run = p.Lend
+	}
+	return batch.Stream{Schema: p.Schema(), Batches: run(a.ctx), Versions: versions}, nil
 }

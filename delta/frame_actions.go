@@ -28,6 +28,28 @@ func (f *Frame) Batches(ctx context.Context) iter.Seq2[arrow.RecordBatch, error]
 	}
 }
 
+// BorrowBatches is like [Frame.Batches], but may fill the same memory again, which
+// makes a large scan faster. A batch, its arrays and the strings that they return
+// are valid only until the loop's next turn, even if retained: copy what must last.
+func (f *Frame) BorrowBatches(ctx context.Context) iter.Seq2[arrow.RecordBatch, error] {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		a := f.newAction(ctx, nil)
+		a.borrows = true
+		rows, err := a.stream(f, nil)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for b, err := range rows.Batches {
+			b, giveBack := batch.Loan(b)
+			if !yield(b, err) {
+				return
+			}
+			giveBack()
+		}
+	}
+}
+
 // Count returns the number of rows. For a table it comes from the log, unless a
 // filter needs the data.
 func (f *Frame) Count(ctx context.Context) (int64, error) {

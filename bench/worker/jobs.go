@@ -165,7 +165,7 @@ func (j *job) consume(ctx context.Context, rows *delta.Frame) (count int64, _ er
 		defer out.Close()
 		return 0, rows.Export(ctx, out, delta.ExportOptions{Format: "arrow-stream"})
 	}
-	for b, err := range rows.Batches(ctx) {
+	for b, err := range rows.BorrowBatches(ctx) {
 		if err != nil {
 			return 0, err
 		}

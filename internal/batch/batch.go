@@ -4,7 +4,8 @@
 // Every array has the Arrow type that [schema.Type.Arrow] gives. Arrays may be
 // slices of others. The bytes under a NULL are arbitrary, and the children of a
 // NULL struct are NULL. Batches are immutable and left to the garbage
-// collector, so nothing retains or releases them and any goroutine may keep one.
+// collector, so nothing retains or releases them and any goroutine may keep one,
+// unless it asked for them on loan; see [Lend].
 package batch
 
 import (

@@ -7,8 +7,8 @@ import (
 	"sync"
 )
 
-// readAhead is how many results a worker may hold before its turn comes.
-const readAhead = 8
+// ReadAhead is how many results a worker may hold before its turn comes.
+const ReadAhead = 8
 
 // Parallel runs work on each item of in, on all cores, and yields the results in
 // the order of the items. When the loop ends, every goroutine has.
@@ -30,7 +30,7 @@ func ParallelN[T, U any](ctx context.Context, n int, in iter.Seq2[T, error], wor
 		running.Go(func() {
 			defer close(jobs)
 			inErr = drain(ctx, in, func(item T) bool {
-				j := &job[U]{results: make(chan U, readAhead)}
+				j := &job[U]{results: make(chan U, ReadAhead)}
 				if !send(ctx, jobs, j) {
 					return false
 				}

@@ -36,7 +36,8 @@ func Collect(in Seq) ([]arrow.RecordBatch, error) {
 func Map(in Seq, change func(arrow.RecordBatch) (arrow.RecordBatch, error)) Seq {
 	apply := func(b arrow.RecordBatch) (_ arrow.RecordBatch, err error) {
 		defer Recover(&err)
-		return change(b)
+		changed, err := change(b)
+		return Derive(changed, b), err
 	}
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		for b, err := range in {
@@ -55,8 +56,11 @@ func Map(in Seq, change func(arrow.RecordBatch) (arrow.RecordBatch, error)) Seq 
 }
 
 // Coalesce joins runs of small batches, and passes large ones on uncopied.
-func Coalesce(in Seq) Seq {
-	const enoughBytes = 8 << 20
+func Coalesce(in Seq) Seq { return CoalesceBelow(in, Rows/4) }
+
+// CoalesceBelow is like Coalesce, where a batch of so many rows is large.
+func CoalesceBelow(in Seq, largeRows int64) Seq {
+	const largeBytes, enoughBytes = 1 << 20, 4 << 20
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		var pending []arrow.RecordBatch
 		var rows, size int64
@@ -74,7 +78,7 @@ func Coalesce(in Seq) Seq {
 				continue
 			}
 			bytes := Size(b)
-			large := b.NumRows() >= Rows/4 || bytes >= enoughBytes
+			large := b.NumRows() >= largeRows || bytes >= largeBytes
 			if large && !flush() {
 				return
 			}

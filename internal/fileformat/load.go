@@ -28,7 +28,7 @@ func (f *textFile) pieces(ctx context.Context, wanted schema.Schema) iter.Seq2[p
 				yield(piece{}, err)
 				return
 			}
-			read := func(ctx context.Context) batch.Seq { return c.load(ctx, wanted) }
+			read := func(ctx context.Context, _ bool) batch.Seq { return c.load(ctx, wanted) }
 			if !yield(piece{read, int64(c.size)}, nil) {
 				return
 			}

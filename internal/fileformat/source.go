@@ -30,7 +30,8 @@ type file interface {
 
 // A piece is some of a file's rows, and the bytes that they took there.
 type piece struct {
-	read  func(context.Context) batch.Seq
+	// read may yield its batches on loan, if told to lend.
+	read  func(ctx context.Context, lend bool) batch.Seq
 	bytes int64
 }
 
@@ -201,6 +202,14 @@ func (src *source) Size() (size int64) {
 }
 
 func (src *source) Read(ctx context.Context, columns []int) batch.Seq {
+	return src.read(ctx, columns, false)
+}
+
+func (src *source) Lend(ctx context.Context, columns []int) batch.Seq {
+	return src.read(ctx, columns, true)
+}
+
+func (src *source) read(ctx context.Context, columns []int, lend bool) batch.Seq {
 	wanted := src.schema.Select(columns)
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		var mu sync.Mutex
@@ -218,7 +227,7 @@ func (src *source) Read(ctx context.Context, columns []int) batch.Seq {
 			mu.Lock()
 			defer mu.Unlock()
 			src.env.Progress(advance(&progress, p.bytes))
-			return p.read(ctx)
+			return p.read(ctx, lend)
 		})) {
 			if !yield(b, err) || err != nil {
 				return

@@ -75,7 +75,7 @@ func (f *typedFile) pieces(ctx context.Context, wanted schema.Schema) iter.Seq2[
 	if f.format == Parquet {
 		return f.rowGroups(ctx, own, fit)
 	}
-	read := func(ctx context.Context) batch.Seq {
+	read := func(ctx context.Context, _ bool) batch.Seq {
 		return batch.Map(f.arrowBatches(ctx, positions), fit)
 	}
 	return batch.Once(func() (piece, error) { return piece{read, f.size}, nil })
@@ -122,8 +122,8 @@ func (f *typedFile) rowGroups(ctx context.Context, own schema.Schema, fit func(a
 			return
 		}
 		for i, group := range p.RowGroups() {
-			read := func(ctx context.Context) batch.Seq {
-				return batch.Map(p.ReadRowGroup(ctx, i, parquetio.ReadOptions{Schema: own}), fit)
+			read := func(ctx context.Context, lend bool) batch.Seq {
+				return batch.Map(p.ReadRowGroup(ctx, i, parquetio.ReadOptions{Schema: own, Lend: lend}), fit)
 			}
 			if !yield(piece{read, group.Bytes}, nil) {
 				return

@@ -50,7 +50,7 @@ func (s *strategy) plan(e *env.Env, files *txlog.Files) *scan.Plan {
 }
 
 func writeAll(w *write.Writer, rows batch.Seq) error {
-	return exec.Emit(w.Write).All(batch.Coalesce(rows))
+	return exec.Emit(w.Write).All(batch.CoalesceBelow(rows, 256))
 }
 
 func (s *strategy) writeSorted(ctx context.Context, e *env.Env, w *write.Writer, files *txlog.Files) error {
@@ -83,7 +83,7 @@ func (s *strategy) writeInOrder(ctx context.Context, e *env.Env, w *write.Writer
 			fallthrough
 		default:
 			plan.Selected = rest[:n]
-			err = writeAll(w, plan.Batches(ctx))
+			err = writeAll(w, plan.Lend(ctx))
 		}
 		if err != nil {
 			return err
@@ -106,7 +106,7 @@ func (s *strategy) copyFile(ctx context.Context, e *env.Env, w *write.Writer, fi
 		if (g.Rows >= fullGroupRows || g.Bytes >= fullGroupBytes) && w.CanCopy(f, n) {
 			err = w.CopyRowGroup(f, n, nil)
 		} else {
-			err = writeAll(w, f.Read(ctx, scan.FileOptions{RowGroups: []int{n}}))
+			err = writeAll(w, f.Read(ctx, scan.FileOptions{RowGroups: []int{n}, Lend: true}))
 		}
 		if err != nil {
 			return err

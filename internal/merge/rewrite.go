@@ -131,7 +131,7 @@ func (p *patch) advance(positions []int64) []batch.Pick {
 // of the read, which saves copying all the others.
 func (a *applier) rewrite(ctx context.Context, t task, p patch, then func(step) error) error {
 	width, deleted := len(a.before), p.takeDeletes()
-	for b, err := range t.read(ctx, scan.FileOptions{Schema: a.before, RowIndex: true, RowTracking: a.config.RowTracking}, deleted...) {
+	for b, err := range t.read(ctx, scan.FileOptions{Schema: a.before, RowIndex: true, RowTracking: a.config.RowTracking, Lend: true}, deleted...) {
 		if err != nil {
 			return err
 		}
@@ -150,7 +150,7 @@ func (a *applier) rewrite(ctx context.Context, t task, p patch, then func(step) 
 				}
 			}
 		}
-		patched := batch.New(a.written(), columns, n)
+		patched := batch.Derive(batch.New(a.written(), columns, n), b)
 		if err := then(func() error { return t.file.out.Write(patched) }); err != nil {
 			return err
 		}

@@ -86,7 +86,7 @@ func (s *columnSet) bindChildren(c *column) (err error) {
 }
 
 // assemble returns the n elements of c that its cursors have gathered.
-func (c *column) assemble(n int) (arrow.Array, error) {
+func (c *column) assemble(n int, l *loan) (arrow.Array, error) {
 	if c.node == nil {
 		return batch.Nulls(c.dt, n), nil
 	}
@@ -103,13 +103,13 @@ func (c *column) assemble(n int) (arrow.Array, error) {
 	var offsets []int32
 	elements := n
 	if c.want.Kind != schema.Struct {
-		offsets = c.offsets(n)
+		offsets = c.offsets(n, l)
 		elements = int(offsets[n])
 	}
 	children := make([]arrow.Array, len(c.children))
 	for i, child := range c.children {
 		var err error
-		if children[i], err = child.assemble(elements); err != nil {
+		if children[i], err = child.assemble(elements, l); err != nil {
 			return nil, err
 		}
 	}
@@ -153,10 +153,10 @@ func (c *column) validity(n int) (validity []byte, found int) {
 }
 
 // offsets returns those of the column's n lists or maps.
-func (c *column) offsets(n int) []int32 {
+func (c *column) offsets(n int, l *loan) []int32 {
 	at, defs := c.node.levels, c.cursor.defs
 	reps, inner := c.cursor.reps[:len(defs)], at.inner()
-	offsets := allocate[int32](n + 1)[: n+1 : n+1]
+	offsets := reserve[int32](l, n+1)[: n+1 : n+1]
 	lists, elements := 0, int32(0)
 	for i, def := range defs {
 		offsets[lists] = elements

@@ -13,8 +13,16 @@ import (
 // unpacking and copyShort run past the last value.
 const padding = 64
 
-// buffers[i] holds the first bytes of allocations of at least 1<<i bytes.
-var buffers [bits.UintSize]sync.Pool
+// buffers holds the first bytes of allocations, by the largest class that they fill.
+var buffers [4 * bits.UintSize]sync.Pool
+
+// classOf rounds a size down to one of four classes for each power of two.
+func classOf(size int) int {
+	shift := bits.Len(uint(size)) - 3
+	return 4*shift + size>>shift&3
+}
+
+func classSize(class int) int { return (4 + class%4) << (class / 4) }
 
 // allocate is make without the clearing, for buffers that are about to be
 // filled. A strings.Builder is the one way to ask the runtime for that.
@@ -30,18 +38,19 @@ func allocate[T any](capacity int) []T {
 // pointers.
 func borrow[T any](n int) []T {
 	var zero T
-	class := bits.Len(uint(n*int(unsafe.Sizeof(zero)) + padding - 1))
-	first, ok := buffers[class].Get().(*byte)
-	if !ok {
-		first = unsafe.SliceData(allocate[byte](1 << class))
+	least := classOf(n*int(unsafe.Sizeof(zero))+padding-1) + 1
+	for class := least; class < least+4; class++ {
+		if first, ok := buffers[class].Get().(*byte); ok {
+			return unsafecast.Slice[T](unsafe.Slice(first, classSize(class)))[:n]
+		}
 	}
-	return unsafecast.Slice[T](unsafe.Slice(first, 1<<class))[:n]
+	return allocate[T]((classSize(least) + int(unsafe.Sizeof(zero)) - 1) / int(unsafe.Sizeof(zero)))[:n]
 }
 
 // release gives scratch back. Nothing may point into it afterwards.
 func release[T any](scratch []T) {
 	if bytes := unsafecast.Slice[byte](scratch); cap(bytes) >= padding {
-		buffers[bits.Len(uint(cap(bytes)))-1].Put(unsafe.SliceData(bytes))
+		buffers[classOf(cap(bytes))].Put(unsafe.SliceData(bytes))
 	}
 }
 
@@ -54,7 +63,7 @@ func extend[T any](scratch []T, n int) []T {
 	if (cap(scratch)-len(scratch)-n)*int(unsafe.Sizeof(zero)) >= padding {
 		return scratch[:len(scratch)+n]
 	}
-	larger := borrow[T](len(scratch) + n)
+	larger := borrow[T](len(scratch) + max(n, len(scratch)))[:len(scratch)+n]
 	copy(larger, scratch)
 	release(scratch)
 	return larger

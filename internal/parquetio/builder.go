@@ -20,10 +20,10 @@ var errIndex = errors.New("a page refers to a value that its dictionary lacks")
 
 // A builder turns a column's physical values into arrays of its Delta type.
 type builder interface {
-	// setDictionary may keep pointing into v.
-	setDictionary(v *vector)
+	// setDictionary reports whether it keeps pointing into v.
+	setDictionary(v *vector) (kept bool)
 	// begin starts an array of about n elements.
-	begin(n int)
+	begin(n int, l *loan)
 	appendIndexed(indices []int32) error
 	appendPlain(v *vector, from, to int)
 	// appendPicked takes the values at ascending positions, which it may change.
@@ -61,34 +61,27 @@ func newBuilder(leaf *node) builder {
 	}
 }
 
-// lengthen adds n arbitrary elements to a buffer of an array, and leaves room
-// for spare more.
-func lengthen[T any](buffer []T, n, spare int) []T {
-	if need := len(buffer) + n + spare; need > cap(buffer) {
-		buffer = append(allocate[T](max(need, cap(buffer)*3/2)), buffer...)
-	}
-	return buffer[:len(buffer)+n]
-}
-
 type fixedBuilder[T any] struct {
 	dt arrow.DataType
 	// convert fills out with the values of v from the given one on.
 	convert func(out []T, v *vector, from int)
 	// The dictionary is converted once, so that rows cost one move each.
 	dictionary, values []T
+	loan               *loan
 }
 
-func (b *fixedBuilder[T]) setDictionary(v *vector) {
+func (b *fixedBuilder[T]) setDictionary(v *vector) bool {
 	b.dictionary = resize(b.dictionary, v.len())
 	b.convert(b.dictionary, v, 0)
+	return false
 }
 
-func (b *fixedBuilder[T]) begin(n int) { b.values = allocate[T](n) }
+func (b *fixedBuilder[T]) begin(n int, l *loan) { b.values, b.loan = reserve[T](l, n), l }
 
 func (b *fixedBuilder[T]) release() { release(b.dictionary) }
 
 func (b *fixedBuilder[T]) add(n int) []T {
-	b.values = lengthen(b.values, n, 0)
+	b.values = lengthen(b.loan, b.values, n, 0)
 	return b.values[len(b.values)-n:]
 }
 
@@ -126,7 +119,7 @@ func (b *fixedBuilder[T]) appendPicked(v *vector, picks []int32) error {
 
 func (b *fixedBuilder[T]) finish(n int, validity []byte) arrow.Array {
 	present := len(b.values)
-	values := lengthen(b.values, n-present, 0)
+	values := lengthen(b.loan, b.values, n-present, 0)
 	b.values = nil
 	if validity != nil {
 		spread(values, present, validity)
@@ -264,7 +257,7 @@ func decodeBounds(leaf *node, bounds ...[]byte) arrow.Array {
 		}
 	}
 	b := newBuilder(leaf)
-	b.begin(len(bounds))
+	b.begin(len(bounds), nil)
 	b.appendPlain(&v, 0, v.len())
 	return b.finish(len(bounds), validity)
 }

@@ -20,19 +20,21 @@ type bytesBuilder struct {
 	data    []byte
 	// expected is the number of values that begin was told of.
 	expected int
+	loan     *loan
 }
 
-func (b *bytesBuilder) setDictionary(v *vector) {
+func (b *bytesBuilder) setDictionary(v *vector) bool {
 	if b.dictionary, b.longest = v, v.longest(); v.len() > 0 && v.len() <= 1024 && b.longest < 32 {
 		b.short = resize(b.short, v.len())
 		for i := range b.short {
 			b.short[i][31] = byte(copy(b.short[i][:], v.at(i)))
 		}
 	}
+	return true
 }
 
-func (b *bytesBuilder) begin(n int) {
-	b.offsets, b.data, b.expected = append(allocate[int32](n+1), 0), nil, n
+func (b *bytesBuilder) begin(n int, l *loan) {
+	b.offsets, b.data, b.expected, b.loan = append(reserve[int32](l, n+1), 0), nil, n, l
 }
 
 func (b *bytesBuilder) release() { release(b.short) }
@@ -47,7 +49,7 @@ func (b *bytesBuilder) add(n int, size int64) (ends []int32, start int32) {
 		// The values to come are taken to be a little longer than these.
 		spare += int(min(total*int64(b.expected-values)/int64(max(values, 1))*17/16, batchBytes))
 	}
-	b.offsets, b.data = lengthen(b.offsets, n, 0), lengthen(b.data, int(size), spare)
+	b.offsets, b.data = lengthen(b.loan, b.offsets, n, 0), lengthen(b.loan, b.data, int(size), spare)
 	return b.offsets[len(b.offsets)-n:], int32(total - size)
 }
 
@@ -142,7 +144,7 @@ func (b *bytesBuilder) appendPlain(v *vector, from, to int) {
 
 func (b *bytesBuilder) finish(n int, validity []byte) arrow.Array {
 	present := len(b.offsets) - 1
-	offsets, data := lengthen(b.offsets, n-present, 0), b.data
+	offsets, data := lengthen(b.loan, b.offsets, n-present, 0), b.data
 	b.offsets, b.data = nil, nil
 	for i := n; i > present; i-- {
 		offsets[i] = offsets[present]

@@ -3,6 +3,7 @@ package parquetio
 import (
 	"context"
 	"fmt"
+	"math/bits"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -91,8 +92,7 @@ func (s *columnSet) each(workers int, do func(*cursor) error) error {
 // groups side by side, but that keeps the cores busy only if there are several,
 // and each is small enough to be held while the one before it is consumed.
 func (s *columnSet) workers(rows selection) int {
-	const heldRows = 8 * batch.Rows
-	alone := len(s.file.groups) == 1 || s.file.groups[s.group].Rows > heldRows
+	alone := len(s.file.groups) == 1 || s.file.groups[s.group].Rows > int64(2*batch.ReadAhead*s.batchRows)
 	if alone && rows.len()*len(s.cursors) >= 2*batch.Rows {
 		return runtime.GOMAXPROCS(0)
 	}
@@ -131,22 +131,23 @@ func (s *columnSet) open(rows rowSet) error {
 			}
 			return err
 		})
-		s.batchRows = int(min(batchBytes/max(rowBytes, 1)+1, batch.Rows))
+		// A power of two keeps batches in step with pages, and their buffers alike.
+		s.batchRows = 1 << (bits.Len(uint(min(batchBytes/max(rowBytes, 1)+1, batch.Rows))) - 1)
 		return err
 	})
 }
 
-func (s *columnSet) read(ctx context.Context, rows selection) ([]arrow.Array, error) {
+func (s *columnSet) read(ctx context.Context, rows selection, l *loan) ([]arrow.Array, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	arrays := make([]arrow.Array, len(s.columns))
 	return arrays, s.file.guard(func() (err error) {
-		if err := s.each(s.workers(rows), func(c *cursor) error { return c.gather(rows) }); err != nil {
+		if err := s.each(s.workers(rows), func(c *cursor) error { return c.gather(rows, l) }); err != nil {
 			return err
 		}
 		for i, c := range s.columns {
-			if arrays[i], err = c.assemble(rows.len()); err != nil {
+			if arrays[i], err = c.assemble(rows.len(), l); err != nil {
 				return err
 			}
 		}

@@ -34,6 +34,8 @@ type cursor struct {
 	windowBytes int64
 
 	dictionary, page page
+	// longest is the length of the dictionary's longest value.
+	longest int
 	// row is the next row to start, and entry and value are its place in page.
 	row          int64
 	entry, value int
@@ -150,7 +152,10 @@ func (c *cursor) start() error {
 	if err := c.dictionary.loadDictionary(c.leaf, c.chunk.MetaData.Codec, h, stored); err != nil {
 		return err
 	}
-	c.values.setDictionary(&c.dictionary.values)
+	if c.longest = c.dictionary.values.longest(); !c.values.setDictionary(&c.dictionary.values) {
+		c.dictionary.release()
+		c.dictionary = page{}
+	}
 	return nil
 }
 
@@ -192,10 +197,10 @@ func (c *cursor) nextPage(wanted int64) error {
 }
 
 // gather replaces the levels and values with those of the selected rows.
-func (c *cursor) gather(rows selection) error {
+func (c *cursor) gather(rows selection, l *loan) error {
 	c.defs, c.reps = c.defs[:0], c.reps[:0]
 	perRow := float64(c.chunk.MetaData.NumValues) / float64(c.group.Rows)
-	c.values.begin(int(float64(rows.len()) * min(max(perRow, 1), 16)))
+	c.values.begin(int(float64(rows.len())*min(max(perRow, 1), 16)), l)
 	if rows.at == nil {
 		return c.gatherSpan(rows.span)
 	}
@@ -378,8 +383,5 @@ func (c *cursor) rowBytes() float64 {
 	m, rows := &c.chunk.MetaData, float64(c.group.Rows)
 	values := float64(m.NumValues) / rows
 	size := max(float64(m.TotalUncompressedSize), float64(m.SizeStatistics.UnencodedByteArrayDataBytes)) / rows
-	if d := &c.dictionary; d.entries > 0 {
-		size = max(size, values*float64(d.values.longest())/32)
-	}
-	return max(size, values*8)
+	return max(size, values*float64(c.longest)/32, values*8)
 }

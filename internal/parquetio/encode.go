@@ -36,24 +36,22 @@ type chunk struct {
 
 // An encoder makes chunks, one at a time.
 type encoder struct {
-	codec format.CompressionCodec
 	shredder
 	dictionary dictionary
 	indexed    bool
-	// incompressible is set while pages of indices shrink by less than a third.
-	incompressible bool
+	compressor compressor
 
 	chunk *chunk
 	index format.ColumnIndex
 
-	page, stored, runs []byte
-	used               vector
-	header             bytes.Buffer
-	headers            *thrift.Encoder
+	page, runs []byte
+	used       vector
+	header     bytes.Buffer
+	headers    *thrift.Encoder
 }
 
 func newEncoder(codec format.CompressionCodec) *encoder {
-	e := &encoder{codec: codec}
+	e := &encoder{compressor: compressor{codec: codec}}
 	e.headers = thrift.NewEncoder(new(thrift.CompactProtocol).NewWriter(&e.header))
 	return e
 }
@@ -63,7 +61,7 @@ func (e *encoder) release() {
 	e.dictionary.release()
 	e.used.release()
 	release(e.page)
-	release(e.stored)
+	e.compressor.release()
 	release(e.runs)
 }
 
@@ -84,10 +82,10 @@ func (e *encoder) encode(field, leaf *node, arrays []arrow.Array, fpp float64) (
 		}
 	}
 	c := &chunk{metadata: format.ColumnMetaData{
-		Type: leaf.physical(), PathInSchema: []string(leaf.path), Codec: e.codec, NumValues: int64(len(e.defs)),
+		Type: leaf.physical(), PathInSchema: []string(leaf.path), Codec: e.compressor.codec, NumValues: int64(len(e.defs)),
 		Encoding: []format.Encoding{format.Plain, format.RLE},
 	}}
-	e.chunk, e.index, e.incompressible = c, format.ColumnIndex{}, false
+	e.chunk, e.index = c, format.ColumnIndex{}
 	distinct, encoding := &e.values, format.Plain
 	if e.indexed = e.dictionary.build(&e.values); e.indexed {
 		distinct, encoding = &e.dictionary.entries, format.RLEDictionary
@@ -123,7 +121,8 @@ func (e *encoder) writeDictionary() error {
 	m.Encoding = append(m.Encoding, format.RLEDictionary)
 	m.EncodingStats = append(m.EncodingStats, format.PageEncodingStats{PageType: format.DictionaryPage, Encoding: format.Plain, Count: 1})
 	e.page = appendPlain(e.page[:0], entries, 0, entries.len())
-	err := e.writePage(&format.PageHeader{
+	e.compressor.start(contentOf(e.leaf.physical()))
+	err := e.writePage(len(e.page), &format.PageHeader{
 		Type:                 format.DictionaryPage,
 		DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(entries.len()), Encoding: format.Plain}),
 	})
@@ -133,6 +132,11 @@ func (e *encoder) writeDictionary() error {
 
 func (e *encoder) writePages(encoding format.Encoding) error {
 	c, leaf := e.chunk, e.leaf
+	if e.indexed {
+		e.compressor.start(indexContent)
+	} else {
+		e.compressor.start(contentOf(leaf.physical()))
+	}
 	var row int64
 	for level, value := 0, 0; level < len(e.defs); {
 		end := e.pageEnd(level, value)
@@ -143,7 +147,7 @@ func (e *encoder) writePages(encoding format.Encoding) error {
 		}
 		stats.nulls = int64(end - level - n)
 		offset := len(c.data)
-		if err := e.writePage(&format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
+		if err := e.writePage(n*e.values.width, &format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
 			NumValues: int32(end - level), Encoding: encoding, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
 			// The null count is always serialised, so it must be true.
 			Statistics: format.Statistics{NullCount: stats.nulls},
@@ -259,17 +263,17 @@ func appendPlain(page []byte, v *vector, from, to int) []byte {
 	return page
 }
 
-// writePage compresses e.page and adds it to the chunk.
-func (e *encoder) writePage(header *format.PageHeader) (err error) {
-	light := e.incompressible || len(e.page) < 128
-	if e.stored, err = compress(e.codec, e.stored, e.page, light); err != nil {
+// writePage compresses e.page, which ends with so many bytes of numbers if it
+// holds any, and adds it to the chunk.
+func (e *encoder) writePage(numberBytes int, header *format.PageHeader) error {
+	stored, err := e.compressor.compress(e.page, numberBytes)
+	if err != nil {
 		return err
 	}
-	e.incompressible = e.indexed && header.Type == format.DataPage && len(e.stored) > len(e.page)*2/3
-	header.UncompressedPageSize, header.CompressedPageSize = int32(len(e.page)), int32(len(e.stored))
-	header.CRC = int32(crc32.ChecksumIEEE(e.stored))
+	header.UncompressedPageSize, header.CompressedPageSize = int32(len(e.page)), int32(len(stored))
+	header.CRC = int32(crc32.ChecksumIEEE(stored))
 	serialised, err := e.serialise(header)
-	e.chunk.data = push(push(e.chunk.data, serialised...), e.stored...)
+	e.chunk.data = push(push(e.chunk.data, serialised...), stored...)
 	e.chunk.metadata.TotalUncompressedSize += int64(len(serialised) + len(e.page))
 	return err
 }

@@ -320,12 +320,12 @@ func TestWhatWeLackIsRefusedByName(t *testing.T) {
 
 func TestHadoopFramedLZ4(t *testing.T) {
 	page := bytes.Repeat([]byte("lz4 "), 100)
-	block := must(compress(format.Lz4Raw, nil, page[:200], false))
+	block := must((&compressor{codec: format.Lz4Raw}).compress(page[:200], 0))
 	size := func(n int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(n)) }
 	for name, stored := range map[string][]byte{
 		"two frames": slices.Concat(size(200), size(len(block)), block, size(200), size(len(block)), block),
 		"two blocks": slices.Concat(size(400), size(len(block)), block, size(len(block)), block),
-		"bare":       must(compress(format.Lz4Raw, nil, page, false)),
+		"bare":       must((&compressor{codec: format.Lz4Raw}).compress(page, 0)),
 	} {
 		if got := borrow[byte](len(page)); decompress(format.Lz4, got, stored) != nil || !bytes.Equal(got, page) {
 			t.Errorf("%s: got %q", name, got)

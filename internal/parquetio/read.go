@@ -16,7 +16,7 @@ import (
 const RowIndexColumn = "_row_index"
 
 // batchBytes is about the most that a batch of wide rows takes.
-const batchBytes = 16 << 20
+const batchBytes = 6 << 20
 
 // ReadOptions select columns and rows. The functions may be called from several
 // goroutines at once.
@@ -37,10 +37,12 @@ type ReadOptions struct {
 	Prune func(n int, bounds func(schema.Path) batch.Bounds) []bool
 	// Filter returns the ascending indices of the rows to keep of b, which has
 	// the columns of Schema at FilterColumns, and whose rows are at the given
-	// positions in the file, which it must not keep. Other columns are decoded
+	// positions in the file. It must keep neither. Other columns are decoded
 	// only for those rows.
 	Filter        func(b arrow.RecordBatch, positions []int64) ([]int32, error)
 	FilterColumns []int
+	// Lend asks for the batches on loan; see [batch.Lend].
+	Lend bool
 }
 
 // Read yields the rows of all row groups in order, decoding on all cores.
@@ -98,7 +100,7 @@ func (r *groupReader) run(f *File, group int) error {
 	for len(rows) > 0 {
 		var some selection
 		some, rows = rows.cut(r.late.batchRows)
-		if err := r.emit(some, nil); err != nil {
+		if err := r.emit(some, nil, nil); err != nil {
 			return err
 		}
 	}
@@ -130,6 +132,8 @@ func (r *groupReader) bind() error {
 type survivors struct {
 	rows  selection
 	early []arrow.Array
+	// loan, if set, holds early.
+	loan *loan
 }
 
 // runFiltered filters ahead of the late columns, so that it usually knows all
@@ -172,7 +176,8 @@ func (r *groupReader) runFiltered(rows rowSet) error {
 }
 
 func (r *groupReader) filter(rows selection, s *arrow.Schema) (survivors, error) {
-	early, err := r.early.read(r.ctx, rows)
+	l := new(loan)
+	early, err := r.early.read(r.ctx, rows, l)
 	if err != nil {
 		return survivors{}, err
 	}
@@ -180,11 +185,12 @@ func (r *groupReader) filter(rows selection, s *arrow.Schema) (survivors, error)
 	defer release(scratch)
 	positions := rows.positions(scratch)
 	passed, err := r.options.Filter(array.NewRecordBatch(s, early, int64(len(positions))), positions)
+	if err == nil && len(passed) == len(positions) {
+		return survivors{rows, early, l}, nil
+	}
+	defer l.giveBack()
 	if err != nil || len(passed) == 0 {
 		return survivors{}, err
-	}
-	if len(passed) == len(positions) {
-		return survivors{rows, early}, nil
 	}
 	at, taken := make([]int64, len(passed)), make([]arrow.Array, len(early))
 	for i, p := range passed {
@@ -193,10 +199,13 @@ func (r *groupReader) filter(rows selection, s *arrow.Schema) (survivors, error)
 	for i, a := range early {
 		taken[i] = batch.Take(a, passed)
 	}
-	return survivors{selectionOf(at), taken}, nil
+	return survivors{selectionOf(at), taken, nil}, nil
 }
 
 func (r *groupReader) emitSurvivors(s survivors) error {
+	if s.rows.len() > r.late.batchRows {
+		s.loan = nil // Several batches will share it.
+	}
 	for from, rest := 0, s.rows; rest.len() > 0; {
 		var some selection
 		some, rest = rest.cut(r.late.batchRows)
@@ -204,7 +213,7 @@ func (r *groupReader) emitSurvivors(s survivors) error {
 		for i, a := range s.early {
 			early[i] = batch.Slice(a, from, from+some.len())
 		}
-		if err := r.emit(some, early); err != nil {
+		if err := r.emit(some, early, s.loan); err != nil {
 			return err
 		}
 		from += some.len()
@@ -213,8 +222,13 @@ func (r *groupReader) emitSurvivors(s survivors) error {
 }
 
 // emit yields the rows, given their early columns.
-func (r *groupReader) emit(rows selection, early []arrow.Array) error {
-	late, err := r.late.read(r.ctx, rows)
+func (r *groupReader) emit(rows selection, early []arrow.Array, earlyLoan *loan) error {
+	var l *loan
+	if r.options.Lend {
+		l = new(loan)
+	}
+	l.join(earlyLoan)
+	late, err := r.late.read(r.ctx, rows, l)
 	if err != nil {
 		return err
 	}
@@ -226,9 +240,13 @@ func (r *groupReader) emit(rows selection, early []arrow.Array) error {
 		columns[r.late.positions[i]] = a
 	}
 	if r.options.RowIndex {
-		columns[len(columns)-1] = batch.FromValues(arrow.PrimitiveTypes.Int64, rows.positions(allocate[int64](rows.len())), nil)
+		columns[len(columns)-1] = batch.FromValues(arrow.PrimitiveTypes.Int64, rows.positions(reserve[int64](l, rows.len())), nil)
 	}
-	if !r.yield(array.NewRecordBatch(r.schema, columns, int64(rows.len())), nil) {
+	b := array.NewRecordBatch(r.schema, columns, int64(rows.len()))
+	if l != nil {
+		b = batch.Lend(b, l.giveBack)
+	}
+	if !r.yield(b, nil) {
 		return errStopped
 	}
 	return nil

@@ -55,8 +55,6 @@ type ColumnSummary struct {
 }
 
 const (
-	// groupsInFlight row groups are encoded while the caller fills the next.
-	groupsInFlight = 2
 	// Less than parallelBytes of rows is not worth a goroutine.
 	parallelBytes = 256 << 10
 	// Output is gathered until there is writeBytes of it.
@@ -96,6 +94,8 @@ type pendingGroup struct {
 	chunks     []*chunk
 	errs       []error
 	encoded    sync.WaitGroup
+	// giveBacks end the loans of the batches whose last rows are here.
+	giveBacks []func()
 }
 
 // NewWriter starts a file of batches of s. Fields that are not nullable are
@@ -151,14 +151,27 @@ func (w *Writer) Write(b arrow.RecordBatch) error {
 	return w.out.err
 }
 
-// endGroup starts encoding the row group being filled, if any.
+// WhenEncoded calls giveBack once the writer needs none of the batches so far.
+func (w *Writer) WhenEncoded(giveBack func()) {
+	switch last := len(w.encoding) - 1; {
+	case w.filling != nil:
+		w.filling.giveBacks = append(w.filling.giveBacks, giveBack)
+	case last >= 0:
+		w.encoding[last].giveBacks = append(w.encoding[last].giveBacks, giveBack)
+	default:
+		giveBack()
+	}
+}
+
+// endGroup starts encoding the row group being filled, if any, and writes the one
+// before.
 func (w *Writer) endGroup() {
 	g := w.filling
 	if w.filling = nil; g == nil || w.out.err != nil {
 		return
 	}
-	w.drain(groupsInFlight - 1)
 	w.encoding = append(w.encoding, g)
+	defer w.drain(1)
 	var next atomic.Int64
 	work := func() { w.encodeLeaves(g, &next) }
 	if g.size < parallelBytes {
@@ -202,6 +215,9 @@ func (w *Writer) drain(keep int) {
 		g := w.encoding[0]
 		w.encoding = slices.Delete(w.encoding, 0, 1)
 		g.encoded.Wait()
+		for _, giveBack := range g.giveBacks {
+			giveBack()
+		}
 		if w.out.err = cmp.Or(w.out.err, cmp.Or(g.errs...)); w.out.err == nil {
 			w.writeGroup(g)
 		}

@@ -41,7 +41,7 @@ func (p *Plan) Analyze(ctx context.Context) (Explanation, error) {
 	for _, n := range outline(p.root) {
 		measures[n] = new(measure)
 	}
-	for _, err := range p.batches(ctx, measures) {
+	for _, err := range (&runner{Plan: p, ctx: ctx, measures: measures}).all() {
 		if err != nil {
 			return Explanation{}, err
 		}

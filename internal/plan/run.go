@@ -16,12 +16,26 @@ import (
 )
 
 // Batches runs the plan.
-func (p *Plan) Batches(ctx context.Context) batch.Seq { return p.batches(ctx, nil) }
+func (p *Plan) Batches(ctx context.Context) batch.Seq { return (&runner{Plan: p, ctx: ctx}).all() }
 
-func (p *Plan) batches(ctx context.Context, measures map[*node]*measure) batch.Seq {
-	return exec.Produce(ctx, func(emit exec.Emit) error {
-		r := &runner{Plan: p, ctx: ctx, measures: measures}
-		return emit.All(batch.Map(r.rows(p.root, nil), relabel(p.schema)))
+// Lend is like Batches, but may yield them on loan; see [batch.Lend].
+func (p *Plan) Lend(ctx context.Context) batch.Seq {
+	return (&runner{Plan: p, ctx: ctx, lend: keepsNothing(p.root)}).all()
+}
+
+// keepsNothing reports whether every operator is done with a batch once it has
+// passed it on.
+func keepsNothing(n *node) bool {
+	switch n.op.(type) {
+	case *tableScan, *sourceScan, *project, *filter, *limit, *union:
+		return !slices.ContainsFunc(n.inputs, func(in *node) bool { return !keepsNothing(in) })
+	}
+	return false
+}
+
+func (r *runner) all() batch.Seq {
+	return exec.Produce(r.ctx, func(emit exec.Emit) error {
+		return emit.All(batch.Map(r.rows(r.root, nil), relabel(r.schema)))
 	})
 }
 
@@ -39,6 +53,8 @@ type runner struct {
 	ctx context.Context
 	// measures, if not nil, has an entry for every node.
 	measures map[*node]*measure
+	// lend asks scans for their batches on loan.
+	lend bool
 }
 
 // A measure is what one node did. Its time includes waiting for its inputs.
@@ -140,7 +156,11 @@ func (op *tableScan) run(r *runner, n *node, hints []hint) batch.Seq {
 			m.files = files
 		}
 		if !op.count {
-			return emit.All(batch.Map(files.Batches(r.ctx), op.extractor(files.Schema(), n.schema)))
+			read := files.Batches
+			if r.lend {
+				read = files.Lend
+			}
+			return emit.All(batch.Map(read(r.ctx), op.extractor(files.Schema(), n.schema)))
 		}
 		count, err := files.Count(r.ctx)
 		if err != nil {
@@ -174,7 +194,11 @@ func (op *tableScan) extractor(read, out schema.Schema) func(arrow.RecordBatch) 
 
 func (op *sourceScan) run(r *runner, _ *node, _ []hint) batch.Seq {
 	return exec.Produce(r.ctx, func(emit exec.Emit) error {
-		return emit.All(op.source.Read(r.ctx, append([]int{}, op.columns...)))
+		read := op.source.Read
+		if lender, ok := op.source.(batch.Lender); ok && r.lend {
+			read = lender.Lend
+		}
+		return emit.All(read(r.ctx, append([]int{}, op.columns...)))
 	})
 }
 

@@ -46,9 +46,16 @@ type result struct {
 
 // Batches yields the matching rows in the order of the files, reading several
 // at once. It never yields an empty batch.
-func (p *Plan) Batches(ctx context.Context) batch.Seq {
+func (p *Plan) Batches(ctx context.Context) batch.Seq { return p.batches(ctx, false) }
+
+// Lend is like Batches, but yields them on loan; see [batch.Lend].
+func (p *Plan) Lend(ctx context.Context) batch.Seq { return p.batches(ctx, true) }
+
+func (p *Plan) batches(ctx context.Context, lend bool) batch.Seq {
 	return func(yield func(arrow.RecordBatch, error) bool) {
-		r, err := newReader(p.layout, p.Files, p.fileOptions())
+		options := p.fileOptions()
+		options.Lend = lend
+		r, err := newReader(p.layout, p.Files, options)
 		if err != nil {
 			yield(nil, err)
 			return

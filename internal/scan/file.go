@@ -102,6 +102,8 @@ type FileOptions struct {
 	RowIndex, RowTracking bool
 	// KeepDeleted ignores the deletion vector.
 	KeepDeleted bool
+	// Lend asks for the batches on loan; see [batch.Lend].
+	Lend bool
 }
 
 func (o FileOptions) schema() schema.Schema {

@@ -67,7 +67,7 @@ func newReader(layout *txlog.Layout, files *txlog.Files, opts FileOptions) (r *r
 
 func (r *reader) read(ctx context.Context, f *File, group int) batch.Seq {
 	opts := parquetio.ReadOptions{
-		Schema: r.physical, ByID: r.layout.ByID, Rows: r.options.Rows,
+		Schema: r.physical, ByID: r.layout.ByID, Rows: r.options.Rows, Lend: r.options.Lend,
 		RowIndex: r.options.RowIndex || r.options.RowTracking,
 	}
 	live := r.liveRows(f, group)

@@ -36,7 +36,7 @@ func partitionValue(f schema.Field, a arrow.Array) (string, error) {
 	case !utf8.ValidString(text):
 		return "", deltaerr.UnwritablePartitionKey.Errorf("partition column %s holds %.60q, which the log cannot store as it is not UTF-8; encode the column, as hex for instance", schema.Quote(f.Name), text)
 	}
-	return text, nil
+	return strings.Clone(text), nil // It outlives the batch, which may be on loan.
 }
 
 // emptyAsNull returns the values of a partition column as they will be read back.

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/deltastore/deltastore/bloom"
+	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/parquetio"
 	"github.com/deltastore/deltastore/internal/scan"
 	"github.com/deltastore/deltastore/schema"
@@ -67,6 +68,9 @@ func (s *sink) write(b arrow.RecordBatch) error {
 		if err := s.rollIfFull(); err != nil {
 			return err
 		}
+	}
+	if _, giveBack := batch.Loan(b); s.file != nil {
+		s.file.parquet.WhenEncoded(giveBack)
 	}
 	return nil
 }

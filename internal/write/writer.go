@@ -160,7 +160,8 @@ func parallelism(store storage.Store) int {
 // Schema returns the schema of the batches that Write takes.
 func (w *Writer) Schema() schema.Schema { return w.input }
 
-// Write adds rows. After an error, only Abort is of use.
+// Write adds rows, and takes over their loan, if any. After an error, only Abort
+// is of use.
 func (w *Writer) Write(b arrow.RecordBatch) (err error) {
 	defer batch.Recover(&err)
 	if err := cmp.Or(w.ctx.Err(), w.unwritable); err != nil || b.NumRows() == 0 {
@@ -170,7 +171,7 @@ func (w *Writer) Write(b arrow.RecordBatch) (err error) {
 	if err := w.rules.Enforce(columns, int(b.NumRows())); err != nil {
 		return err
 	}
-	b = batch.Like(b, columns, int(b.NumRows()))
+	b = batch.Derive(batch.Like(b, columns, int(b.NumRows())), b)
 	if w.router == nil {
 		return w.sink.write(b)
 	}

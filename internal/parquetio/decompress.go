@@ -6,78 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"sync"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
-	pqgzip "github.com/parquet-go/parquet-go/compress/gzip"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/deltastore/deltastore/deltaerr"
 )
 
-func parseCodec(name string) (format.CompressionCodec, error) {
-	switch strings.ToLower(name) {
-	case "", "zstd":
-		return format.Zstd, nil
-	case "snappy":
-		return format.Snappy, nil
-	case "gzip":
-		return format.Gzip, nil
-	case "lz4", "lz4_raw":
-		return format.Lz4Raw, nil
-	case "none", "uncompressed":
-		return format.Uncompressed, nil
-	}
-	return 0, deltaerr.UnsupportedFeature.Errorf("cannot write Parquet with codec %q; use zstd, snappy, gzip, lz4_raw or uncompressed", name)
-}
-
-// Pages have checksums of their own, so zstd frames go without.
-var (
-	zstdEncoder      = sync.OnceValues(func() (*zstd.Encoder, error) { return newZstdEncoder(zstd.WithAllLitEntropyCompression(true)) })
-	zstdLightEncoder = sync.OnceValues(func() (*zstd.Encoder, error) { return newZstdEncoder(zstd.WithNoEntropyCompression(true)) })
-	zstdDecoder      = sync.OnceValues(func() (*zstd.Decoder, error) {
-		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
-	})
-	gzipEncoder = pqgzip.Codec{Level: pqgzip.DefaultCompression}
-)
-
-func newZstdEncoder(entropy zstd.EOption) (*zstd.Encoder, error) {
-	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-		zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true), entropy)
-}
-
-// compress returns page compressed, in place of scratch. With light, zstd leaves
-// out its entropy coding, which is most of what a page without repeats costs to
-// write and to read.
-func compress(codec format.CompressionCodec, scratch, page []byte, light bool) ([]byte, error) {
-	scratch = resize(scratch, len(page)+len(page)/128+64)
-	switch codec {
-	case format.Zstd:
-		get := zstdEncoder
-		if light {
-			get = zstdLightEncoder
-		}
-		encoder, err := get()
-		if err != nil {
-			return nil, err
-		}
-		return encoder.EncodeAll(page, scratch[:0]), nil
-	case format.Snappy:
-		return s2.EncodeSnappy(scratch, page), nil
-	case format.Gzip:
-		return gzipEncoder.Encode(scratch, page)
-	case format.Lz4Raw:
-		n, err := lz4.CompressBlock(page, scratch, nil)
-		return scratch[:n], err
-	default:
-		return append(scratch[:0], page...), nil
-	}
-}
+var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
+})
 
 // decompress fills page, which is scratch of the size that its header declares.
 func decompress(codec format.CompressionCodec, page, stored []byte) (err error) {

@@ -1,0 +1,44 @@
+package batch
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// A lent batch points into memory that its producer will fill again, which saves
+// the page faults and collections that fresh memory costs.
+//
+// Batches are lent only to a consumer that asks, and it must see to it that each
+// has one holder at a time. [Map] passes a loan on. Any other step that makes a
+// new batch forgets it, which is safe: the memory is left to the garbage collector.
+type lent struct {
+	arrow.RecordBatch
+	giveBack func()
+}
+
+// Lend returns b as a loan, which giveBack ends.
+func Lend(b arrow.RecordBatch, giveBack func()) arrow.RecordBatch { return &lent{b, giveBack} }
+
+// Loan returns the rows of b, and the function to call once when they and all
+// that shares their memory are done with. It does nothing unless b is lent.
+func Loan(b arrow.RecordBatch) (rows arrow.RecordBatch, giveBack func()) {
+	if l, ok := b.(*lent); ok {
+		return l.RecordBatch, l.giveBack
+	}
+	return b, func() {}
+}
+
+// Derive returns made, which may share memory with from, under the loan of from.
+func Derive(made, from arrow.RecordBatch) arrow.RecordBatch {
+	if l, ok := from.(*lent); ok && made != nil && made != from {
+		return Lend(made, l.giveBack)
+	}
+	return made
+}
+
+// A Lender is a [Source] that can lend its batches.
+type Lender interface {
+	// Lend is like Read.
+	Lend(ctx context.Context, columns []int) Seq
+}
