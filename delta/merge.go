@@ -56,6 +56,7 @@ func (t *Table) Upsert(ctx context.Context, source *Frame, opts UpsertOptions) (
 	if err != nil && (!opts.Create || !errors.Is(err, deltaerr.TableNotFound)) {
 		return MergeResult{}, err
 	}
+	spec.Refreshed = true
 	return t.mergeFrom(ctx, source, like, func(rows batch.Stream) (write.Result, error) { return merge.Upsert(ctx, t.env, t.log, rows, spec) })
 }
 
@@ -117,6 +118,7 @@ func (t *Table) Merge(ctx context.Context, source *Frame, opts MergeOptions) (Me
 	if err != nil {
 		return MergeResult{}, err
 	}
+	spec.Refreshed = true
 	return t.mergeFrom(ctx, source, like, func(rows batch.Stream) (write.Result, error) { return merge.Run(ctx, t.env, t.log, rows, spec) })
 }
 

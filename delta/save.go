@@ -115,7 +115,7 @@ func (t *Table) Write(ctx context.Context, rows *Frame, opts WriteOptions) (Writ
 		return WriteResult{}, err
 	}
 	return inOnePass(ctx, rows, func(ctx context.Context) (WriteResult, error) {
-		source, err := t.sourceFor(ctx, rows, options, where)
+		source, err := t.sourceFor(ctx, rows, &options, where)
 		if err != nil {
 			return WriteResult{}, err
 		}
@@ -152,7 +152,7 @@ func (t *Table) PreviewWrite(ctx context.Context, rows *Frame, opts WriteOptions
 		return nil, err
 	}
 	return inOnePass(ctx, rows, func(ctx context.Context) (schema.Schema, error) {
-		source, err := t.sourceFor(ctx, rows, options, where)
+		source, err := t.sourceFor(ctx, rows, &options, where)
 		if err != nil {
 			return nil, err
 		}
@@ -173,13 +173,14 @@ func (t *Table) PreviewWrite(ctx context.Context, rows *Frame, opts WriteOptions
 }
 
 // sourceFor opens rows so that text is parsed as the types it will be stored in.
-func (t *Table) sourceFor(ctx context.Context, rows *Frame, options write.SaveOptions, replaceWhere *expr.Expr) (batch.Stream, error) {
+func (t *Table) sourceFor(ctx context.Context, rows *Frame, options *write.SaveOptions, replaceWhere *expr.Expr) (batch.Stream, error) {
 	var like schema.Schema
 	if !options.OverwriteSchema && !options.Replace && (options.Mode == write.Append || options.Mode == write.Overwrite) {
 		var err error
 		if like, err = t.Schema(ctx); err != nil && !errors.Is(err, deltaerr.TableNotFound) {
 			return batch.Stream{}, err
 		}
+		options.Refreshed = true
 	}
 	a := rows.newAction(ctx, t.engine)
 	a.appends = options.Mode == write.Append

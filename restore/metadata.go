@@ -1,9 +1,7 @@
 package restore
 
 import (
-	"maps"
 	"reflect"
-	"strconv"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/schema"
@@ -13,7 +11,6 @@ import (
 const (
 	highWaterMarkKey = "delta.identity.highWaterMark"
 	identityStepKey  = "delta.identity.step"
-	maxColumnIDKey   = "delta.columnMapping.maxColumnId"
 )
 
 // planMetadata brings back the old schema, partitioning, properties and
@@ -23,16 +20,11 @@ func (p *Plan) planMetadata(current, old *txlog.Snapshot) (err error) {
 	if current.Supports(txlog.Clustering) && len(current.PartitionColumns()) == 0 && len(old.PartitionColumns()) > 0 {
 		return deltaerr.UnsupportedFeature.Errorf("cannot restore version %d, which is partitioned, because the table has since gained feature %s; write that version to a new table", old.Version(), txlog.Clustering)
 	}
-	m := old.Metadata()
+	m := old.Metadata().WithColumnIDsOf(current.Metadata())
 	if s := keepHighWaterMarks(old, current); !s.Identical(old.Schema()) {
 		if m.SchemaString, err = s.JSON(); err != nil {
 			return err
 		}
-	}
-	if highest := maxColumnID(current.Metadata()); highest > maxColumnID(m) {
-		properties := map[string]string{}
-		maps.Copy(properties, m.Configuration)
-		properties[maxColumnIDKey], m.Configuration = strconv.Itoa(highest), properties
 	}
 	t := &p.transaction
 	t.Protocol = new(old.Protocol())
@@ -52,11 +44,6 @@ func (p *Plan) planMetadata(current, old *txlog.Snapshot) (err error) {
 		t.Domains = []txlog.DomainMetadata{{Domain: txlog.ClusteringDomain, Configuration: was}}
 	}
 	return nil
-}
-
-func maxColumnID(m txlog.Metadata) int {
-	id, _ := strconv.Atoi(m.Configuration[maxColumnIDKey])
-	return id
 }
 
 // keepHighWaterMarks returns the old schema with each identity column's mark as

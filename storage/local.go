@@ -18,8 +18,13 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 )
 
-// syncParallelism lets the file system fold many syncs into one journal write.
-const syncParallelism = 16
+const (
+	// syncParallelism lets the file system fold many syncs into one journal write.
+	syncParallelism = 16
+	// A file goes to the disk in parts of flushBytes while it is written, so that
+	// its sync has little left to wait for.
+	flushBytes = 2 << 20
+)
 
 type local struct {
 	root string
@@ -153,6 +158,8 @@ type localWriter struct {
 	file   *os.File
 	target string
 	done   bool
+	// Of the bytes written, the first flushed are on their way to the disk.
+	written, flushed int64
 }
 
 func (s local) Create(ctx context.Context, key string) (Writer, error) {
@@ -210,7 +217,13 @@ func (w *localWriter) Write(p []byte) (int, error) {
 	if err := w.ctx.Err(); err != nil {
 		return 0, err
 	}
-	return w.file.Write(p)
+	n, err := w.file.Write(p)
+	if w.written += int64(n); w.written-w.flushed >= flushBytes {
+		end := w.written &^ (flushBytes - 1) // The last page is still being filled.
+		startFlush(w.file, w.flushed, end-w.flushed)
+		w.flushed = end
+	}
+	return n, err
 }
 
 func (w *localWriter) Close() error {

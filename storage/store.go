@@ -42,6 +42,13 @@ type Store interface {
 	Delete(ctx context.Context, key string) error
 }
 
+// A Preparer is a [Store] whose first PutIfAbsent has work to do that can be
+// done sooner, beside other requests.
+type Preparer interface {
+	// Prepare gets ready for a PutIfAbsent in a folder. It need not be called.
+	Prepare(ctx context.Context, dir string)
+}
+
 // MaxGetSize is the largest file that is read whole, such as a commit.
 const MaxGetSize = 1 << 30
 

@@ -7,9 +7,11 @@ import (
 	"io/fs"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/storage"
 )
 
 const (
@@ -22,6 +24,21 @@ const (
 	// putTimeout bounds a put, which its caller cannot cancel.
 	putTimeout = 5 * time.Minute
 )
+
+// Prepare does what a process's first commit would otherwise wait for. It need
+// not be called, and is of use only beside the work that leads to the commit.
+func (l *Log) Prepare(ctx context.Context) {
+	compileEncoders()
+	if store, ok := l.store.(storage.Preparer); ok {
+		store.Prepare(ctx, Dir)
+	}
+}
+
+// Compiling the JSON encoders takes about as long as the rest of a small commit.
+var compileEncoders = sync.OnceFunc(func() {
+	_, _ = new(Commit).encodeHead()
+	marshal(checksum{})
+})
 
 // Commit makes t the table's next version, and returns that version.
 //

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"sync"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
 )
 
 // load builds a version, or the latest, from a listing. It does not use the
@@ -15,25 +17,41 @@ import (
 func (l *Log) load(ctx context.Context, version int64, avoid []string) (*Snapshot, error) {
 	loader := loader{log: l, avoid: slices.Clone(avoid)}
 	// The hint may be stale, ahead of the log or left by another table, and a
-	// listing may miss a file that appears or goes while it runs. So only the
-	// last of these listings is believed when it shows a fault.
-	starts := []int64{0, 0}
-	if hint := l.lastCheckpoint(ctx); hint > 0 && (version == latest || hint <= version) {
-		starts = []int64{hint, 0, 0}
-	}
-	var err error
-	for _, from := range starts {
-		var ls *listing
-		if ls, err = l.list(ctx, from); err != nil {
-			return nil, err
+	// listing may miss a file that appears or goes while it runs. So only a
+	// second whole listing is believed when it shows a fault.
+	ls, from, err := l.listFromHint(ctx, version)
+	for believed := false; err == nil; from, believed = 0, from == 0 {
+		s, fault := loader.build(ctx, ls, version)
+		if fault == nil || believed || from == 0 && ls.newest < 0 || !isDamage(fault) && !errors.Is(fault, deltaerr.ErrNotFound) {
+			return s, fault
 		}
-		var s *Snapshot
-		s, err = loader.build(ctx, ls, version)
-		if err == nil || from == 0 && ls.newest < 0 || !isDamage(err) && !errors.Is(err, deltaerr.ErrNotFound) {
-			return s, err
-		}
+		ls, err = l.list(ctx, 0)
 	}
 	return nil, err
+}
+
+// listFromHint lists the log from the last checkpoint, if that can lead to the
+// version, and else from 0. On an object store the whole listing starts at once,
+// which saves a round trip unless there is such a checkpoint.
+func (l *Log) listFromHint(ctx context.Context, version int64) (ls *listing, from int64, err error) {
+	wholeCtx, cancel := context.WithCancel(ctx)
+	whole := sync.OnceValues(func() (_ *listing, err error) {
+		defer batch.Recover(&err)
+		return l.list(wholeCtx, 0)
+	})
+	var early sync.WaitGroup
+	defer early.Wait()
+	defer cancel()
+	if l.remote() {
+		early.Go(func() { _, _ = whole() })
+	}
+	if from = l.lastCheckpoint(ctx); from == 0 || version != latest && from > version {
+		ls, err = whole()
+		return ls, 0, err
+	}
+	cancel()
+	ls, err = l.list(ctx, from)
+	return ls, from, err
 }
 
 // isDamage reports whether an error is the fault of a file, not of the way to it.

@@ -7,6 +7,7 @@
 package txlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -17,7 +18,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/storage"
 )
 
@@ -128,17 +132,41 @@ func (l *Log) forget(s *Snapshot) {
 	}
 }
 
-// refresh brings s up to date without listing the log, which on disk takes time
-// in proportion to its length. It returns nil where only a listing can tell.
+// refresh brings s up to date without listing the whole log, which takes time in
+// proportion to its length. It returns nil where only such a listing can tell.
 func (l *Log) refresh(ctx context.Context, s *Snapshot) (*Snapshot, error) {
 	if s == nil || s.refreshes > maxRefreshes {
 		return nil, nil
+	}
+	if l.remote() {
+		return l.refreshRemote(ctx, s)
 	}
 	commits, complete, err := l.commitsAfter(ctx, s, maxCatchUp)
 	if err != nil || !complete {
 		return nil, err
 	}
 	return s.advance(commits)
+}
+
+// refreshRemote takes one round trip if s is the newest version. An object store
+// can list just the end of the log, and as clean-up always leaves a newer version
+// than those it deletes, the listing need not come before [Log.stands].
+func (l *Log) refreshRemote(ctx context.Context, s *Snapshot) (*Snapshot, error) {
+	var stands bool
+	var check errgroup.Group
+	check.Go(func() (err error) {
+		defer batch.Recover(&err)
+		stands, err = l.stands(ctx, s)
+		return err
+	})
+	ls, err := l.list(ctx, s.version)
+	switch err := cmp.Or(check.Wait(), err); {
+	case err != nil, !stands, ls.newest < s.version, ls.newest > s.version+maxCatchUp:
+		return nil, err
+	case ls.newest == s.version:
+		return s, nil
+	}
+	return l.advanceTo(ctx, s, ls.newest)
 }
 
 // advanceTo is like refresh for one version.

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/storage"
@@ -107,20 +109,46 @@ func TestCompactionFiles(t *testing.T) {
 	equal(t, tb.reopen().paths(), "f2 f4")
 }
 
+// distant makes a store pass for an object store.
+type distant struct{ storage.Store }
+
+func (distant) Location() string { return "s3://bucket/t" }
+
 func TestRefreshEqualsOpening(t *testing.T) {
 	writer := newTable(t)
-	reader := writer.reopen()
-	for _, last := range []int64{0, 1, 3, 12, 40, 140} {
+	near, far := writer.reopen(), writer.through(distant{writer.store})
+	for _, last := range []int64{0, 0, 1, 3, 12, 40, 140} {
 		writer.appendUpTo(last)
-		equal(t, reader.paths(), writer.reopen().paths())
+		want := writer.reopen().paths()
+		equal(t, near.paths(), want)
+		equal(t, far.paths(), want)
+		equal(t, writer.through(distant{writer.store}).paths(), want)
 	}
+}
+
+func TestDistantLogIsOpenedAndRefreshedInFewRoundTrips(t *testing.T) {
+	tb := newTable(t)
+	synctest.Test(t, func(t *testing.T) {
+		log := txlog.New(distant{storagetest.Intercept(tb.store, func(call storagetest.Call, do func() error) error {
+			if call.Op != "Open" {
+				time.Sleep(time.Second)
+			}
+			return do()
+		})}, txlog.Options{})
+		for _, trips := range []time.Duration{2, 1} {
+			began := time.Now()
+			must(log.Latest(t.Context()))
+			equal(t, time.Since(began), trips*time.Second)
+		}
+	})
 }
 
 func TestTableDroppedAndMadeAgain(t *testing.T) {
 	for _, versions := range []int64{1, 2, 5} {
 		tb := newTable(t)
 		tb.appendUpTo(2)
-		old := tb.latest()
+		old, far := tb.latest(), tb.through(distant{tb.store})
+		far.latest()
 		for _, info := range must(storage.Collect(tb.store.List(t.Context(), storage.ListOptions{Recursive: true}))) {
 			tb.delete(info.Key)
 		}
@@ -135,6 +163,7 @@ func TestTableDroppedAndMadeAgain(t *testing.T) {
 		equal(t, must(tb.At(t.Context(), versions)).Metadata().ID, again.latest().Metadata().ID)
 		equal(t, tb.latest().Metadata().ID, again.latest().Metadata().ID)
 		equal(t, tb.latest().Version(), versions)
+		equal(t, far.latest().Metadata().ID, again.latest().Metadata().ID)
 	}
 }
 

@@ -136,7 +136,7 @@ func (m Metadata) withSchema(s schema.Schema, physicalName func(schema.Field) st
 // mapColumns gives ids and physical names to the new fields of s, and records
 // the highest id in m.
 func (m *Metadata) mapColumns(s schema.Schema, physicalName func(schema.Field) string) (schema.Schema, error) {
-	highest, _ := strconv.ParseInt(m.Configuration[maxColumnIDKey], 10, 64)
+	highest := m.maxColumnID()
 	unclaimed := map[int64]string{}
 	if m.SchemaString != "" {
 		old, err := schema.ParseJSON(m.SchemaString)
@@ -161,9 +161,27 @@ func (m *Metadata) mapColumns(s schema.Schema, physicalName func(schema.Field) s
 		highest++
 		return f.With(schema.FieldIDKey, highest).With(schema.PhysicalNameKey, physicalName(f))
 	})
-	m.Configuration = maps.Clone(m.Configuration)
-	m.Configuration[maxColumnIDKey] = strconv.FormatInt(highest, 10)
+	m.setMaxColumnID(highest)
 	return s, nil
+}
+
+func (m Metadata) maxColumnID() int64 {
+	id, _ := strconv.ParseInt(m.Configuration[maxColumnIDKey], 10, 64)
+	return id
+}
+
+func (m *Metadata) setMaxColumnID(id int64) {
+	properties := map[string]string{}
+	maps.Copy(properties, m.Configuration)
+	properties[maxColumnIDKey], m.Configuration = strconv.FormatInt(id, 10), properties
+}
+
+// WithColumnIDsOf returns m such that no column added to it gets an id that other has handed out.
+func (m Metadata) WithColumnIDsOf(other Metadata) Metadata {
+	if highest := other.maxColumnID(); highest > m.maxColumnID() {
+		m.setMaxColumnID(highest)
+	}
+	return m
 }
 
 // CheckNames refuses columns that other engines could not read back, or that

@@ -117,7 +117,11 @@ func (f *floor) planWrite(ctx context.Context, location string, compress bool) e
 		}
 	}
 	for i, p := range pieces {
-		if pieces[i].plain, err = f.decompress(p.codec, nil, data[p.offset:][:p.size]); err != nil {
+		stored := data[p.offset:][:p.size]
+		if p.codec == format.Zstd && !searched(stored) {
+			pieces[i].codec = format.Uncompressed
+		}
+		if pieces[i].plain, err = f.decompress(pieces[i].codec, nil, stored); err != nil {
 			return err
 		}
 	}
@@ -125,6 +129,13 @@ func (f *floor) planWrite(ctx context.Context, location string, compress bool) e
 		f.writes = append(f.writes, span{f.out, strconv.Itoa(len(f.writes)), some})
 	}
 	return nil
+}
+
+// searched reports whether a frame is the library's. Those of package zframe,
+// which its window gives away, cost so little that the floor only writes them.
+func searched(frame []byte) bool {
+	var h zstd.Header
+	return h.Decode(frame) != nil || h.SingleSegment || h.WindowSize != 128<<10
 }
 
 func load(ctx context.Context, location string) ([]byte, error) {

@@ -123,7 +123,7 @@ func serveDelayed(target string) error {
 		return err
 	}
 	transport := &http.Transport{MaxIdleConnsPerHost: 256, ReadBufferSize: 256 << 10, WriteBufferSize: 256 << 10}
-	proxy := &httputil.ReverseProxy{Transport: transport, Rewrite: func(r *httputil.ProxyRequest) {
+	proxy := &httputil.ReverseProxy{Transport: transport, BufferPool: make(buffers, 64), Rewrite: func(r *httputil.ProxyRequest) {
 		time.Sleep(20 * time.Millisecond)
 		r.SetURL(to)
 		r.Out.Host = r.In.Host // It is part of the signature.
@@ -133,4 +133,23 @@ func serveDelayed(target string) error {
 	fmt.Println(server.URL)
 	_, _ = os.Stdin.Read(make([]byte, 1))
 	return nil
+}
+
+// buffers are large, so that the proxy leaves the cores to the engines.
+type buffers chan []byte
+
+func (b buffers) Get() []byte {
+	select {
+	case buffer := <-b:
+		return buffer
+	default:
+		return make([]byte, 512<<10)
+	}
+}
+
+func (b buffers) Put(buffer []byte) {
+	select {
+	case b <- buffer:
+	default:
+	}
 }

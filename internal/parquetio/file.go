@@ -25,6 +25,9 @@ type OpenOptions struct {
 	// Checksum, if set, is the [Summary.Checksum] that the file must have. Our
 	// own files are checked for damage with or without it.
 	Checksum string
+	// Distant says that a request takes as long as about a megabyte does, so
+	// that reading too much is better than asking again.
+	Distant bool
 }
 
 // A RowGroup is a run of rows that can be read on its own.
@@ -54,13 +57,16 @@ type File struct {
 	indexes func() (extent, error)
 }
 
-// A file up to wholeFileBytes is read in one request.
-const wholeFileBytes = 256 << 10
+// A file up to wholeFileBytes, or if distant up to distantBytes, is read in one request.
+const (
+	wholeFileBytes = 256 << 10
+	distantBytes   = 1 << 20
+)
 
 // Open reads the footer of a file of the given size, usually in one request.
 func Open(r io.ReaderAt, size int64, options OpenOptions) (*File, error) {
 	f := &File{r: r, name: options.Name}
-	if err := f.guard(func() error { return f.open(size, options.Checksum) }); err != nil {
+	if err := f.guard(func() error { return f.open(size, options) }); err != nil {
 		return nil, err
 	}
 	f.indexes = sync.OnceValues(f.readIndexes)
@@ -112,14 +118,14 @@ func (f *File) readAt(data []byte, offset int64) error {
 	}
 }
 
-func (f *File) open(size int64, checksum string) error {
-	tail, footerStart, err := f.readTail(size)
+func (f *File) open(size int64, options OpenOptions) error {
+	tail, footerStart, err := f.readTail(size, tailBytes(size, options.Distant))
 	if err != nil {
 		return err
 	}
 	trailer := tail.data[footerStart-tail.offset:]
 	sum := crc32c(0, trailer)
-	if checksum != "" && checksum != checksumText(sum) {
+	if options.Checksum != "" && options.Checksum != checksumText(sum) {
 		return errors.New("its footer does not match the checksum in the table's log")
 	}
 	if _, err := deserialise(trailer[:len(trailer)-8], &f.footer); err != nil {
@@ -151,15 +157,25 @@ func errEncrypted() error {
 	return deltaerr.UnsupportedFeature.Errorf("it uses Parquet modular encryption; decrypt it first")
 }
 
+// tailBytes guesses how much of a file to read for its footer and page indexes.
+func tailBytes(size int64, distant bool) int64 {
+	switch {
+	case size <= wholeFileBytes, distant && size <= distantBytes:
+		return size
+	case distant:
+		return min(max(size/256, wholeFileBytes), distantBytes)
+	default:
+		return blockSize
+	}
+}
+
 // readTail returns the end of the file, from the start of a block that lies
 // before the footer and its checksum.
-func (f *File) readTail(size int64) (tail extent, footerStart int64, err error) {
+func (f *File) readTail(size, guess int64) (tail extent, footerStart int64, err error) {
 	if size < 12 {
 		return tail, 0, fmt.Errorf("it has only %d bytes", size)
 	}
-	if size > wholeFileBytes {
-		tail.offset = (size - blockSize) &^ (blockSize - 1)
-	}
+	tail.offset = (size - guess) &^ (blockSize - 1)
 	tail.data = make([]byte, size-tail.offset)
 	if err := f.readAt(tail.data, tail.offset); err != nil {
 		return tail, 0, err

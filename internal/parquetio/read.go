@@ -43,6 +43,9 @@ type ReadOptions struct {
 	FilterColumns []int
 	// Lend asks for the batches on loan; see [batch.Lend].
 	Lend bool
+	// Fetched, if set, is called once a row group's first pages are in memory,
+	// and holds up their decoding. A pruned row group has none.
+	Fetched func() error
 }
 
 // Read yields the rows of all row groups in order, decoding on all cores.
@@ -94,7 +97,7 @@ func (r *groupReader) run(f *File, group int) error {
 	if r.options.Filter != nil {
 		return r.runFiltered(rows)
 	}
-	if err := r.late.open(rows); err != nil {
+	if err := r.start(&r.late, rows); err != nil {
 		return err
 	}
 	for len(rows) > 0 {
@@ -105,6 +108,14 @@ func (r *groupReader) run(f *File, group int) error {
 		}
 	}
 	return nil
+}
+
+// start opens the columns that are read first.
+func (r *groupReader) start(columns *columnSet, rows rowSet) error {
+	if err := columns.open(rows); err != nil || r.options.Fetched == nil {
+		return err
+	}
+	return r.options.Fetched()
 }
 
 func (r *groupReader) bind() error {
@@ -139,7 +150,7 @@ type survivors struct {
 // runFiltered filters ahead of the late columns, so that it usually knows all
 // the pages that it needs of them before it fetches any.
 func (r *groupReader) runFiltered(rows rowSet) error {
-	if err := r.early.open(rows); err != nil {
+	if err := r.start(&r.early, rows); err != nil {
 		return err
 	}
 	filterSchema := r.options.Schema.Select(r.options.FilterColumns).Arrow()

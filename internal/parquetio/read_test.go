@@ -125,6 +125,16 @@ func TestReadsAreFewAndSkipPages(t *testing.T) {
 	}
 }
 
+func TestSmallDistantFileIsOneRequest(t *testing.T) {
+	s, rows := numbered(distantBytes/64, 32)
+	data, _ := write(t, s, WriterOptions{}, rows)
+	r := &countingReader{ReaderAt: bytes.NewReader(data)}
+	read := must(batch.Collect(must(Open(r, int64(len(data)), OpenOptions{Distant: true})).Read(t.Context(), ReadOptions{Schema: s})))
+	if len(data) <= wholeFileBytes || read[0].NumRows() != rows.NumRows() || r.calls.Load() != 1 {
+		t.Errorf("%d rows from %d reads of a file of %d bytes", read[0].NumRows(), r.calls.Load(), len(data))
+	}
+}
+
 func TestLargeRowGroupsAreReadInPieces(t *testing.T) {
 	s, rows := numbered(400, 100<<10)
 	data, _ := write(t, s, WriterOptions{Codec: "none"}, rows)

@@ -16,7 +16,6 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
-	"github.com/deltastore/deltastore/internal/parquetio"
 	"github.com/deltastore/deltastore/storage"
 )
 
@@ -24,18 +23,23 @@ const (
 	// remoteWorkers is how many files are opened, and how many row groups read,
 	// at once on an object store, where each request waits tens of milliseconds.
 	remoteWorkers = 64
-	// maxReadAhead bounds the memory of the row groups being read, once every
-	// core has one.
-	maxReadAhead = 144 << 20
+	// maxReadAhead bounds the memory of the row groups being decoded, once every
+	// core has one, and maxFetchAhead that of the stored bytes of all being read.
+	maxReadAhead  = 144 << 20
+	maxFetchAhead = 64 << 20
 	// guessedWidth is the bytes of a value, until a batch has shown them.
 	guessedWidth = 24
 )
 
 // A piece is a row group, or with group -1 the end of a file.
 type piece struct {
-	file   *File
-	group  int
-	weight int64
+	file  *File
+	group int
+	// stored and decoded are what it holds of the scanner's two kinds of room.
+	stored, decoded int64
+	// turn is closed once all pieces before have room to decode, and next once this one has too.
+	turn <-chan struct{}
+	next chan struct{}
 }
 
 // A result is a batch of a piece or, if that is nil, the end of the piece.
@@ -62,8 +66,8 @@ func (p *Plan) batches(ctx context.Context, lend bool) batch.Seq {
 		}
 		r.addresses = p.options.Addresses
 		s := &scanner{Plan: p, reader: r, workers: runtime.GOMAXPROCS(0) + 1}
-		s.share = min(p.env.Memory.Limit()/4, maxReadAhead)/int64(s.workers) + 1
-		s.room = semaphore.NewWeighted(s.share * int64(s.workers))
+		s.decoding = newRoom(min(p.env.Memory.Limit()/4, maxReadAhead), s.workers)
+		s.fetching = newRoom(min(p.env.Memory.Limit()/8, maxFetchAhead), s.workers)
 		if storage.Scheme(p.log.Store().Location()) != "" {
 			s.workers = max(s.workers, remoteWorkers)
 		}
@@ -71,16 +75,33 @@ func (p *Plan) batches(ctx context.Context, lend bool) batch.Seq {
 	}
 }
 
+// A room is memory that pieces take in the order in which they are consumed, so
+// the piece that the consumer waits for always has its share.
+type room struct {
+	*semaphore.Weighted
+	// share is the most that a piece takes.
+	share int64
+}
+
+func newRoom(bytes int64, workers int) room {
+	share := bytes/int64(workers) + 1
+	return room{semaphore.NewWeighted(share * int64(workers)), share}
+}
+
+// take waits for about so many bytes, and returns how many to release.
+func (r room) take(ctx context.Context, bytes float64) (int64, error) {
+	n := int64(max(0, min(bytes, float64(r.share))))
+	return n, r.Acquire(ctx, n)
+}
+
 // A scanner is one pass over a plan.
 type scanner struct {
 	*Plan
 	reader  *reader
 	workers int
-	// room is taken in the order in which pieces are consumed, so the piece
-	// that the consumer waits for always has its share.
-	room *semaphore.Weighted
-	// share is the most of it that a piece takes.
-	share int64
+	// Rows take several times the memory of their pages, so pages are fetched
+	// further ahead, which hides the wait for an object store.
+	fetching, decoding room
 	// width is the bytes of a row in the last batch, or 0.
 	width atomic.Int64
 	open  sync.Map // Of *File, for those that an early end leaves behind.
@@ -114,7 +135,8 @@ func (s *scanner) run(ctx context.Context, yield func(arrow.RecordBatch, error) 
 				return
 			}
 		case r.group >= 0:
-			s.room.Release(r.weight)
+			s.fetching.Release(r.stored)
+			s.decoding.Release(r.decoded)
 		default:
 			s.open.Delete(r.file)
 			r.file.Close()
@@ -146,14 +168,17 @@ func (s *scanner) pieces(ctx context.Context) iter.Seq2[piece, error] {
 		})
 	})
 	return func(yield func(piece, error) bool) {
+		turn := make(chan struct{})
+		close(turn)
 		for f, err := range files {
 			if err != nil {
 				yield(piece{}, err)
 				return
 			}
 			for i, group := range f.parquet.RowGroups() {
-				weight := s.weigh(group)
-				if !yield(piece{f, i, weight}, s.room.Acquire(ctx, weight)) {
+				p := piece{file: f, group: i, turn: turn, next: make(chan struct{})}
+				p.stored, err = s.fetching.take(ctx, float64(group.Bytes)*s.columns()/float64(len(s.layout.Schema)+1))
+				if turn = p.next; !yield(p, err) {
 					return
 				}
 			}
@@ -164,27 +189,44 @@ func (s *scanner) pieces(ctx context.Context) iter.Seq2[piece, error] {
 	}
 }
 
-// weigh estimates the memory that reading a row group takes. Its stored size
-// alone would not do, as that can be a thousandth of its rows' size.
-func (s *scanner) weigh(group parquetio.RowGroup) int64 {
-	columns := float64(len(s.reader.stored) + 1)
-	width := cmp.Or(float64(s.width.Load()), guessedWidth*columns)
-	bytes := float64(group.Rows)*width + float64(group.Bytes)*columns/float64(len(s.layout.Schema)+1)
-	return int64(max(0, min(bytes, float64(s.share))))
+func (s *scanner) columns() float64 { return float64(len(s.reader.stored) + 1) }
+
+// admit waits until there is room for so many rows of p. Their stored size would
+// not do as a measure, as that can be a thousandth of theirs.
+func (s *scanner) admit(ctx context.Context, p piece, rows int64) (int64, error) {
+	select {
+	case <-p.turn:
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	defer close(p.next)
+	return s.decoding.take(ctx, float64(rows)*cmp.Or(float64(s.width.Load()), guessedWidth*s.columns()))
 }
 
 func (s *scanner) read(ctx context.Context, p piece) iter.Seq2[result, error] {
 	return func(yield func(result, error) bool) {
-		if p.group >= 0 {
-			for b, err := range s.reader.read(ctx, p.file, p.group) {
-				if err == nil {
-					s.width.Store(batch.Size(b)/b.NumRows() + 1)
-				}
-				if !yield(result{p, b}, err) || err != nil {
-					return
-				}
+		if p.group < 0 {
+			yield(result{piece: p}, nil)
+			return
+		}
+		admitted := false
+		fetched := func() (err error) {
+			admitted = true
+			p.decoded, err = s.admit(ctx, p, p.file.parquet.RowGroups()[p.group].Rows)
+			return err
+		}
+		for b, err := range s.reader.read(ctx, p.file, p.group, fetched) {
+			if err == nil {
+				s.width.Store(batch.Size(b)/b.NumRows() + 1)
+			}
+			if !yield(result{p, b}, err) || err != nil {
+				return
 			}
 		}
-		yield(result{piece: p}, nil)
+		var err error
+		if !admitted {
+			_, err = s.admit(ctx, p, 0) // It was pruned, and passes its turn on.
+		}
+		yield(result{piece: p}, err)
 	}
 }

@@ -60,7 +60,9 @@ func openFile(ctx context.Context, log *txlog.Log, layout *txlog.Layout, files *
 }
 
 func (f *File) load(ctx context.Context, log *txlog.Log, name string) (err error) {
-	f.parquet, err = parquetio.Open(f.source, f.add.Size, parquetio.OpenOptions{Name: name, Checksum: f.add.Tags[ChecksumTag]})
+	f.parquet, err = parquetio.Open(f.source, f.add.Size, parquetio.OpenOptions{
+		Name: name, Checksum: f.add.Tags[ChecksumTag], Distant: storage.Scheme(name) != "" && storage.Scheme(name) != "memory",
+	})
 	if err != nil || f.add.DeletionVector == nil {
 		return err
 	}
@@ -134,7 +136,7 @@ func (f *File) Read(ctx context.Context, opts FileOptions) batch.Seq {
 			groups = upTo(len(f.parquet.RowGroups()))
 		}
 		for _, group := range groups {
-			for b, err := range r.read(ctx, f, group) {
+			for b, err := range r.read(ctx, f, group, nil) {
 				if !yield(b, err) || err != nil {
 					return
 				}

@@ -65,9 +65,10 @@ func newReader(layout *txlog.Layout, files *txlog.Files, opts FileOptions) (r *r
 	return r, nil
 }
 
-func (r *reader) read(ctx context.Context, f *File, group int) batch.Seq {
+// read yields the rows of a row group. fetched is as in [parquetio.ReadOptions].
+func (r *reader) read(ctx context.Context, f *File, group int, fetched func() error) batch.Seq {
 	opts := parquetio.ReadOptions{
-		Schema: r.physical, ByID: r.layout.ByID, Rows: r.options.Rows, Lend: r.options.Lend,
+		Schema: r.physical, ByID: r.layout.ByID, Rows: r.options.Rows, Lend: r.options.Lend, Fetched: fetched,
 		RowIndex: r.options.RowIndex || r.options.RowTracking,
 	}
 	live := r.liveRows(f, group)

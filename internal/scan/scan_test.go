@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -18,6 +19,7 @@ import (
 	"github.com/deltastore/deltastore/bloom"
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/env"
 	"github.com/deltastore/deltastore/internal/batch/batchtest"
 	"github.com/deltastore/deltastore/internal/expr"
 	"github.com/deltastore/deltastore/internal/scan"
@@ -292,6 +294,23 @@ func TestFewFilesAreOpenAndNoneAfterTheLoop(t *testing.T) {
 	}
 	tt.WantError(t, last, context.Canceled)
 	tt.Same(t, "still open", store.open.Load(), 0)
+}
+
+func TestPagesAreFetchedFurtherAheadThanTheyAreDecoded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const groups = 12
+		table := appendIDs(tt.New(t).Create("(id bigint, p bigint)"), groups<<17, 0x1e3779b97f4a7c15)
+		table = tt.On(t, storagetest.Intercept(table.Log.Store(), func(call storagetest.Call, do func() error) error {
+			if call.Op == "ReadAt" {
+				time.Sleep(time.Second)
+			}
+			return do()
+		}))
+		table.Env.Memory = env.NewBudget(128 << 20)
+		plan, began := table.Plan(scan.Options{}), time.Now()
+		tt.Must(batch.Collect(plan.Batches(t.Context())))(t)
+		tt.Same(t, "round trips", time.Since(began), 2*time.Second)
+	})
 }
 
 func TestConflictsReadsWhatStatisticsCannotRuleOut(t *testing.T) {

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/deltastore/deltastore/bloom"
 	"github.com/deltastore/deltastore/deltaerr"
@@ -30,6 +33,9 @@ type CommitOptions struct {
 	UserMetadata string
 	// Txn makes the operation do nothing if its version is already recorded.
 	Txn *txlog.SetTransaction
+	// Refreshed says that the operation has already asked the log for its newest
+	// version, so that the first attempt need not ask again.
+	Refreshed bool
 
 	basis *int64 // See [CommitOptions.From].
 }
@@ -72,6 +78,9 @@ func Run(ctx context.Context, e *env.Env, log *txlog.Log, opts CommitOptions, at
 		}
 	}()
 	defer batch.Recover(&err)
+	var preparing sync.WaitGroup
+	defer preparing.Wait()
+	preparing.Go(func() { log.Prepare(ctx) })
 	for losses := 1; ; losses++ {
 		start := time.Now()
 		if result, err = r.try(attempt); !r.lost {
@@ -145,9 +154,19 @@ func latest(ctx context.Context, log *txlog.Log) (*txlog.Snapshot, error) {
 	return snap, snap.CheckWritable()
 }
 
+// snapshot returns what the next attempt starts from.
+func (r *runner) snapshot() (*txlog.Snapshot, error) {
+	refreshed := r.options.Refreshed
+	r.options.Refreshed = false
+	if snap := r.log.Cached(); refreshed && snap != nil {
+		return snap, snap.CheckWritable()
+	}
+	return latest(r.ctx, r.log)
+}
+
 func (r *runner) try(attempt Attempt) (Result, error) {
 	r.lost = false
-	snap, err := latest(r.ctx, r.log)
+	snap, err := r.snapshot()
 	if err != nil {
 		return Result{}, err
 	}
@@ -168,7 +187,15 @@ func (r *runner) try(attempt Attempt) (Result, error) {
 			return Result{}, err
 		}
 	}
+	var vacancy errgroup.Group
+	if snap == nil {
+		vacancy.Go(func() (err error) {
+			defer batch.Recover(&err)
+			return checkVacant(r.ctx, r.log)
+		})
+	}
 	change, err := attempt(snap)
+	occupied := vacancy.Wait()
 	if change == nil {
 		return result, err
 	}
@@ -183,10 +210,8 @@ func (r *runner) try(attempt Attempt) (Result, error) {
 	if result.Metrics = tx.Metrics; err != nil || isEmpty(tx) {
 		return result, err
 	}
-	if snap == nil && len(change.Adds) == 0 { // Else it adopts the folder's files.
-		if err := checkVacant(r.ctx, r.log); err != nil {
-			return Result{}, err
-		}
+	if occupied != nil && len(change.Adds) == 0 { // Else it adopts the folder's files.
+		return Result{}, occupied
 	}
 	if !reused {
 		packs, err := bloom.WritePack(r.ctx, r.log.Store(), change.Output.Filters)

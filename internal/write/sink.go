@@ -1,11 +1,13 @@
 package write
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/deltastore/deltastore/bloom"
 	"github.com/deltastore/deltastore/internal/batch"
@@ -26,6 +28,8 @@ type sink struct {
 	values txlog.PartitionValues
 	empty  []string  // The partition columns whose value is empty, not NULL.
 	file   *dataFile // Nil between files.
+	// closing publishes the last file while the next is being encoded.
+	closing errgroup.Group
 }
 
 type dataFile struct {
@@ -75,8 +79,10 @@ func (s *sink) write(b arrow.RecordBatch) error {
 	return nil
 }
 
-func (s *sink) failed(err error) error {
-	return fmt.Errorf("writing %s: %w", storage.Join(s.w.store.Location(), s.file.key), err)
+func (s *sink) failed(err error) error { return s.w.failed(s.file, err) }
+
+func (w *Writer) failed(f *dataFile, err error) error {
+	return fmt.Errorf("writing %s: %w", storage.Join(w.store.Location(), f.key), err)
 }
 
 // open starts a file unless there is one.
@@ -112,7 +118,7 @@ func (s *sink) rollIfFull() error {
 	if s.file.parquet.Size() < s.w.options.TargetSize && s.file.filters.Size() < maxFilterBytes {
 		return nil
 	}
-	return s.roll()
+	return s.finish()
 }
 
 // limitBuffer ends the row group if it holds more than so many bytes of memory.
@@ -126,20 +132,30 @@ func (s *sink) limitBuffer(limit int64) error {
 	return nil
 }
 
-// roll finishes the current file, if there is one.
-func (s *sink) roll() error {
+// roll finishes the current file, if there is one, and waits until all are published.
+func (s *sink) roll() error { return cmp.Or(s.finish(), s.closing.Wait()) }
+
+// finish ends the current file, if there is one, and starts to publish it.
+func (s *sink) finish() error {
 	f, w := s.file, s.w
 	if f == nil {
 		return nil
 	}
 	summary, err := f.parquet.Close()
-	if err == nil {
-		err = f.out.Close()
-	}
 	if err != nil {
 		return s.failed(err)
 	}
+	if err := s.closing.Wait(); err != nil {
+		return err
+	}
 	s.file = nil
+	s.closing.Go(func() (err error) {
+		defer batch.Recover(&err)
+		if err := f.out.Close(); err != nil {
+			return w.failed(f, err)
+		}
+		return nil
+	})
 
 	done := Output{Rows: summary.Rows, Bytes: summary.Size}
 	add := txlog.Add{
@@ -163,6 +179,7 @@ func (s *sink) roll() error {
 }
 
 func (s *sink) abort() {
+	_ = s.closing.Wait() // Else that file could appear after it is deleted.
 	if s.file != nil {
 		s.file.out.Abort()
 		s.file = nil

@@ -164,6 +164,29 @@ func TestFailureLeavesNoFiles(t *testing.T) {
 	}
 }
 
+func TestFailureToPublishAnyOfManyFilesFailsTheWrite(t *testing.T) {
+	opts := write.SaveOptions{Properties: map[string]string{"delta.targetFileSize": "64kb"}}
+	for at := 1; ; at++ {
+		store := storage.NewMemory()
+		fault := &storagetest.Fault{At: at, LoseReply: true, Only: func(c storagetest.Call) bool { return c.Op == "Close" && strings.HasPrefix(c.Key, "part-") }}
+		_, err := tt.On(t, fault.Wrap(store)).Save(numbered(30_000, func(id int) int { return id * 0x1e3779b97f4a7c15 >> 7 }), opts)
+		if _, struck := fault.Struck(); !struck {
+			tt.Same(t, "several files", at > 3, true)
+			return
+		}
+		tt.WantError(t, err, storagetest.ErrInjected, "writing")
+		tt.Same(t, "files left", len(tt.On(t, store).DataFiles()), 0)
+	}
+}
+
+func TestRefreshedWriteStillFollowsANewerCommit(t *testing.T) {
+	table := tt.New(t).Create("(a int)").Append("a int", `[{"a":1}]`)
+	tt.On(t, table.Log.Store()).Append("a int", `[{"a":2}]`)
+	opts := write.SaveOptions{Mode: write.Overwrite, CommitOptions: write.CommitOptions{Refreshed: true}}
+	tt.Must(table.Save(tt.Rows(t, "a int", `[{"a":3}]`), opts))(t)
+	table.Want("3")
+}
+
 func TestCancellationAndBadSourcesLeaveNoFiles(t *testing.T) {
 	// A source's own conflict must not be taken for a lost commit.
 	broken := fmt.Errorf("upstream: %w", deltaerr.ErrConflict)

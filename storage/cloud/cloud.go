@@ -22,7 +22,6 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/deltastore/deltastore/deltaerr"
@@ -67,7 +66,8 @@ type connection struct {
 	// backoff is the wait before the first retry.
 	backoff time.Duration
 	// conditional is set once the server is seen to honour a conditional put.
-	conditional atomic.Bool
+	conditional bool
+	checking    sync.Mutex // guards conditional
 }
 
 type connector func(ctx context.Context, authority string) (bucket, error)

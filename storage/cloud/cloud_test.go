@@ -12,6 +12,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -114,9 +115,23 @@ func (f *fakeS3) loseReply(w http.ResponseWriter, r *http.Request) {
 func TestServerThatIgnoresTheConditionIsRefused(t *testing.T) {
 	f := &fakeS3{ignoreCondition: true}
 	for _, s := range []storage.Store{scripted(t, f), serve(t, "s3", answer(http.StatusNotImplemented))} {
+		s.(storage.Preparer).Prepare(t.Context(), "log")
 		if err := s.PutIfAbsent(t.Context(), "file", nil); !errors.Is(err, deltaerr.ErrUnsupported) || len(f.objects) != 0 {
 			t.Errorf("got %v, leaving %v", err, f.objects)
 		}
+	}
+}
+
+func TestPreparedPutIsOneRequest(t *testing.T) {
+	f, requests := new(fakeS3), new(atomic.Int64)
+	s := serve(t, "s3", func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		f.ServeHTTP(w, r)
+	})
+	s.(storage.Preparer).Prepare(t.Context(), "log")
+	requests.Store(0)
+	if err := s.PutIfAbsent(t.Context(), "log/file", nil); err != nil || requests.Load() != 1 || len(f.objects) != 1 {
+		t.Errorf("got %v after %d requests, leaving %v", err, requests.Load(), f.objects)
 	}
 }
 

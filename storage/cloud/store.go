@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/storage"
@@ -98,7 +99,9 @@ func (s *store) PutIfAbsent(ctx context.Context, key string, data []byte) error 
 	if err != nil {
 		return err
 	}
-	if err := s.checkConditional(ctx, path.Dir(key)); err != nil {
+	tidy, err := s.checkConditional(ctx, path.Dir(key))
+	defer tidy.Wait()
+	if err != nil {
 		return err
 	}
 	won, err := s.claim(ctx, name, data)
@@ -134,20 +137,36 @@ func (s *store) claim(ctx context.Context, name string, data []byte) (won bool, 
 	return won, err
 }
 
-// checkConditional puts one scratch name twice. A server that accepts both would
-// let two writers commit the same version, losing one's rows.
-func (s *store) checkConditional(ctx context.Context, dir string) error {
-	if s.conditional.Load() {
-		return nil
+// Prepare leaves the report of a failure to PutIfAbsent, which checks again.
+func (s *store) Prepare(ctx context.Context, dir string) {
+	tidy, _ := s.checkConditional(ctx, dir)
+	tidy.Wait()
+}
+
+// checkConditional tests the server, once, on a scratch object that tidy deletes.
+func (s *store) checkConditional(ctx context.Context, dir string) (tidy *sync.WaitGroup, err error) {
+	tidy = new(sync.WaitGroup)
+	s.checking.Lock()
+	defer s.checking.Unlock()
+	if s.conditional {
+		return tidy, nil
 	}
 	key := path.Join(dir, "."+rand.Text()+storage.TempSuffix)
-	defer func() {
+	err = s.putTwice(ctx, s.prefix+key)
+	s.conditional = err == nil
+	tidy.Go(func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxBackoff)
 		defer cancel()
 		_ = s.Delete(ctx, key) // VACUUM removes it otherwise.
-	}()
+	})
+	return tidy, err
+}
+
+// putTwice fails if the server accepts both puts. That would let two writers
+// commit the same version, losing one's rows.
+func (s *store) putTwice(ctx context.Context, name string) error {
 	put := func() error {
-		return s.retry(ctx, "put", s.prefix+key, func() error { return s.put(ctx, s.prefix+key, nil, "check") })
+		return s.retry(ctx, "put", name, func() error { return s.put(ctx, name, nil, "check") })
 	}
 	err := put()
 	if err == nil {
@@ -155,7 +174,6 @@ func (s *store) checkConditional(ctx context.Context, dir string) error {
 	}
 	switch status := statusOf(err); {
 	case status == http.StatusPreconditionFailed, status == http.StatusConflict:
-		s.conditional.Store(true)
 		return nil
 	case err == nil, status == http.StatusNotImplemented:
 		return deltaerr.UnsupportedFeature.Errorf("the server of %s does not honour conditional puts, so commits could overwrite each other; tables there can be read, but upgrade the server to write them", s.root)
