@@ -1,58 +1,20 @@
 package parquetio
 
 import (
-	"math/bits"
-	"strings"
-	"sync"
 	"unsafe"
 
 	"github.com/parquet-go/bitpack/unsafecast"
+
+	"github.com/deltastore/deltastore/internal/batch"
 )
 
 // padding is the spare capacity after every pooled buffer. It lets bit
 // unpacking and copyShort run past the last value.
-const padding = 64
+const padding = batch.Padding
 
-// buffers holds the first bytes of allocations, by the largest class that they fill.
-var buffers [4 * bits.UintSize]sync.Pool
-
-// classOf rounds a size down to one of four classes for each power of two.
-func classOf(size int) int {
-	shift := bits.Len(uint(size)) - 3
-	return 4*shift + size>>shift&3
-}
-
-func classSize(class int) int { return (4 + class%4) << (class / 4) }
-
-// allocate is make without the clearing, for buffers that are about to be
-// filled. A strings.Builder is the one way to ask the runtime for that.
-func allocate[T any](capacity int) []T {
-	var zero T
-	var b strings.Builder
-	b.Grow(max(capacity*int(unsafe.Sizeof(zero)), 16))
-	b.WriteByte(0)
-	return unsafecast.Slice[T](unsafe.Slice(unsafe.StringData(b.String()), b.Cap()))[:0]
-}
-
-// borrow returns n elements of scratch, with arbitrary contents. T must hold no
-// pointers.
-func borrow[T any](n int) []T {
-	var zero T
-	least := classOf(n*int(unsafe.Sizeof(zero))+padding-1) + 1
-	for class := least; class < least+4; class++ {
-		if first, ok := buffers[class].Get().(*byte); ok {
-			return unsafecast.Slice[T](unsafe.Slice(first, classSize(class)))[:n]
-		}
-	}
-	return allocate[T]((classSize(least) + int(unsafe.Sizeof(zero)) - 1) / int(unsafe.Sizeof(zero)))[:n]
-}
-
-// release gives scratch back. Nothing may point into it afterwards.
-func release[T any](scratch []T) {
-	if bytes := unsafecast.Slice[byte](scratch); cap(bytes) >= padding {
-		buffers[classOf(cap(bytes))].Put(unsafe.SliceData(bytes))
-	}
-}
+func allocate[T any](capacity int) []T { return batch.Allocate[T](capacity) }
+func borrow[T any](n int) []T          { return batch.Borrow[T](n) }
+func release[T any](scratch []T)       { batch.Release(scratch) }
 
 // resize returns n elements of scratch in place of old, whose contents are lost.
 func resize[T any](old []T, n int) []T { return extend(old[:0], n) }

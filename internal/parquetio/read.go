@@ -199,7 +199,7 @@ func (r *groupReader) filter(rows selection, s *arrow.Schema) (survivors, error)
 	if err == nil && len(passed) == len(positions) {
 		return survivors{rows, early, l}, nil
 	}
-	defer l.giveBack()
+	defer l.Free()
 	if err != nil || len(passed) == 0 {
 		return survivors{}, err
 	}
@@ -238,7 +238,7 @@ func (r *groupReader) emit(rows selection, early []arrow.Array, earlyLoan *loan)
 	if r.options.Lend {
 		l = new(loan)
 	}
-	l.join(earlyLoan)
+	l.Join(earlyLoan)
 	late, err := r.late.read(r.ctx, rows, l)
 	if err != nil {
 		return err
@@ -255,7 +255,7 @@ func (r *groupReader) emit(rows selection, early []arrow.Array, earlyLoan *loan)
 	}
 	b := array.NewRecordBatch(r.schema, columns, int64(rows.len()))
 	if l != nil {
-		b = batch.Lend(b, l.giveBack)
+		b = batch.Lend(b, l.Free)
 	}
 	if !r.yield(b, nil) {
 		return errStopped

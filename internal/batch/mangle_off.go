@@ -1,5 +1,5 @@
 //go:build !race
 
-package parquetio
+package batch
 
 func mangle([]byte) {}
