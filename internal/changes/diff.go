@@ -129,20 +129,23 @@ func (d *diff) unmatched(ctx context.Context) batch.Seq {
 	for i := range all {
 		all[i] = i
 	}
+	ofKind := func(kind string) batch.Seq {
+		return exec.Produce(ctx, func(emit exec.Emit) error {
+			for _, p := range d.parts {
+				if p.kind != kind {
+					continue
+				}
+				if err := emit.All(d.readPart(ctx, p, all)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
 	signed := exec.Produce(ctx, func(emit exec.Emit) error {
-		for _, p := range d.parts {
-			sign := []int64{1}
-			if p.kind == Delete {
-				sign[0] = -1
-			}
-			err := emit.All(batch.Map(d.readPart(ctx, p, all), func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
-				return d.withCodes(b, slices.Repeat(sign, int(b.NumRows()))), nil
-			}))
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		return dropCopies(ofKind(Delete), ofKind(Insert), func(b arrow.RecordBatch, sign int64) error {
+			return emit(d.withCodes(b, slices.Repeat([]int64{sign}, int(b.NumRows()))))
+		})
 	})
 	totals := exec.Aggregate(ctx, d.env, batch.Stream{Schema: d.codedSchema(), Batches: signed},
 		exec.AggregateSpec{Keys: all, Aggregators: []exec.Aggregator{{Function: exec.Sum, Column: width, Name: "total"}}})
