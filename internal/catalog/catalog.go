@@ -107,9 +107,20 @@ func (c *Catalog) Lookup(ctx context.Context, name Name) (Entry, error) {
 		entry.External, entry.Exists = true, true
 		entry.Location, err = c.locate(r.Location)
 	case stateNone:
-		entry.Exists, err = c.holdsFiles(ctx, path.Join(name.folder(), logDir))
+		entry.Exists, err = c.holdsLog(ctx, name)
 	}
 	return entry, err
+}
+
+func (c *Catalog) holdsLog(ctx context.Context, name Name) (bool, error) {
+	dir := path.Join(name.folder(), logDir)
+	// Listing a folder on disk reads all of it, and a long log has this file.
+	if storage.Scheme(c.Location()) == "" {
+		if info, err := c.store.Stat(ctx, dir+"/_last_checkpoint"); err == nil && !info.IsDir {
+			return true, nil
+		}
+	}
+	return c.holdsFiles(ctx, dir)
 }
 
 // holdsFiles overlooks hidden files, such as a first commit still being written.
