@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/tidwall/gjson"
 
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/scalar"
@@ -222,7 +223,7 @@ func (c converter) fromVariant(a arrow.Array, to schema.Type) (arrow.Array, erro
 		if err != nil {
 			return "", err
 		}
-		return jsonText(text)
+		return jsonText(gjson.ParseBytes(text))
 	})
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/tidwall/gjson"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
@@ -152,39 +153,42 @@ func bindGetJSONObject(c *call) *Expr {
 		if err != nil {
 			return "", err
 		}
-		value := json.RawMessage(text)
+		if !json.Valid([]byte(text)) {
+			return "", errNull
+		}
+		value := gjson.Parse(text)
 		for _, step := range steps {
 			value = step.follow(value)
 		}
-		var compact bytes.Buffer
-		if json.Compact(&compact, value) != nil {
-			return "", errNull
-		}
-		return jsonText(compact.Bytes())
+		return jsonText(value)
 	}))
 }
 
-func (s jsonStep) follow(value json.RawMessage) json.RawMessage {
-	var object map[string]json.RawMessage
-	var array []json.RawMessage
-	switch {
-	case s.index < 0 && json.Unmarshal(value, &object) == nil:
-		return object[s.key]
-	case s.index >= 0 && json.Unmarshal(value, &array) == nil && s.index < len(array):
-		return array[s.index]
+// follow takes the last of a repeated key.
+func (s jsonStep) follow(value gjson.Result) (found gjson.Result) {
+	if s.index < 0 && value.IsObject() || s.index >= 0 && value.IsArray() {
+		i := 0
+		value.ForEach(func(key, element gjson.Result) bool {
+			if i == s.index || s.index < 0 && key.Str == s.key {
+				found = element
+			}
+			i++
+			return true
+		})
 	}
-	return nil
+	return found
 }
 
 // jsonText returns a JSON string without its quotes, null as NULL, and any other
-// value as it is.
-func jsonText(value []byte) (s string, err error) {
-	switch {
-	case string(value) == "null":
+// value without its spaces.
+func jsonText(value gjson.Result) (string, error) {
+	switch value.Type {
+	case gjson.Null:
 		return "", errNull
-	case value[0] == '"':
-		err = json.Unmarshal(value, &s)
-		return s, err
+	case gjson.String:
+		return strings.ToValidUTF8(value.Str, "\uFFFD"), nil
 	}
-	return string(value), nil
+	var compact bytes.Buffer
+	err := json.Compact(&compact, []byte(value.Raw))
+	return compact.String(), err
 }

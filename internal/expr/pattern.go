@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -85,15 +86,18 @@ func matching(compile func(pattern string) (func(string) bool, error)) kernel {
 
 // compileLike searches for the pieces between the % signs, unless the pattern
 // needs a regular expression.
-func compileLike(pattern string, escape rune, fold bool) (func(string) bool, error) {
+func compileLike(pattern string, escape rune, fold bool) (_ func(string) bool, err error) {
 	var pieces []string
 	var piece, expression strings.Builder
-	escaped, plain := false, !fold
+	escaped, plain := false, true
 	for _, r := range pattern {
 		switch {
 		case escaped && r != '%' && r != '_' && r != escape:
 			return nil, deltaerr.InvalidFormat.Errorf("in a LIKE pattern, %c may come only before %%, _ or itself", escape)
 		case escaped || r != escape && r != '%' && r != '_':
+			if fold {
+				r = foldRune(r)
+			}
 			piece.WriteRune(r)
 			expression.WriteString(regexp.QuoteMeta(string(r)))
 			escaped = false
@@ -108,14 +112,37 @@ func compileLike(pattern string, escape rune, fold bool) (func(string) bool, err
 			plain = false
 		}
 	}
-	switch {
-	case escaped:
+	if escaped {
 		return nil, deltaerr.InvalidFormat.Errorf("a LIKE pattern may not end with its escape character %c", escape)
-	case plain:
-		pieces = append(pieces, piece.String())
-		return func(s string) bool { return hasPieces(s, pieces) }, nil
 	}
-	return compileMatcher("(?s" + strings.Repeat("i", int(bit(fold))) + ")^" + expression.String() + "$")
+	pieces = append(pieces, piece.String())
+	matches := func(s string) bool { return hasPieces(s, pieces) }
+	if !plain {
+		// Without its anchor, a search can skip to the first letters.
+		if matches, err = compileMatcher("(?s)" + strings.TrimPrefix("^"+expression.String(), "^.*") + "$"); err != nil {
+			return nil, err
+		}
+	}
+	if fold {
+		return func(s string) bool { return matches(foldText(s)) }, nil
+	}
+	return matches, nil
+}
+
+// foldRune returns the least of the letters that differ from r only in case.
+func foldRune(r rune) rune {
+	least := r
+	for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+		least = min(least, other)
+	}
+	return least
+}
+
+func foldText(s string) string {
+	if isASCII(s) {
+		return upperASCII(s)
+	}
+	return strings.Map(foldRune, s)
 }
 
 func compileMatcher(pattern string) (func(string) bool, error) {
@@ -212,13 +239,24 @@ func replacementTemplate(java string) (string, error) {
 	return out.String(), nil
 }
 
+func compileSplitter(pattern string) (func(s string, limit int) []string, error) {
+	re, err := compileRegexp(pattern)
+	if err != nil {
+		return nil, err
+	}
+	if plain, _ := re.LiteralPrefix(); plain != "" && regexp.QuoteMeta(plain) == pattern {
+		return func(s string, limit int) []string { return strings.SplitN(s, plain, limit) }, nil
+	}
+	return re.Split, nil
+}
+
 func bindSplit(c *call) *Expr {
 	c.coerce(stringType, stringType, intType)
-	compile := compiling(c, 1, compileRegexp)
+	compile := compiling(c, 1, compileSplitter)
 	return c.done(schema.ArrayOf(stringType), func(args []arrow.Array, n int) (arrow.Array, error) {
 		texts, patterns, limits := read[string](args[0]), read[string](args[1]), read[int32](args[2])
 		return splitRows(args, n, func(i int) ([]string, error) {
-			re, err := compile(at(patterns, i))
+			split, err := compile(at(patterns, i))
 			limit := int(at(limits, i))
 			switch {
 			case err != nil || at(texts, i) == "":
@@ -226,7 +264,7 @@ func bindSplit(c *call) *Expr {
 			case limit <= 0 || limit > len(at(texts, i)):
 				limit = -1
 			}
-			return re.Split(at(texts, i), limit), nil
+			return split(at(texts, i), limit), nil
 		})
 	})
 }

@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
-	"io"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/parquet-go/parquet-go/variant"
+	"github.com/tidwall/gjson"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/scalar"
@@ -20,13 +20,13 @@ import (
 // FromJSON encodes one JSON value. As in Spark, a number becomes the narrowest
 // integer or decimal that holds it exactly, or else a double.
 func FromJSON(text []byte) (metadata, value []byte, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	var builder variant.Builder
-	if err = build(&builder, decoder, 0); err == nil {
-		if _, end := decoder.Token(); !errors.Is(end, io.EOF) {
-			err = errors.New("more follows the value")
-		}
+	builder := builders.Get().(*variant.Builder)
+	defer builders.Put(builder)
+	builder.Reset()
+	if json.Valid(text) {
+		err = build(builder, gjson.Parse(strings.ToValidUTF8(string(text), "\uFFFD")), 0)
+	} else {
+		err = json.Unmarshal(text, new(json.RawMessage)) // It says what is wrong.
 	}
 	if err == nil {
 		metadata, value, err = builder.Finish()
@@ -34,53 +34,45 @@ func FromJSON(text []byte) (metadata, value []byte, err error) {
 	if err != nil {
 		return nil, nil, deltaerr.MalformedRecord.Errorf("%.80q is not JSON that a variant can hold: %w", text, err)
 	}
-	return metadata, value, nil
+	return metadata, bytes.Clone(value), nil
 }
 
-func build(b *variant.Builder, decoder *json.Decoder, depth int) error {
-	token, err := decoder.Token()
-	if err != nil {
-		return err
-	}
-	switch v := token.(type) {
-	case nil:
+var builders = sync.Pool{New: func() any { return new(variant.Builder) }}
+
+func build(b *variant.Builder, v gjson.Result, depth int) error {
+	switch v.Type {
+	case gjson.Null:
 		b.Null()
-	case bool:
-		b.Bool(v)
-	case string:
-		b.String(v)
-	case json.Number:
-		buildNumber(b, string(v))
-	case json.Delim:
-		return buildNested(b, decoder, v == '{', depth+1)
+	case gjson.True, gjson.False:
+		b.Bool(v.Bool())
+	case gjson.String:
+		b.String(v.Str)
+	case gjson.Number:
+		buildNumber(b, v.Raw)
+	case gjson.JSON:
+		return buildNested(b, v, depth+1)
 	}
 	return nil
 }
 
-func buildNested(b *variant.Builder, decoder *json.Decoder, object bool, depth int) error {
+func buildNested(b *variant.Builder, v gjson.Result, depth int) (err error) {
 	if depth > MaxDepth {
 		return errTooDeep
 	}
-	if object {
+	if v.IsObject() {
 		b.BeginObject()
 		defer b.EndObject()
 	} else {
 		b.BeginArray()
 		defer b.EndArray()
 	}
-	for decoder.More() {
-		if object {
-			key, err := decoder.Token()
-			if err != nil {
-				return err
-			}
-			b.Field(key.(string))
+	v.ForEach(func(key, value gjson.Result) bool {
+		if key.Type == gjson.String {
+			b.Field(key.Str)
 		}
-		if err := build(b, decoder, depth); err != nil {
-			return err
-		}
-	}
-	_, err := decoder.Token()
+		err = build(b, value, depth)
+		return err == nil
+	})
 	return err
 }
 
