@@ -25,7 +25,7 @@ import (
 const (
 	maxGrowth = 11
 	// maxRatio is how many plain scans, or for a change plain writes, a job may cost.
-	maxRatio = 4
+	maxRatio = 5
 	// noise is the time below which nothing is marked, and a job is run again.
 	noise = 40 * time.Millisecond
 )

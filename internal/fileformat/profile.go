@@ -348,6 +348,13 @@ func kindOf(s string) traits {
 	return p.classify(scalar.Trim(s), style{}) & valueKinds
 }
 
+// isNumberOrBool is quicker than kindOf, which tries every form of date too.
+func isNumberOrBool(s string) bool {
+	var p profile
+	s = scalar.Trim(s)
+	return p.classifyNumber(s, 0) != 0 || boolWord(s) >= 0 || isNonFinite(s)
+}
+
 // unitOf returns the currency, percent sign or short unit that stands beside a
 // number, or "" if s is anything else.
 func unitOf(s string) string {

@@ -2,6 +2,7 @@ package fileformat
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"slices"
@@ -76,12 +77,18 @@ func (t *table) add(b arrow.RecordBatch) error {
 		values[i] = orElse(b.Column(i), "NULL", value)
 	}
 	var text []byte
+	bounds := make([]int, len(values)+1)
 	for i := range int(b.NumRows()) {
-		row := make([]string, len(values))
+		text = text[:0]
 		for j, value := range values {
-			text = value(text[:0], i)
-			row[j], t.bytes = Escape(string(text)), t.bytes+len(text)+16
+			text = value(text, i)
+			bounds[j+1] = len(text)
 		}
+		row, line := make([]string, len(values)), string(text)
+		for j := range row {
+			row[j] = Escape(line[bounds[j]:bounds[j+1]])
+		}
+		t.bytes += len(line) + 16*len(row)
 		if t.page = append(t.page, row); t.encoder.err != nil {
 			return t.encoder.err
 		}
@@ -203,6 +210,11 @@ func (t *table) printLines() {
 }
 
 func isPlain(s string) bool {
+	for ; len(s) >= 8; s = s[8:] {
+		if w := binary.LittleEndian.Uint64([]byte(s[:8])); (below(w, ' ')|w|(w+lanes))&laneTops != 0 {
+			return false
+		}
+	}
 	for i := range len(s) {
 		if s[i] < ' ' || s[i] > '~' {
 			return false

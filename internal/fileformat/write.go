@@ -223,7 +223,7 @@ func (c csvWriter) appendField(dst, text []byte, isString bool) []byte {
 	for i := 0; i < len(text) && !quote; i++ {
 		quote = needsQuotes[text[i]]
 	}
-	if quote = quote || isString && (kindOf(view(text))&(isNumber|isBool) != 0 || isTotalLabel(view(text))); !quote {
+	if quote = quote || isString && (isNumberOrBool(view(text)) || isTotalLabel(view(text))); !quote {
 		return append(dst, text...)
 	}
 	dst = append(dst, '"')

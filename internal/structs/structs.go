@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"github.com/deltastore/deltastore/deltaerr"
@@ -76,6 +77,8 @@ func at[T any](r refs, i int) *T {
 // An Encoder turns values of type T, a struct or a pointer to one, into batches.
 type Encoder[T any] struct {
 	codec codec
+	// labels is the Arrow form of the schema, which takes longer to make than a few rows.
+	labels *arrow.Schema
 }
 
 // NewEncoder returns the encoder for T.
@@ -88,7 +91,7 @@ func NewEncoder[T any]() (*Encoder[T], error) {
 	if c.typ.Kind != schema.Struct {
 		return nil, deltaerr.UnsupportedType.Errorf("a row must be a struct, not %s", t)
 	}
-	return &Encoder[T]{c}, c.typ.Fields.Validate()
+	return &Encoder[T]{c, c.typ.Fields.Arrow()}, c.typ.Fields.Validate()
 }
 
 // Schema returns the schema of the batches.
@@ -104,7 +107,7 @@ func (e *Encoder[T]) Encode(rows []T) (_ arrow.RecordBatch, err error) {
 	if a.NullN() > 0 {
 		return nil, deltaerr.InvalidArgument.Errorf("a row is a nil %s", reflect.TypeFor[T]())
 	}
-	return batch.New(e.Schema(), batch.Fields(a), len(rows)), nil
+	return array.NewRecordBatch(e.labels, batch.Fields(a), int64(len(rows))), nil
 }
 
 // A Decoder turns batches into values of type T.
