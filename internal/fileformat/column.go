@@ -28,9 +28,9 @@ type column struct {
 	// ignored columns are cut, but neither surveyed nor parsed.
 	ignored bool
 
-	// key is how JSON last spelled the name, with its quotes and colon, and
+	// key is how JSON last spelled the name, and
 	// first and next are the fields that came first and after this one then.
-	key         string
+	key         spelling
 	first, next *column
 
 	cells   []cell

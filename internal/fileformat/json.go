@@ -125,7 +125,11 @@ func (t *jsonCutter) value(c *column, i int) (end int, err error) {
 	case '{', '[':
 		x, end, err = t.nested(c, i)
 	default:
-		x, end, err = t.literal(i)
+		if end = numberEnd(t.text, i); end > i {
+			x = newCell(literal, i, end)
+		} else {
+			x, end, err = t.keyword(i)
+		}
 	}
 	c.cells = append(c.cells, x)
 	return end, err
@@ -184,8 +188,8 @@ func (t *jsonCutter) object(c *column, i, row int) (end int, err error) {
 	text, expected := t.text, &c.first
 	for i = t.skipSpace(i + 1); text[i] != '}'; {
 		f := *expected
-		if f != nil && len(text)-i > len(f.key) && view(text[i:i+len(f.key)]) == f.key {
-			i += len(f.key)
+		if f != nil && f.key.starts(text, i) {
+			i += len(f.key.text)
 		} else if f, i, err = t.member(c, i); err != nil {
 			return i, err
 		} else {
@@ -240,10 +244,32 @@ func (t *jsonCutter) member(c *column, i int) (f *column, end int, err error) {
 		}
 		f = c.addField(strings.Clone(name))
 	}
-	if spelled := t.text[i:end]; f.key != view(spelled) {
-		f.key = string(spelled)
+	if spelled := t.text[i:end]; f.key.text != view(spelled) {
+		f.key = newSpelling(string(spelled))
 	}
 	return f, end, nil
+}
+
+// A spelling is a key with its quotes and colon. Its first 16 bytes are kept as
+// words too, which compare without a call.
+type spelling struct {
+	text         string
+	words, masks [2]uint64
+}
+
+func newSpelling(text string) spelling {
+	s := spelling{text: text}
+	for i := range min(len(text), 16) {
+		s.words[i/8] |= uint64(text[i]) << (i % 8 * 8)
+		s.masks[i/8] |= 0xff << (i % 8 * 8)
+	}
+	return s
+}
+
+// starts reports whether a chunk's text has s at i.
+func (s *spelling) starts(text []byte, i int) bool {
+	return word(text, i)&s.masks[0] == s.words[0] && word(text, i+8)&s.masks[1] == s.words[1] &&
+		(len(s.text) <= 16 || strings.HasPrefix(view(text[i:]), s.text))
 }
 
 func tooManyColumns(offset int64, c *column) error {
@@ -325,11 +351,8 @@ func splitJSON(text []byte, inArray bool) (n int, stillInArray bool) {
 	return n, inArray
 }
 
-func (t *jsonCutter) literal(i int) (x cell, end int, err error) {
+func (t *jsonCutter) keyword(i int) (x cell, end int, err error) {
 	text := t.text
-	if end = numberEnd(text, i); end > i {
-		return newCell(literal, i, end), end, nil
-	}
 	if bytes.HasPrefix(text[i:], []byte("null")) {
 		return x, i + len("null"), nil
 	}
@@ -346,8 +369,8 @@ func numberEnd(text []byte, start int) int {
 	i := start
 	digits := func() bool {
 		from := i
-		for isDigit(text[i]) {
-			i++
+		for n := 8; n == 8; i += n {
+			n = firstLane(nonDigits(word(text, i) ^ lanes*'0'))
 		}
 		return i > from
 	}
