@@ -121,9 +121,15 @@ func (f *typedFile) rowGroups(ctx context.Context, own schema.Schema, fit func(a
 			yield(piece{}, err)
 			return
 		}
+		// Pieces start in order, so the one that is waited for always has a turn.
+		turns := make(chan struct{}, p.GroupsAtOnce())
 		for i, group := range p.RowGroups() {
+			turns <- struct{}{}
 			read := func(ctx context.Context, lend bool) batch.Seq {
-				return batch.Map(p.ReadRowGroup(ctx, i, parquetio.ReadOptions{Schema: own, Lend: lend}), fit)
+				return func(yield func(arrow.RecordBatch, error) bool) {
+					defer func() { <-turns }()
+					batch.Map(p.ReadRowGroup(ctx, i, parquetio.ReadOptions{Schema: own, Lend: lend}), fit)(yield)
+				}
 			}
 			if !yield(piece{read, group.Bytes}, nil) {
 				return

@@ -107,7 +107,7 @@ func (a *applier) abort() {
 
 // apply carries out a stream of edits.
 func (a *applier) apply(ctx context.Context, in batch.Seq) error {
-	for next, err := range batch.ParallelN(ctx, a.workers(), a.tasks(ctx, in), a.work) {
+	for next, err := range batch.ParallelN(ctx, a.workers(), a.holding(ctx, a.tasks(ctx, in)), a.work) {
 		if err == nil {
 			err = next()
 		}

@@ -30,6 +30,9 @@ func (a *applier) work(ctx context.Context, t task) iter.Seq2[step, error] {
 		if err != nil && !errors.Is(err, errStopped) {
 			yield(nil, err)
 		}
+		if err == nil && t.done != nil {
+			yield(func() error { t.done(); return nil }, nil)
+		}
 	}
 }
 
@@ -57,7 +60,7 @@ func (a *applier) perform(ctx context.Context, t task, then func(step) error) er
 			return err
 		}
 		if ok {
-			return then(func() error { return t.file.out.CopyRowGroup(t.file.File, t.group, replaced) })
+			return then(func() error { return t.file.out.CopyRowGroup(t.source, t.group, replaced) })
 		}
 	}
 	return a.rewrite(ctx, t, p, then)

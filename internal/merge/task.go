@@ -23,6 +23,9 @@ type task struct {
 	whole bool
 	edits []arrow.RecordBatch
 	last  bool
+	// source reads the file. If it holds the group in memory, done frees that.
+	source *scan.File
+	done   func()
 }
 
 // workers returns how many tasks run at once: one for each core, if the memory
@@ -119,6 +122,7 @@ func (c *cutter) groupEnd() int64 {
 // flush ends the task at a position of its group, and starts the next.
 func (c *cutter) flush(to int64) bool {
 	t, end := c.next, c.groupEnd()
+	t.source = t.file.File
 	t.to, t.whole = to, to == end && t.from == c.groups[t.group].FirstRow
 	c.next, c.size = task{file: t.file, group: t.group, from: to}, 0
 	if to == end {
@@ -151,7 +155,7 @@ func (f *touchedFile) live(from, to int64) int64 {
 func (t task) read(ctx context.Context, opts scan.FileOptions, except ...int64) batch.Seq {
 	opts.RowGroups = []int{t.group}
 	if t.whole && len(except) == 0 || opts.Rows != nil {
-		return t.file.Read(ctx, opts)
+		return t.source.Read(ctx, opts)
 	}
 	// The positions of part of a huge group are listed a stretch at a time.
 	const stretch = 1 << 20
@@ -167,7 +171,7 @@ func (t task) read(ctx context.Context, opts scan.FileOptions, except ...int64) 
 					opts.Rows = append(opts.Rows, position)
 				}
 			}
-			for b, err := range t.file.Read(ctx, opts) {
+			for b, err := range t.source.Read(ctx, opts) {
 				if !yield(b, err) || err != nil {
 					return
 				}

@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -90,7 +91,7 @@ func (c *column) assemble(n int, l *loan) (arrow.Array, error) {
 	if c.node == nil {
 		return batch.Nulls(c.dt, n), nil
 	}
-	validity, found := c.validity(n)
+	validity, found := c.validity()
 	if found != n {
 		return nil, fmt.Errorf("column %s has %d values where %d are due", c.node.path, found, n)
 	}
@@ -103,7 +104,9 @@ func (c *column) assemble(n int, l *loan) (arrow.Array, error) {
 	var offsets []int32
 	elements := n
 	if c.want.Kind != schema.Struct {
-		offsets = c.offsets(n, l)
+		if offsets = c.offsets(n, l); offsets == nil {
+			return nil, fmt.Errorf("the levels of column %s contradict each other", c.node.path)
+		}
 		elements = int(offsets[n])
 	}
 	children := make([]arrow.Array, len(c.children))
@@ -129,14 +132,15 @@ func (c *column) assemble(n int, l *loan) (arrow.Array, error) {
 
 // validity returns which of the column's elements are not NULL, and how many
 // elements the levels describe.
-func (c *column) validity(n int) (validity []byte, found int) {
-	at, leaf, defs := c.node.levels, c.cursor.leaf, c.cursor.defs
-	switch {
-	case leaf.def == 0:
-		return nil, n
-	case leaf.rep == at.rep && count(defs, leaf.def) == len(defs):
-		return nil, len(defs)
-	case leaf.rep > 0:
+func (c *column) validity() (validity []byte, found int) {
+	at, leaf := c.node.levels, c.cursor.leaf
+	if !holdsAny(c.cursor.defs, at.slot, at.def) {
+		// An entry starts no element if it ends above the column, or repeats below it.
+		found = len(c.cursor.defs) + c.cursor.defined
+		return nil, found - countBetween(c.cursor.defs, 0, at.slot) - countBetween(c.cursor.reps, at.rep+1, leaf.rep+1)
+	}
+	defs := c.cursor.levels()
+	if leaf.rep > 0 {
 		own, reps := borrow[byte](len(defs)+1), c.cursor.reps[:len(defs)]
 		defer release(own)
 		for i, def := range defs {
@@ -145,24 +149,42 @@ func (c *column) validity(n int) (validity []byte, found int) {
 		}
 		defs = own[:found]
 	}
-	if at.def > at.slot {
-		validity = batch.NewBitmap(len(defs))
-		packAtLeast(validity, defs, at.def)
-	}
+	validity = batch.NewBitmap(len(defs))
+	packAtLeast(validity, defs, at.def)
 	return validity, len(defs)
 }
 
-// offsets returns those of the column's n lists or maps.
+// holdsAny reports whether any of levels is in [from, to).
+func holdsAny(levels []byte, from, to uint8) bool {
+	for level := from; level < to; level++ {
+		if bytes.IndexByte(levels, level) >= 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func countBetween(levels []byte, from, to uint8) (n int) {
+	for level := from; level < to; level++ {
+		n += count(levels, level)
+	}
+	return n
+}
+
+// offsets returns those of the column's n lists or maps, or nil if the levels
+// contradict each other.
 func (c *column) offsets(n int, l *loan) []int32 {
-	at, defs := c.node.levels, c.cursor.defs
+	at, defs := c.node.levels, c.cursor.levels()
 	reps, inner := c.cursor.reps[:len(defs)], at.inner()
 	offsets := reserve[int32](l, n+1)[: n+1 : n+1]
 	lists, elements := 0, int32(0)
 	for i, def := range defs {
-		offsets[lists] = elements
+		offsets[min(lists, n)] = elements
 		lists += bit(def >= at.slot) & bit(reps[i] <= at.rep)
 		elements += int32(bit(def >= inner.slot) & bit(reps[i] <= inner.rep))
 	}
-	offsets[n] = elements
+	if offsets[n] = elements; lists != n {
+		return nil
+	}
 	return offsets
 }

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/deltastore/deltastore/internal/batch"
 )
@@ -12,10 +13,11 @@ import (
 type bytesBuilder struct {
 	dt         arrow.DataType
 	dictionary *vector
-	// short is the dictionary again if it is small and no value passes 31 bytes:
-	// each is padded, and ends with its length.
-	short   [][32]byte
-	longest int
+	longest    int
+	// padded is the dictionary again, once there have been enough lookUps to pay
+	// for it: each value is padded to one size, and ends with its length.
+	padded  []byte
+	lookUps int
 	offsets []int32
 	data    []byte
 	// expected is the number of values that begin was told of.
@@ -24,12 +26,7 @@ type bytesBuilder struct {
 }
 
 func (b *bytesBuilder) setDictionary(v *vector) bool {
-	if b.dictionary, b.longest = v, v.longest(); v.len() > 0 && v.len() <= 1024 && b.longest < 32 {
-		b.short = resize(b.short, v.len())
-		for i := range b.short {
-			b.short[i][31] = byte(copy(b.short[i][:], v.at(i)))
-		}
-	}
+	b.dictionary, b.longest = v, v.longest()
 	return true
 }
 
@@ -37,7 +34,7 @@ func (b *bytesBuilder) begin(n int, l *loan) {
 	b.offsets, b.data, b.expected, b.loan = append(reserve[int32](l, n+1), 0), nil, n, l
 }
 
-func (b *bytesBuilder) release() { release(b.short) }
+func (b *bytesBuilder) release() { release(b.padded) }
 
 // add makes room for n values of size bytes in all. It returns the places for
 // their ends and the offset of their first byte.
@@ -57,38 +54,53 @@ func (b *bytesBuilder) appendIndexed(indices []int32) error {
 	if b.dictionary == nil {
 		return errIndex
 	}
-	short := b.short
-	if short == nil {
-		return b.appendPicked(b.dictionary, indices)
-	}
-	size := int64(0)
-	for _, index := range indices {
-		if uint(index) >= uint(len(short)) {
-			return errIndex
-		}
-		size += int64(short[uint(index)][31])
-	}
-	ends, start := b.add(len(indices), size)
+	b.lookUps += len(indices)
 	switch {
-	case b.longest <= 1:
-		copyEntries[byte](b.data, ends, start, short, indices)
-	case b.longest <= 8:
-		copyEntries[uint64](b.data, ends, start, short, indices)
+	case b.lookUps < 2*b.dictionary.len() || b.longest >= 32:
+		return b.appendPicked(b.dictionary, indices)
+	case b.longest < 8:
+		return appendPadded[[8]byte](b, indices)
+	case b.longest < 16:
+		return appendPadded[[16]byte](b, indices)
 	default:
-		copyEntries[struct{ a, b [16]byte }](b.data, ends, start, short, indices)
+		return appendPadded[[32]byte](b, indices)
+	}
+}
+
+// appendPadded moves a whole Entry for each index, which runs past its value. It
+// sets aside room for the longest, which is quicker than adding up the lengths.
+func appendPadded[Entry [8]byte | [16]byte | [32]byte](b *bytesBuilder, indices []int32) error {
+	var zero Entry
+	if b.padded == nil {
+		b.padded = borrow[byte](b.dictionary.len() * len(zero))
+		for i := range b.dictionary.len() {
+			entry := b.padded[i*len(zero):][:len(zero)]
+			entry[len(zero)-1] = byte(copy(entry, b.dictionary.at(i)))
+		}
+	}
+	ends, start := b.add(len(indices), int64(len(indices))*int64(b.longest))
+	end, ok := copyEntries(address(b.data), ends, int(start), unsafecast.Slice[Entry](b.padded), indices)
+	if b.data = b.data[:end]; !ok {
+		return errIndex
 	}
 	return nil
 }
 
-// copyEntries moves one Word for each index, which may run past its value.
-func copyEntries[Word any](data []byte, ends []int32, end int32, entries [][32]byte, indices []int32) {
-	out, ends := address(data), ends[:len(indices)]
+// copyEntries stands apart so that its loop keeps to registers.
+//
+//go:noinline
+func copyEntries[Entry [8]byte | [16]byte | [32]byte](out unsafe.Pointer, ends []int32, end int, entries []Entry, indices []int32) (int, bool) {
+	ends = ends[:len(indices)]
 	for i, index := range indices {
-		entry := &entries[index]
-		*(*Word)(unsafe.Add(out, end)) = *(*Word)(unsafe.Pointer(entry))
-		end += int32(entry[31])
-		ends[i] = end
+		if uint(index) >= uint(len(entries)) {
+			return end, false
+		}
+		entry := &entries[uint(index)]
+		*(*Entry)(unsafe.Add(out, end)) = *entry
+		end += int((*entry)[len(*entry)-1])
+		ends[i] = int32(end)
 	}
+	return end, true
 }
 
 func (b *bytesBuilder) appendPicked(v *vector, picks []int32) error {

@@ -28,7 +28,9 @@ type columnSet struct {
 	columns   []*column
 	cursors   []*cursor
 	fetched   fetched
-	// batchRows is set by open.
+	// scratch is the cursors' part of [RowGroup.Scratch].
+	scratch int64
+	// batchRows is set by start.
 	batchRows int
 }
 
@@ -58,7 +60,7 @@ func (s *columnSet) bindAll(wanted schema.Schema, positions []int) error {
 func (s *columnSet) newCursor(leaf *node) *cursor {
 	group := s.file.groups[s.group]
 	c := &cursor{file: s.file, leaf: leaf, chunk: s.file.chunk(s.group, leaf), group: group, row: group.FirstRow, values: newBuilder(leaf)}
-	s.cursors = append(s.cursors, c)
+	s.cursors, s.scratch = append(s.cursors, c), s.scratch+scratchOf(&c.chunk.MetaData)
 	return c
 }
 
@@ -92,16 +94,16 @@ func (s *columnSet) each(workers int, do func(*cursor) error) error {
 // groups side by side, but that keeps the cores busy only if there are several,
 // and each is small enough to be held while the one before it is consumed.
 func (s *columnSet) workers(rows selection) int {
-	alone := len(s.file.groups) == 1 || s.file.groups[s.group].Rows > int64(2*batch.ReadAhead*s.batchRows)
+	alone := len(s.file.groups) == 1 || s.scratch > CoreBytes || s.file.groups[s.group].Rows > int64(2*batch.ReadAhead*s.batchRows)
 	if alone && rows.len()*len(s.cursors) >= 2*batch.Rows {
 		return runtime.GOMAXPROCS(0)
 	}
 	return 1
 }
 
-// open fetches the pages that hold the rows. If they are too large for that,
+// fetch reads the pages that hold the rows. If they are too large for that,
 // the cursors will read them in turn.
-func (s *columnSet) open(rows rowSet) error {
+func (s *columnSet) fetch(rows rowSet) error {
 	return s.file.guard(func() error {
 		var spans []span
 		sparse := rows.len() < s.file.groups[s.group].Rows
@@ -119,18 +121,25 @@ func (s *columnSet) open(rows rowSet) error {
 		if err == nil && total <= fetchBytes {
 			s.fetched, err = s.file.fetch(spans)
 		}
-		if err != nil {
-			return err
-		}
-		var rowBytes float64
-		err = s.each(1, func(c *cursor) error {
+		for _, c := range s.cursors {
 			c.shared, c.windowBytes = s.fetched, blockSize+int64(fetchBytes/2*float64(c.unread.len())/float64(max(total, fetchBytes)))
-			err := c.start()
-			if err == nil {
-				rowBytes += c.rowBytes()
-			}
-			return err
-		})
+		}
+		return err
+	})
+}
+
+// start loads the dictionaries, and chooses the size of batches.
+func (s *columnSet) start() error {
+	return s.file.guard(func() error {
+		workers := 1
+		if s.scratch > CoreBytes {
+			workers = runtime.GOMAXPROCS(0)
+		}
+		err := s.each(workers, (*cursor).start)
+		var rowBytes float64
+		for _, c := range s.cursors {
+			rowBytes += c.rowBytes()
+		}
 		// A power of two keeps batches in step with pages, and their buffers alike.
 		s.batchRows = 1 << (bits.Len(uint(min(batchBytes/max(rowBytes, 1)+1, batch.Rows))) - 1)
 		return err

@@ -160,7 +160,7 @@ func (c *compressor) choose(page []byte, numberBytes int) error {
 	sample := page[len(page)-size:]
 	searched, err := c.frame(search, sample, 0)
 	for _, m := range candidates {
-		if frame, _ := c.frame(m, sample, size); len(frame) <= len(searched)+len(searched)/12 {
+		if frame, _ := c.frame(m, sample, size); len(frame) <= len(searched)+max(len(searched)/12, size/32) {
 			c.method, c.ratio = m, float64(len(frame))/float64(size)
 			break
 		}

@@ -40,7 +40,9 @@ type cursor struct {
 	row          int64
 	entry, value int
 
+	// The gathered definition levels are defs, and then defined times the highest.
 	defs, reps []byte
+	defined    int
 	values     builder
 	picks      []int32
 }
@@ -198,7 +200,7 @@ func (c *cursor) nextPage(wanted int64) error {
 
 // gather replaces the levels and values with those of the selected rows.
 func (c *cursor) gather(rows selection, l *loan) error {
-	c.defs, c.reps = c.defs[:0], c.reps[:0]
+	c.defs, c.reps, c.defined = c.defs[:0], c.reps[:0], 0
 	perRow := float64(c.chunk.MetaData.NumValues) / float64(c.group.Rows)
 	c.values.begin(int(float64(rows.len())*min(max(perRow, 1), 16)), l)
 	if rows.at == nil {
@@ -280,11 +282,19 @@ func countRows(reps []byte, limit int) (n, rows int) {
 	return n, rows
 }
 
+// levels spells out and returns the gathered definition levels.
+func (c *cursor) levels() []byte {
+	c.defs, c.defined = pushRepeated(c.defs, c.leaf.def, c.defined), 0
+	return c.defs
+}
+
 // keep gathers the page from the given place up to the cursor.
 func (c *cursor) keep(entry, value int) error {
 	p := &c.page
-	if c.leaf.def > 0 {
-		c.defs = push(c.defs, p.defs[entry:c.entry]...)
+	if p.hasNulls {
+		c.defs = push(c.levels(), p.defs[entry:c.entry]...)
+	} else {
+		c.defined += c.entry - entry
 	}
 	if c.leaf.rep > 0 {
 		if c.reps = push(c.reps, p.reps[entry:c.entry]...); len(c.reps) > 2*MaxPageValues {
@@ -341,8 +351,8 @@ func (c *cursor) gatherPicked(rows []int64) (int, error) {
 			picks[i] = int32(row - first)
 		}
 	}
-	if !p.hasNulls && c.leaf.def > 0 {
-		c.defs = pushRepeated(c.defs, c.leaf.def, n)
+	if !p.hasNulls {
+		c.defined += n
 	}
 	c.advance(rows[n-1] + 1)
 	if p.indexed {
@@ -354,7 +364,7 @@ func (c *cursor) gatherPicked(rows []int64) (int, error) {
 // pickPresent gathers the levels of rows of a page that starts at first, and
 // returns the positions of their values.
 func (c *cursor) pickPresent(rows []int64, first int64) []int32 {
-	c.defs = extend(c.defs, len(rows))
+	c.defs = extend(c.levels(), len(rows))
 	out, defs, present, picks := c.defs[len(c.defs)-len(rows):], c.page.defs, c.leaf.def, c.picks
 	entry, value, n := c.entry, int32(c.value), 0
 	for i, row := range rows {

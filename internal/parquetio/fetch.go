@@ -77,12 +77,12 @@ func (f *File) read(s span) (extent, error) {
 // fetched is scratch that holds parts of a file.
 type fetched []extent
 
-// fetch reads the spans that the tail lacks, in few and concurrent requests.
+// fetch reads the spans that are not at hand, in few and concurrent requests.
 func (f *File) fetch(spans []span) (fetched, error) {
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.from, b.from) })
 	var requests []span
 	for _, s := range spans {
-		if _, ok := f.tail.from(s); ok || s.len() == 0 {
+		if _, ok := f.find(nil, s); ok || s.len() == 0 {
 			continue
 		}
 		if last := len(requests) - 1; last >= 0 && s.from <= requests[last].to+coalesceGap && s.to-requests[last].from <= fetchBytes {
@@ -108,14 +108,38 @@ func (f *File) fetch(spans []span) (fetched, error) {
 	return extents, reads.Wait()
 }
 
-// find is like [extent.from] for the tail and all that was fetched.
+// find is like [extent.from] for all that is at hand or was fetched.
 func (f *File) find(extents fetched, s span) ([]byte, bool) {
 	for _, e := range extents {
 		if data, ok := e.from(s); ok {
 			return data, true
 		}
 	}
+	if data, ok := f.held.from(s); ok {
+		return data, true
+	}
 	return f.tail.from(s)
+}
+
+// Hold returns the file with row group i in memory, if that is not large, for
+// reading and copying it in one request. Call done when those have ended.
+func (f *File) Hold(i int) (_ *File, done func(), err error) {
+	holder := *f
+	err = f.guard(func() error {
+		all := span{from: f.bodySize}
+		for _, leaf := range f.tree.leaves {
+			pages, err := f.chunkSpan(f.chunk(i, leaf))
+			if err != nil {
+				return err
+			}
+			all = span{min(all.from, pages.from), max(all.to, pages.to)}
+		}
+		if _, ok := f.tail.from(all); !ok && all.len() > 0 && all.len() <= fetchBytes/2 {
+			holder.held, err = f.read(all)
+		}
+		return err
+	})
+	return &holder, func() { release(holder.held.data) }, err
 }
 
 func (extents fetched) release() {

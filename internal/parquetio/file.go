@@ -36,6 +36,9 @@ type RowGroup struct {
 	FirstRow, Rows int64
 	// Bytes is the size of the row group in the file.
 	Bytes int64
+	// Scratch estimates the memory that the pages of all its columns take while
+	// it is read. With hundreds of columns, that is more than its batches take.
+	Scratch int64
 }
 
 // A File is an open Parquet file. It is safe for concurrent use.
@@ -53,6 +56,8 @@ type File struct {
 	blockSums []byte
 	// tail is the part of the body that came with the footer.
 	tail extent
+	// held is a row group's part of the body; see [File.Hold].
+	held extent
 	// indexes holds the page indexes, unless they are large.
 	indexes func() (extent, error)
 }
@@ -221,7 +226,9 @@ func (f *File) listGroups() error {
 		f.groups[i] = RowGroup{FirstRow: f.rows, Rows: g.NumRows}
 		f.rows += g.NumRows
 		for c := range g.Columns {
-			f.groups[i].Bytes += g.Columns[c].MetaData.TotalCompressedSize
+			m := &g.Columns[c].MetaData
+			f.groups[i].Bytes += m.TotalCompressedSize
+			f.groups[i].Scratch += scratchOf(m)
 		}
 	}
 	// Some writers leave the total at zero.
@@ -229,6 +236,11 @@ func (f *File) listGroups() error {
 		return fmt.Errorf("it declares %d rows, and its row groups %d", f.footer.NumRows, f.rows)
 	}
 	return nil
+}
+
+// scratchOf relies on writers ending a dictionary and a page at about 1 MiB each.
+func scratchOf(m *format.ColumnMetaData) int64 {
+	return min(max(m.TotalUncompressedSize+4*m.NumValues, 0), 2<<20)
 }
 
 // Schema returns the narrowest Delta types that hold the file's values. It

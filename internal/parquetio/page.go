@@ -21,8 +21,8 @@ var errShortPage = errors.New("a page holds fewer values than it declares")
 
 // A page is a decoded page. All its slices but values.data are its own scratch.
 type page struct {
-	// entries counts values and NULLs. Each has a level in defs and in reps, if
-	// the column has such levels.
+	// entries counts values and NULLs. Each has a level in reps, if the column has
+	// such levels, and in defs, which is left empty where all are the highest.
 	entries    int
 	defs, reps []byte
 	hasNulls   bool
@@ -75,7 +75,9 @@ func (p *page) loadV1(leaf *node, codec format.CompressionCodec, h *format.PageH
 	if p.reps, data, err = decodeV1Levels(p.reps, data, header.RepetitionLevelEncoding, leaf.rep, p.entries); err != nil {
 		return err
 	}
-	if p.defs, data, err = decodeV1Levels(p.defs, data, header.DefinitionLevelEncoding, leaf.def, p.entries); err != nil {
+	if runs, rest, _ := cutPrefixed(data); header.DefinitionLevelEncoding == format.RLE && allHighest(runs, leaf.def, p.entries) {
+		p.defs, data = p.defs[:0], rest
+	} else if p.defs, data, err = decodeV1Levels(p.defs, data, header.DefinitionLevelEncoding, leaf.def, p.entries); err != nil {
 		return err
 	}
 	return p.decodePresent(leaf, header.Encoding, data)
@@ -93,7 +95,9 @@ func (p *page) loadV2(leaf *node, codec format.CompressionCodec, h *format.PageH
 	if p.reps, err = decodeLevels(p.reps, stored[:reps], leaf.rep, p.entries); err != nil {
 		return err
 	}
-	if p.defs, err = decodeLevels(p.defs, stored[reps:reps+defs], leaf.def, p.entries); err != nil {
+	if runs := stored[reps : reps+defs]; allHighest(runs, leaf.def, p.entries) {
+		p.defs = p.defs[:0]
+	} else if p.defs, err = decodeLevels(p.defs, runs, leaf.def, p.entries); err != nil {
 		return err
 	}
 	if compressed, ok := header.IsCompressed.Get(); ok && !compressed {
@@ -137,6 +141,12 @@ func decodeV1Levels(scratch, data []byte, e format.Encoding, highest uint8, n in
 		levels[bit/width] = levels[bit/width]<<1 | data[bit/8]>>(7-bit%8)&1
 	}
 	return levels, data[(n*width+7)/8:], checkLevels(levels, highest)
+}
+
+// allHighest reports whether runs are one run of n levels, each the highest.
+func allHighest(runs []byte, highest uint8, n int) bool {
+	header, size := binary.Uvarint(runs)
+	return highest > 0 && size > 0 && header == uint64(n)<<1 && len(runs) == size+1 && runs[size] == highest
 }
 
 func decodeLevels(scratch, runs []byte, highest uint8, n int) ([]byte, error) {
@@ -197,7 +207,7 @@ func trimRuns(runs []byte, width, n int) (_ []byte, total int, err error) {
 // decodePresent decodes the values that the levels call for.
 func (p *page) decodePresent(leaf *node, e format.Encoding, data []byte) error {
 	n := p.entries
-	if leaf.def > 0 {
+	if len(p.defs) > 0 {
 		n = count(p.defs, leaf.def)
 	}
 	if p.hasNulls = n < p.entries; n == 0 {

@@ -3,6 +3,7 @@ package parquetio
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -17,6 +18,10 @@ const RowIndexColumn = "_row_index"
 
 // batchBytes is about the most that a batch of wide rows takes.
 const batchBytes = 6 << 20
+
+// CoreBytes is how much memory the row groups being read should take for each
+// core. One whose [RowGroup.Scratch] is more uses all cores by itself.
+const CoreBytes = 24 << 20
 
 // ReadOptions select columns and rows. The functions may be called from several
 // goroutines at once.
@@ -44,8 +49,9 @@ type ReadOptions struct {
 	// Lend asks for the batches on loan; see [batch.Lend].
 	Lend bool
 	// Fetched, if set, is called once a row group's first pages are in memory,
-	// and holds up their decoding. A pruned row group has none.
-	Fetched func() error
+	// and holds up their decoding, which takes so much scratch. A pruned row group
+	// has none.
+	Fetched func(scratch int64) error
 }
 
 // Read yields the rows of all row groups in order, decoding on all cores.
@@ -53,9 +59,18 @@ func (f *File) Read(ctx context.Context, options ReadOptions) batch.Seq {
 	if len(f.groups) == 1 {
 		return f.ReadRowGroup(ctx, 0, options)
 	}
-	return batch.Parallel(ctx, batch.Indices(len(f.groups)), func(ctx context.Context, i int) batch.Seq {
+	return batch.ParallelN(ctx, f.GroupsAtOnce(), batch.Indices(len(f.groups)), func(ctx context.Context, i int) batch.Seq {
 		return f.ReadRowGroup(ctx, i, options)
 	})
+}
+
+// GroupsAtOnce returns how many row groups to read side by side.
+func (f *File) GroupsAtOnce() int {
+	cores, largest := int64(runtime.GOMAXPROCS(0)), int64(1)
+	for _, g := range f.groups {
+		largest = max(largest, g.Scratch)
+	}
+	return int(min(max(2*cores*CoreBytes/largest, 1), cores+1))
 }
 
 // ReadRowGroup yields the rows of row group i. No batch is empty.
@@ -112,10 +127,14 @@ func (r *groupReader) run(f *File, group int) error {
 
 // start opens the columns that are read first.
 func (r *groupReader) start(columns *columnSet, rows rowSet) error {
-	if err := columns.open(rows); err != nil || r.options.Fetched == nil {
+	err := columns.fetch(rows)
+	if err == nil && r.options.Fetched != nil {
+		err = r.options.Fetched(r.early.scratch + r.late.scratch)
+	}
+	if err != nil {
 		return err
 	}
-	return r.options.Fetched()
+	return columns.start()
 }
 
 func (r *groupReader) bind() error {
@@ -173,7 +192,10 @@ func (r *groupReader) runFiltered(rows rowSet) error {
 			}
 		}
 		if len(kept) > 0 && r.late.batchRows == 0 {
-			if err := r.late.open(append(needed, rows...)); err != nil {
+			if err := r.late.fetch(append(needed, rows...)); err != nil {
+				return err
+			}
+			if err := r.late.start(); err != nil {
 				return err
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/parquetio"
 	"github.com/deltastore/deltastore/storage"
 )
 
@@ -65,8 +66,9 @@ func (p *Plan) batches(ctx context.Context, lend bool) batch.Seq {
 			return
 		}
 		r.addresses = p.options.Addresses
-		s := &scanner{Plan: p, reader: r, workers: runtime.GOMAXPROCS(0) + 1}
-		s.decoding = newRoom(min(p.env.Memory.Limit()/4, maxReadAhead), s.workers)
+		cores := runtime.GOMAXPROCS(0)
+		s := &scanner{Plan: p, reader: r, workers: cores + 1}
+		s.decoding = newRoom(min(p.env.Memory.Limit()/4, maxReadAhead, int64(cores)*parquetio.CoreBytes), cores)
 		s.fetching = newRoom(min(p.env.Memory.Limit()/8, maxFetchAhead), s.workers)
 		if storage.Scheme(p.log.Store().Location()) != "" {
 			s.workers = max(s.workers, remoteWorkers)
@@ -79,18 +81,19 @@ func (p *Plan) batches(ctx context.Context, lend bool) batch.Seq {
 // the piece that the consumer waits for always has its share.
 type room struct {
 	*semaphore.Weighted
-	// share is the most that a piece takes.
-	share int64
+	// size is a share for each worker.
+	size, share int64
 }
 
 func newRoom(bytes int64, workers int) room {
 	share := bytes/int64(workers) + 1
-	return room{semaphore.NewWeighted(share * int64(workers)), share}
+	return room{semaphore.NewWeighted(share * int64(workers)), share * int64(workers), share}
 }
 
-// take waits for about so many bytes, and returns how many to release.
-func (r room) take(ctx context.Context, bytes float64) (int64, error) {
-	n := int64(max(0, min(bytes, float64(r.share))))
+// take waits for about so many bytes, up to a share, or for least if that is
+// more. It returns how many to release.
+func (r room) take(ctx context.Context, bytes float64, least int64) (int64, error) {
+	n := max(int64(max(0, min(bytes, float64(r.share)))), min(least, r.size))
 	return n, r.Acquire(ctx, n)
 }
 
@@ -177,7 +180,7 @@ func (s *scanner) pieces(ctx context.Context) iter.Seq2[piece, error] {
 			}
 			for i, group := range f.parquet.RowGroups() {
 				p := piece{file: f, group: i, turn: turn, next: make(chan struct{})}
-				p.stored, err = s.fetching.take(ctx, float64(group.Bytes)*s.columns()/float64(len(s.layout.Schema)+1))
+				p.stored, err = s.fetching.take(ctx, float64(group.Bytes)*s.columns()/float64(len(s.layout.Schema)+1), 0)
 				if turn = p.next; !yield(p, err) {
 					return
 				}
@@ -193,14 +196,17 @@ func (s *scanner) columns() float64 { return float64(len(s.reader.stored) + 1) }
 
 // admit waits until there is room for so many rows of p. Their stored size would
 // not do as a measure, as that can be a thousandth of theirs.
-func (s *scanner) admit(ctx context.Context, p piece, rows int64) (int64, error) {
+func (s *scanner) admit(ctx context.Context, p piece, rows, scratch int64) (int64, error) {
 	select {
 	case <-p.turn:
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}
 	defer close(p.next)
-	return s.decoding.take(ctx, float64(rows)*cmp.Or(float64(s.width.Load()), guessedWidth*s.columns()))
+	if scratch <= parquetio.CoreBytes {
+		scratch = 0 // It has one core, and must not keep a piece from another.
+	}
+	return s.decoding.take(ctx, float64(rows)*cmp.Or(float64(s.width.Load()), guessedWidth*s.columns()), scratch)
 }
 
 func (s *scanner) read(ctx context.Context, p piece) iter.Seq2[result, error] {
@@ -210,9 +216,9 @@ func (s *scanner) read(ctx context.Context, p piece) iter.Seq2[result, error] {
 			return
 		}
 		admitted := false
-		fetched := func() (err error) {
+		fetched := func(scratch int64) (err error) {
 			admitted = true
-			p.decoded, err = s.admit(ctx, p, p.file.parquet.RowGroups()[p.group].Rows)
+			p.decoded, err = s.admit(ctx, p, p.file.parquet.RowGroups()[p.group].Rows, scratch)
 			return err
 		}
 		for b, err := range s.reader.read(ctx, p.file, p.group, fetched) {
@@ -225,7 +231,7 @@ func (s *scanner) read(ctx context.Context, p piece) iter.Seq2[result, error] {
 		}
 		var err error
 		if !admitted {
-			_, err = s.admit(ctx, p, 0) // It was pruned, and passes its turn on.
+			_, err = s.admit(ctx, p, 0, 0) // It was pruned, and passes its turn on.
 		}
 		yield(result{piece: p}, err)
 	}

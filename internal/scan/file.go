@@ -87,6 +87,13 @@ func (f *File) Parquet() *parquetio.File { return f.parquet }
 // It must not be changed.
 func (f *File) Deleted() *roaring64.Bitmap { return f.deleted }
 
+// Hold is like [parquetio.File.Hold].
+func (f *File) Hold(group int) (_ *File, done func(), err error) {
+	holder := *f
+	holder.parquet, done, err = f.parquet.Hold(group)
+	return &holder, done, err
+}
+
 // Close closes the file.
 func (f *File) Close() { _ = f.source.Close() } // Nothing was written.
 

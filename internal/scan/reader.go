@@ -66,7 +66,7 @@ func newReader(layout *txlog.Layout, files *txlog.Files, opts FileOptions) (r *r
 }
 
 // read yields the rows of a row group. fetched is as in [parquetio.ReadOptions].
-func (r *reader) read(ctx context.Context, f *File, group int, fetched func() error) batch.Seq {
+func (r *reader) read(ctx context.Context, f *File, group int, fetched func(scratch int64) error) batch.Seq {
 	opts := parquetio.ReadOptions{
 		Schema: r.physical, ByID: r.layout.ByID, Rows: r.options.Rows, Lend: r.options.Lend, Fetched: fetched,
 		RowIndex: r.options.RowIndex || r.options.RowTracking,

@@ -13,10 +13,10 @@ import (
 const (
 	minMatch = 3
 	// runBytes is about what a run of numbers costs, beyond their low bytes.
-	runBytes = 20
-	// A match this many values back decodes twice as fast as one with the value
-	// before, which the processor is still storing.
-	farBack = 64
+	runBytes = 16 + 6*nearBack
+	// Matches lie so many values back, where runs are short and where there is
+	// one. The processor would stall on the value before, which it is still storing.
+	nearBack, farBack = 4, 64
 )
 
 // Numbers appends a frame of head and then values, which keeps only the low
@@ -68,7 +68,7 @@ func plan[T uint32 | uint64](values []T) (low, back int) {
 	for kept := 1; kept <= widthOf[T]()-minMatch; kept++ {
 		breaks -= differing[kept]
 		if size := kept*pairs + runBytes*breaks; size < least {
-			low, back, least = kept, 1, size
+			low, back, least = kept, nearBack, size
 			if breaks == 0 && len(values) >= 64*farBack {
 				back = farBack
 			}
