@@ -75,8 +75,9 @@ def cases(args: argparse.Namespace, rows: list[Row], runner: Runner) -> Iterator
 
 def measure(runner: Runner, row: Row, inputs: Inputs, codec: str) -> Line:
     """Reports a failure on standard error, so that it does not cost the other rows."""
-    size = f"{inputs.rows():,} rows" if inputs.small else f"scale {inputs.scale:g}"
-    line = Line(row.name, inputs.dataset.name, inputs.rows(), size, codec, {}, 0)
+    count = inputs.thousand if row.counts_commits else inputs.rows()
+    size = f"{count:,} rows" if inputs.small else f"scale {inputs.scale:g}"
+    line = Line(row.name, inputs.dataset.name, count, size, codec, {}, 0)
     try:
         engines, floor = runner.measure(row, inputs, codec)
     except Exception:

@@ -33,7 +33,8 @@ class Line:
 
     name: str
     data: str
-    rows: int
+    # The number of rows or commits.
+    count: int
     # "10,000 rows", or the scale.
     size: str
     codec: str
@@ -76,9 +77,8 @@ class Line:
         return self.engines[OURS].size <= MOST_SIZE * self.rival.size
 
     def title(self) -> list[str]:
-        return (
-            [self.name, "log", ""] if self.row.log_only else [self.name, f"{self.data}, {self.rows:,} rows", self.codec]
-        )
+        data, codec = ("log", "") if self.row.log_only else (self.data, self.codec)
+        return [self.name, f"{data}, {self.count:,} {'commits' if self.row.counts_commits else 'rows'}", codec]
 
     def save(self, path: Path) -> None:
         with path.open("a") as file:

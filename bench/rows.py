@@ -35,6 +35,8 @@ class Row:
     # The row has no small size, and no data files for a codec to matter.
     full_only: bool = False
     log_only: bool = False
+    # Its size is a number of commits, not that of the data set.
+    counts_commits: bool = False
     on_s3: bool = False
     # The aim for peak memory: under a fixed bound, under half of the peer's, or none.
     memory: Literal["bounded", "half", "any"] = "bounded"
@@ -89,6 +91,10 @@ def on_log(op: str) -> Callable[[Inputs, str], Plan]:
     return lambda i, _: Plan(Job(op, number=i.thousand), i.long_log())
 
 
+def commits(i: Inputs, _: str) -> Plan:
+    return Plan(Job("commits", source=str(replace(i, scale=min(i.scale, 1)).parquet()), number=i.thousand))
+
+
 def tpch(query: str, *others: str) -> Callable[[Inputs, str], Plan]:
     return lambda i, _: Plan(
         Job("sql", sql=query), tables={t: Job("write", source=str(i.tpch(t))) for t in ("lineitem", *others)}
@@ -113,7 +119,7 @@ Q6 = """
         AND l_discount BETWEEN 0.05 AND 0.07 AND l_quantity < 24"""
 
 LINEITEM: dict[str, Any] = {"datasets": ("lineitem",), "full_only": True}
-LOG: dict[str, Any] = {**LINEITEM, "log_only": True, "memory": "any"}
+LOG: dict[str, Any] = {**LINEITEM, "log_only": True, "counts_commits": True, "memory": "any"}
 QUERY: dict[str, Any] = {**LINEITEM, "target": 1 / 2, "peers": ("DuckDB",), "memory": "any"}
 TEXT: dict[str, Any] = {"peers": ("PyArrow", "Polars"), "against_fastest": True}
 STRUCTS: dict[str, Any] = {"target": 1 / 1.5, "peers": (), "datasets": ("events",)}
@@ -146,7 +152,7 @@ ROWS = [
     Row("restore", on_log("restore"), **LOG),
     Row("history", on_log("history"), **LOG),
     Row("checkpoint", on_log("checkpoint"), **LOG),
-    Row("commits", lambda i, _: Plan(Job("commits", source=str(i.parquet()), number=i.thousand)), **LINEITEM),
+    Row("commits", commits, counts_commits=True, **LINEITEM),
     Row("compact", lambda i, codec: Plan(Job("compact"), i.small_files(codec)), memory="half"),
     Row(
         "zorder",
