@@ -76,7 +76,7 @@ func (b *Builder) Size() int64 {
 	}
 	words := cap(b.hashes)
 	for _, c := range b.columns {
-		words += len(c.distinct.slots)
+		words += c.distinct.held
 	}
 	return 8 * int64(words)
 }
@@ -90,7 +90,8 @@ func (b *Builder) Finish(add txlog.Add, rows int64) FileFilters {
 	}
 	for _, c := range b.columns {
 		if c.rows == rows {
-			s := shapeFor(c.distinct.len(), c.FPP)
+			c.distinct.compact()
+			s := shapeFor(c.distinct.kept, c.FPP)
 			out.filters = append(out.filters, filter{c.column, entry{identify(add), s}, s.fill(&c.distinct)})
 		}
 	}

@@ -1,12 +1,14 @@
 package bloom
 
 import (
+	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/bits-and-blooms/bloom/v3"
 
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/batch/batchtest"
@@ -61,6 +63,7 @@ func TestFalsePositiveRateOfFullestFilters(t *testing.T) {
 			for range filters {
 				var set hashSet
 				set.add(hashValues(nil, randomLongs(rng, n)))
+				set.compact()
 				blocks := s.fill(&set)
 				for i := range keys {
 					if s.mayContain(blocks, &keys[i]) {
@@ -95,16 +98,48 @@ func TestFilterIsSizedByDistinctValues(t *testing.T) {
 func TestHashSetKeepsEachHashOnce(t *testing.T) {
 	rng := rand.New(rand.NewPCG(4, 4))
 	want := []uint64{0, math.MaxUint64, math.MaxUint64 - 1, math.MaxUint64 - 2}
-	for range 5000 {
+	for range 50_000 {
 		want = append(want, rng.Uint64())
 	}
 	var set hashSet
 	for chunk := range slices.Chunk(slices.Repeat(want, 2), 777) {
 		set.add(chunk)
 	}
+	set.compact()
 	slices.Sort(want)
-	if got := slices.Sorted(set.all()); !slices.Equal(got, want) || set.len() != len(want) {
-		t.Errorf("got %d hashes, counted as %d; want %d", len(got), set.len(), len(want))
+	if got := slices.Sorted(slices.Values(slices.Concat(set.runs...))); !slices.Equal(got, want) || set.kept != len(want) {
+		t.Errorf("got %d hashes, counted as %d; want %d", len(got), set.kept, len(want))
+	}
+}
+
+func TestRepeatedValuesTakeLittleMemory(t *testing.T) {
+	b := NewBuilder(newTable(t, long, 0, nil).snapshot().Layout())
+	values := randomLongs(rand.New(rand.NewPCG(6, 6)), 1000)
+	for range 500 {
+		if b.AddValues(0, values); b.Size() > 8*(minHeld+2000) {
+			t.Fatalf("1,000 values hold %d bytes", b.Size())
+		}
+	}
+}
+
+func TestFiltersHoldTheBitsThatTheLibraryPicks(t *testing.T) {
+	rng := rand.New(rand.NewPCG(7, 7))
+	for _, c := range []struct{ distinct, repeats int }{{1, 1}, {3, 9000}, {500, 1}, {40_000, 2}} {
+		hashes := hashValues(nil, randomLongs(rng, c.distinct))
+		var set hashSet
+		set.add(slices.Repeat(hashes, c.repeats))
+		set.compact()
+		s := shapeFor(set.kept, DefaultFPP)
+		want := make([]byte, blockSize<<s.logBlocks)
+		for _, h := range hashes {
+			for _, location := range bloom.Locations(binary.LittleEndian.AppendUint64(nil, h), uint(s.hashes)) {
+				bit := int(location % blockBits)
+				want[top(h, s.logBlocks)*blockSize+bit/8] |= 1 << (bit % 8)
+			}
+		}
+		if !slices.Equal(s.fill(&set), want) {
+			t.Errorf("%+v: the filter differs", c)
+		}
 	}
 }
 

@@ -1,76 +1,88 @@
 package bloom
 
 import (
-	"iter"
 	"math/bits"
+	"slices"
 )
 
-// A hashSet holds the distinct hashes of one column of a file. It picks slots
-// by the top bits, as a filter picks blocks, so that growing the set and filling
-// a filter from it both walk memory in order.
+const (
+	// A bucket of about bucketHashes is rid of repeats within the processor's cache.
+	bucketHashes  = 4096
+	maxBucketBits = 10
+	// Repeats stay until the set has grown by growthFactor, and holds minHeld.
+	growthFactor = 4
+	minHeld      = 1 << 15
+)
+
+// A hashSet holds the distinct hashes of one column of a file. It only collects
+// them, and removes repeats now and then: one large table would miss the cache
+// for every value.
 type hashSet struct {
-	slots   []uint64 // 0 marks a free slot
-	used    int
-	hasZero bool
+	// runs may hold repeats, within and between them.
+	runs [][]uint64
+	// held counts the hashes in runs, and kept those left by the last compact.
+	held, kept int
 }
 
-func (s *hashSet) len() int {
-	if s.hasZero {
-		return s.used + 1
-	}
-	return s.used
-}
-
+// add may overwrite hashes, and does not keep them.
 func (s *hashSet) add(hashes []uint64) {
-	for len(hashes) > 0 {
-		if s.room() <= len(s.slots)/16 {
-			s.grow()
-		}
-		n := min(len(hashes), s.room())
-		for _, h := range hashes[:n] {
-			s.hasZero = s.hasZero || h == 0
-		}
-		s.insert(hashes[:n])
-		hashes = hashes[n:]
+	hashes = slices.Clone(slices.Compact(hashes))
+	s.runs, s.held = append(s.runs, hashes), s.held+len(hashes)
+	if s.held >= max(growthFactor*s.kept, minHeld) {
+		s.compact()
 	}
 }
 
-func (s *hashSet) room() int { return len(s.slots)/4*3 - s.used }
-
-func (s *hashSet) grow() {
-	old := s.slots
-	s.slots, s.used = make([]uint64, max(16, 2*len(old))), 0
-	s.insert(old)
+// compact leaves each hash once, in a power-of-two number of runs that are picked
+// by its top bits, as a filter's blocks are.
+func (s *hashSet) compact() {
+	s.runs, s.kept = s.partition(uint8(min(bits.Len(uint(s.held/bucketHashes)), maxBucketBits))), 0
+	var table []uint32
+	for i, bucket := range s.runs {
+		size := 2 << bits.Len(uint(len(bucket)))
+		table = slices.Grow(table[:0], size)[:size]
+		s.runs[i] = distinct(bucket, table)
+		s.kept += len(s.runs[i])
+	}
+	s.held = s.kept
 }
 
-// insert passes over zeros. There must be room for all the others.
-func (s *hashSet) insert(hashes []uint64) {
-	slots, mask := s.slots, uint64(len(s.slots)-1)
-	shift := bits.LeadingZeros64(mask)
+// partition copies the hashes into buckets by their first n bits.
+func (s *hashSet) partition(n uint8) [][]uint64 {
+	next := make([]int, 1<<n)
+	for _, run := range s.runs {
+		for _, h := range run {
+			next[top(h, n)]++
+		}
+	}
+	all, buckets, start := make([]uint64, s.held), make([][]uint64, len(next)), 0
+	for i, size := range next {
+		buckets[i], next[i], start = all[start:start+size], start, start+size
+	}
+	for _, run := range s.runs {
+		for _, h := range run {
+			at := &next[top(h, n)]
+			all[*at] = h
+			*at++
+		}
+	}
+	return buckets
+}
+
+// distinct removes repeats in place. table is scratch, a power of two longer than hashes.
+func distinct(hashes []uint64, table []uint32) []uint64 {
+	clear(table)
+	mask, kept := uint64(len(table)-1), uint32(0)
 	for _, h := range hashes {
-		if h == 0 {
-			continue
+		slot := h & mask
+		for table[slot] != 0 && hashes[table[slot]-1] != h {
+			slot = (slot + 1) & mask
 		}
-		i := h >> shift
-		for slots[i] != h && slots[i] != 0 {
-			i = (i + 1) & mask
-		}
-		if slots[i] == 0 {
-			slots[i] = h
-			s.used++
+		if table[slot] == 0 {
+			hashes[kept] = h
+			kept++
+			table[slot] = kept
 		}
 	}
-}
-
-func (s *hashSet) all() iter.Seq[uint64] {
-	return func(yield func(uint64) bool) {
-		if s.hasZero && !yield(0) {
-			return
-		}
-		for _, h := range s.slots {
-			if h != 0 && !yield(h) {
-				return
-			}
-		}
-	}
+	return hashes[:kept]
 }
