@@ -98,7 +98,7 @@ func (w *BufferedWriter[T]) Add(ctx context.Context, rows ...T) (Commit, error) 
 
 // Queue is like Add, but returns as soon as the buffer holds a copy of rows.
 func (w *BufferedWriter[T]) Queue(ctx context.Context, rows ...T) (*Receipt, error) {
-	b, err := w.encoder.Encode(rows)
+	b, err := w.encoder.Encode(nil, rows)
 	if err != nil {
 		return nil, err
 	}

@@ -38,14 +38,22 @@ func (s sliceSource[T]) Size() int64 {
 }
 
 func (s sliceSource[T]) Read(ctx context.Context, columns []int) batch.Seq {
+	return s.read(ctx, columns, false)
+}
+func (s sliceSource[T]) Lend(ctx context.Context, columns []int) batch.Seq {
+	return s.read(ctx, columns, true)
+}
+
+func (s sliceSource[T]) read(ctx context.Context, columns []int, lend bool) batch.Seq {
 	// Small enough for the structs to stay in cache while each field is gathered.
 	const chunk = batch.Rows / 4
 	return batch.Parallel(ctx, batch.Indices((len(s.rows)+chunk-1)/chunk), func(_ context.Context, i int) batch.Seq {
-		b, err := s.encoder.Encode(s.rows[i*chunk : min((i+1)*chunk, len(s.rows))])
+		m := batch.NewArenaIf(lend)
+		b, err := s.encoder.Encode(m, s.rows[i*chunk:min((i+1)*chunk, len(s.rows))])
 		if err != nil {
 			return batch.Fail(err)
 		}
-		return batch.Of(batch.Project(b, columns))
+		return batch.Of(m.Lend(batch.Project(b, columns)))
 	})
 }
 
@@ -60,8 +68,8 @@ func Rows[T any](ctx context.Context, f *Frame) iter.Seq2[T, error] {
 				yield(zero, err)
 				return
 			}
-			for i := range chunk.rows {
-				if !yield(chunk.rows[i], nil) {
+			for i := range chunk.Rows {
+				if !yield(chunk.Rows[i], nil) {
 					return
 				}
 			}
@@ -81,16 +89,17 @@ func Collect[T any](ctx context.Context, f *Frame) ([]T, error) {
 		if size += chunk.size; size > limit {
 			return nil, deltaerr.MemoryLimit.Errorf("the rows take more than the memory limit of %d bytes; use Take for the first few, or iterate with Rows or Batches", limit)
 		}
-		chunks = append(chunks, chunk.rows)
+		chunks = append(chunks, slices.Clone(chunk.Rows))
 	}
 	return slices.Concat(chunks...), nil
 }
 
 type decoded[T any] struct {
-	rows []T
+	*structs.Chunk[T]
 	size int64
 }
 
+// decodeRows yields chunks that are valid until the loop's next turn.
 func decodeRows[T any](ctx context.Context, f *Frame) iter.Seq2[decoded[T], error] {
 	f, s, err := f.pin(ctx)
 	var decoder *structs.Decoder[T]
@@ -100,10 +109,18 @@ func decodeRows[T any](ctx context.Context, f *Frame) iter.Seq2[decoded[T], erro
 	if err != nil {
 		return batch.Once(func() (decoded[T], error) { return decoded[T]{}, err })
 	}
-	return batch.Parallel(ctx, f.project(decoder.Columns).Batches(ctx), func(_ context.Context, b arrow.RecordBatch) iter.Seq2[decoded[T], error] {
+	chunks := batch.Parallel(ctx, batch.Cut(f.project(decoder.Columns).Batches(ctx), structs.ChunkRows), func(_ context.Context, b arrow.RecordBatch) iter.Seq2[decoded[T], error] {
 		return batch.Once(func() (decoded[T], error) {
-			rows, err := decoder.Decode(b)
-			return decoded[T]{rows, batch.Size(b) + b.NumRows()*int64(reflect.TypeFor[T]().Size())}, err
+			chunk, err := decoder.Decode(b)
+			return decoded[T]{chunk, batch.Size(b) + b.NumRows()*int64(reflect.TypeFor[T]().Size())}, err
 		})
 	})
+	return func(yield func(decoded[T], error) bool) {
+		for chunk, err := range chunks {
+			if !yield(chunk, err) || err != nil {
+				return
+			}
+			decoder.Reuse(chunk.Chunk)
+		}
+	}
 }

@@ -14,12 +14,17 @@ type Pick struct {
 
 // InterleaveRows is like Interleave for batches.
 func InterleaveRows(sources []arrow.RecordBatch, picks []Pick) arrow.RecordBatch {
+	return InterleaveRowsIn(nil, sources, picks)
+}
+
+// InterleaveRowsIn is like InterleaveRows, into an arena.
+func InterleaveRowsIn(m *Arena, sources []arrow.RecordBatch, picks []Pick) arrow.RecordBatch {
 	gaps, spans := picksNull(picks), denseSpans(len(sources), picks)
 	return mapColumns(sources[0], len(picks), func(i int, _ arrow.Array) arrow.Array {
 		for _, span := range spans {
 			warm(sources[span.Source].Column(i), span.From, span.To)
 		}
-		return interleave(columnOf(sources, i), picks, gaps)
+		return interleave(m, columnOf(sources, i), picks, gaps)
 	})
 }
 
@@ -37,10 +42,10 @@ func each[T, U any](in []T, f func(T) U) []U {
 
 // Interleave gathers elements from one or more arrays of the same type.
 func Interleave(sources []arrow.Array, picks []Pick) arrow.Array {
-	return interleave(sources, picks, picksNull(picks))
+	return interleave(nil, sources, picks, picksNull(picks))
 }
 
-func interleave(sources []arrow.Array, picks []Pick, gaps bool) arrow.Array {
+func interleave(m *Arena, sources []arrow.Array, picks []Pick, gaps bool) arrow.Array {
 	dt, n := sources[0].DataType(), len(picks)
 	if n == 0 || !slices.ContainsFunc(sources, func(a arrow.Array) bool { return a.NullN() < a.Len() }) {
 		return Nulls(dt, n)
@@ -53,23 +58,23 @@ func interleave(sources []arrow.Array, picks []Pick, gaps bool) arrow.Array {
 	case arrow.BOOL:
 		return FromBits(n, interleaveBits(each(sources, Bits), picks), validity)
 	case arrow.STRING, arrow.BINARY:
-		return interleaveText(sources, picks, validity)
+		return interleaveText(m, sources, picks, validity)
 	case arrow.LIST, arrow.MAP:
-		return interleaveLists(sources, picks, validity)
+		return interleaveLists(m, sources, picks, validity)
 	case arrow.STRUCT:
-		return combineStructs(sources, n, validity, func(fields []arrow.Array) arrow.Array { return interleave(fields, picks, gaps) })
+		return combineStructs(sources, n, validity, func(fields []arrow.Array) arrow.Array { return interleave(m, fields, picks, gaps) })
 	}
 	switch widthOf(dt) {
 	case 1:
-		return interleaveValues[uint8](sources, picks, validity)
+		return interleaveValues[uint8](m, sources, picks, validity)
 	case 2:
-		return interleaveValues[uint16](sources, picks, validity)
+		return interleaveValues[uint16](m, sources, picks, validity)
 	case 4:
-		return interleaveValues[uint32](sources, picks, validity)
+		return interleaveValues[uint32](m, sources, picks, validity)
 	case 8:
-		return interleaveValues[uint64](sources, picks, validity)
+		return interleaveValues[uint64](m, sources, picks, validity)
 	default:
-		return interleaveValues[[2]uint64](sources, picks, validity)
+		return interleaveValues[[2]uint64](m, sources, picks, validity)
 	}
 }
 
@@ -93,10 +98,11 @@ func picksNull(picks []Pick) bool {
 	return signs < 0
 }
 
-func interleaveText(sources []arrow.Array, picks []Pick, validity []byte) arrow.Array {
+func interleaveText(m *Arena, sources []arrow.Array, picks []Pick, validity []byte) arrow.Array {
 	data := each(sources, func(a arrow.Array) []byte { _, data := Bytes(a); return data })
-	offsets, starts := interleaveOffsets(sources, picks)
-	out := newText(offsets)
+	offsets, starts := interleaveOffsets(m, sources, picks)
+	defer Release(starts)
+	out := newText(m, offsets)
 	for to, p := range picks {
 		from, start, at := data[max(p.Source, 0)], starts[to], offsets[to]
 		if n := offsets[to+1] - at; out.canMove(from, start, n) {
@@ -108,9 +114,11 @@ func interleaveText(sources []arrow.Array, picks []Pick, validity []byte) arrow.
 	return FromBytes(sources[0].DataType(), offsets, out.data[:offsets[len(picks)]], validity)
 }
 
-func interleaveLists(sources []arrow.Array, picks []Pick, validity []byte) arrow.Array {
-	offsets, starts := interleaveOffsets(sources, picks)
-	inner := make([]Pick, offsets[len(picks)]+shortList)
+func interleaveLists(m *Arena, sources []arrow.Array, picks []Pick, validity []byte) arrow.Array {
+	offsets, starts := interleaveOffsets(m, sources, picks)
+	defer Release(starts)
+	inner := Borrow[Pick](int(offsets[len(picks)]) + shortList)
+	defer Release(inner)
 	for to, p := range picks {
 		s, row, list := p.Source, starts[to], inner[offsets[to]:]
 		*(*[shortList]Pick)(list) = [shortList]Pick{{s, row}, {s, row + 1}, {s, row + 2}, {s, row + 3}, {s, row + 4}, {s, row + 5}, {s, row + 6}, {s, row + 7}}
@@ -119,14 +127,16 @@ func interleaveLists(sources []arrow.Array, picks []Pick, validity []byte) arrow
 		}
 	}
 	elements := each(sources, func(a arrow.Array) arrow.Array { return a.(array.ListLike).ListValues() })
-	return FromList(sources[0].DataType(), offsets, interleave(elements, inner[:offsets[len(picks)]], false), validity)
+	return FromList(sources[0].DataType(), offsets, interleave(m, elements, inner[:offsets[len(picks)]], false), validity)
 }
 
-func interleaveValues[T any](sources []arrow.Array, picks []Pick, validity []byte) arrow.Array {
-	from, out := each(sources, Values[T]), make([]T, len(picks))
+func interleaveValues[T any](m *Arena, sources []arrow.Array, picks []Pick, validity []byte) arrow.Array {
+	from, out := each(sources, Values[T]), Reserve[T](m, len(picks))
 	for to, p := range picks {
 		if p.Source >= 0 {
 			out[to] = from[p.Source][p.Row]
+		} else {
+			out[to] = *new(T)
 		}
 	}
 	return FromValues(sources[0].DataType(), out, validity)
@@ -146,16 +156,18 @@ func interleaveBits(bitmaps [][]byte, picks []Pick) []byte {
 	return out
 }
 
-// interleaveOffsets also returns where each pick starts in its source.
-func interleaveOffsets(sources []arrow.Array, picks []Pick) (offsets, starts []int32) {
+// interleaveOffsets also returns where each pick starts in its source, in borrowed memory.
+func interleaveOffsets(m *Arena, sources []arrow.Array, picks []Pick) (offsets, starts []int32) {
 	from := each(sources, offsetsOf)
-	offsets, starts = make([]int32, len(picks)+1), make([]int32, len(picks))
+	offsets, starts = newOffsets(m, len(picks)), Borrow[int32](len(picks))
 	var end int64
 	for to, p := range picks {
 		if p.Source >= 0 {
 			span := from[p.Source][p.Row:]
 			end += int64(span[1] - span[0])
 			starts[to] = span[0]
+		} else {
+			starts[to] = 0
 		}
 		offsets[to+1] = int32(end)
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
 )
 
 // Same reports whether the elements of a at i are those of b at j. Floats go by
@@ -16,6 +15,8 @@ func Same(a arrow.Array, i []int32, b arrow.Array, j []int32) bool {
 			return false
 		}
 		i, j = whereSet(i, valid), whereSet(j, valid)
+		defer Release(i)
+		defer Release(j)
 	}
 	if len(i) == 0 {
 		return true
@@ -26,11 +27,7 @@ func Same(a arrow.Array, i []int32, b arrow.Array, j []int32) bool {
 	case arrow.STRING, arrow.BINARY:
 		return sameText(a, i, b, j)
 	case arrow.LIST, arrow.MAP:
-		x, xs := List(a)
-		y, ys := List(b)
-		offsets := takeOffsets(x, i)
-		return bytes.Equal(arrow.GetBytes(offsets), arrow.GetBytes(takeOffsets(y, j))) &&
-			Same(xs, takeElements(x, i, offsets), ys, takeElements(y, j, offsets))
+		return sameLists(a, i, b, j)
 	case arrow.STRUCT:
 		others := Fields(b)
 		for f, field := range Fields(a) {
@@ -54,14 +51,29 @@ func Same(a arrow.Array, i []int32, b arrow.Array, j []int32) bool {
 	}
 }
 
+// whereSet returns borrowed memory.
 func whereSet(values []int32, bitmap []byte) []int32 {
-	kept, n := make([]int32, len(values)), 0
+	kept, n := Borrow[int32](len(values)), 0
 	for k, v := range values {
-		if kept[n] = v; bitutil.BitIsSet(bitmap, k) {
-			n++
-		}
+		kept[n] = v
+		n += int(bitmap[k>>3] >> (k & 7) & 1)
 	}
 	return kept[:n]
+}
+
+func sameLists(a arrow.Array, i []int32, b arrow.Array, j []int32) bool {
+	var m Arena
+	defer m.Free()
+	x, xs := List(a)
+	y, ys := List(b)
+	offsets := takeOffsets(&m, x, i)
+	if !bytes.Equal(arrow.GetBytes(offsets), arrow.GetBytes(takeOffsets(&m, y, j))) {
+		return false
+	}
+	i, j = takeElements(x, i, offsets), takeElements(y, j, offsets)
+	defer Release(i)
+	defer Release(j)
+	return Same(xs, i, ys, j)
 }
 
 func sameText(a arrow.Array, i []int32, b arrow.Array, j []int32) bool {

@@ -55,6 +55,23 @@ func Map(in Seq, change func(arrow.RecordBatch) (arrow.RecordBatch, error)) Seq 
 	}
 }
 
+// Cut yields the rows of in uncopied, in batches of at most so many.
+func Cut(in Seq, rows int) Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		for b, err := range in {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for from, n := 0, int(b.NumRows()); from < n; from += rows {
+				if !yield(SliceRows(b, from, min(from+rows, n)), nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Coalesce joins runs of small batches, and passes large ones on uncopied.
 func Coalesce(in Seq) Seq { return CoalesceBelow(in, Rows/4) }
 

@@ -1,8 +1,6 @@
 package batch
 
 import (
-	"bytes"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 )
@@ -12,10 +10,15 @@ type Run struct {
 	Source, From, To int32
 }
 
-// SpliceRows joins runs of rows. It is to [InterleaveRows] what copying slices
-// is to copying elements.
-func SpliceRows(sources []arrow.RecordBatch, runs []Run) arrow.RecordBatch {
-	return mapColumns(sources[0], runsLen(runs), func(i int, _ arrow.Array) arrow.Array { return splice(columnOf(sources, i), runs) })
+// SpliceRows joins runs of rows, into an arena. It is to [InterleaveRows] what
+// copying slices is to copying elements.
+func SpliceRows(m *Arena, sources []arrow.RecordBatch, runs []Run) arrow.RecordBatch {
+	return mapColumns(sources[0], runsLen(runs), func(i int, _ arrow.Array) arrow.Array { return splice(m, columnOf(sources, i), runs) })
+}
+
+// Clone copies a, into an arena.
+func Clone(m *Arena, a arrow.Array) arrow.Array {
+	return splice(m, []arrow.Array{a}, []Run{{To: int32(a.Len())}})
 }
 
 func runsLen(runs []Run) (n int) {
@@ -25,7 +28,7 @@ func runsLen(runs []Run) (n int) {
 	return n
 }
 
-func splice(sources []arrow.Array, runs []Run) arrow.Array {
+func splice(m *Arena, sources []arrow.Array, runs []Run) arrow.Array {
 	dt, n := sources[0].DataType(), runsLen(runs)
 	if n == 0 || dt.ID() == arrow.NULL {
 		return Nulls(dt, n)
@@ -38,15 +41,15 @@ func splice(sources []arrow.Array, runs []Run) arrow.Array {
 	case arrow.BOOL:
 		return FromBits(n, spliceBits(each(sources, Bits), runs, n), validity)
 	case arrow.STRING, arrow.BINARY:
-		offsets, inner := spliceOffsets(each(sources, offsetsOf), runs, n)
+		offsets, inner := spliceOffsets(m, each(sources, offsetsOf), runs, n)
 		data := each(sources, func(a arrow.Array) []byte { _, data := Bytes(a); return data })
-		return FromBytes(dt, offsets, spliceBytes(data, inner, 1), validity)
+		return FromBytes(dt, offsets, spliceBytes(m, data, inner, 1), validity)
 	case arrow.LIST, arrow.MAP:
-		offsets, inner := spliceOffsets(each(sources, offsetsOf), runs, n)
+		offsets, inner := spliceOffsets(m, each(sources, offsetsOf), runs, n)
 		elements := each(sources, func(a arrow.Array) arrow.Array { _, elements := List(a); return elements })
-		return FromList(dt, offsets, splice(elements, inner), validity)
+		return FromList(dt, offsets, splice(m, elements, inner), validity)
 	case arrow.STRUCT:
-		return combineStructs(sources, n, validity, func(fields []arrow.Array) arrow.Array { return splice(fields, runs) })
+		return combineStructs(sources, n, validity, func(fields []arrow.Array) arrow.Array { return splice(m, fields, runs) })
 	}
 	values := each(sources, func(a arrow.Array) []byte {
 		if a.Len() == 0 {
@@ -54,11 +57,15 @@ func splice(sources []arrow.Array, runs []Run) arrow.Array {
 		}
 		return rawValues(a)
 	})
-	return fromRaw(dt, n, spliceBytes(values, runs, widthOf(dt)), validity)
+	return fromRaw(dt, n, spliceBytes(m, values, runs, widthOf(dt)), validity)
 }
 
-func spliceBytes(sources [][]byte, runs []Run, width int) []byte {
-	return bytes.Join(each(runs, func(r Run) []byte { return sources[r.Source][int(r.From)*width : int(r.To)*width] }), nil)
+func spliceBytes(m *Arena, sources [][]byte, runs []Run, width int) []byte {
+	out, at := Reserve[byte](m, runsLen(runs)*width), 0
+	for _, r := range runs {
+		at += copy(out[at:], sources[r.Source][int(r.From)*width:int(r.To)*width])
+	}
+	return out
 }
 
 func spliceBits(bitmaps [][]byte, runs []Run, n int) []byte {
@@ -76,8 +83,8 @@ func spliceBits(bitmaps [][]byte, runs []Run, n int) []byte {
 }
 
 // spliceOffsets also returns the runs of what the offsets point into.
-func spliceOffsets(sources [][]int32, runs []Run, n int) (offsets []int32, inner []Run) {
-	offsets, inner = make([]int32, n+1), make([]Run, len(runs))
+func spliceOffsets(m *Arena, sources [][]int32, runs []Run, n int) (offsets []int32, inner []Run) {
+	offsets, inner = newOffsets(m, n), make([]Run, len(runs))
 	at := 0
 	for i, r := range runs {
 		from := sources[r.Source][r.From : r.To+1]

@@ -24,7 +24,7 @@ func TestSpliceRows(t *testing.T) {
 			run := batch.Run{Source: i, From: rng.Int32N(to + 1), To: to}
 			runs, want = append(runs, run), append(want, batchtest.Lines(sources[i])[run.From:to]...)
 		}
-		if got := batchtest.Lines(batch.SpliceRows(sources, runs)); !slices.Equal(got, want) {
+		if got := batchtest.Lines(batch.SpliceRows(batch.NewArenaIf(seed%2 == 0), sources, runs)); !slices.Equal(got, want) {
 			t.Fatalf("seed %d: got %q, want %q", seed, got, want)
 		}
 	}

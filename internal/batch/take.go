@@ -35,18 +35,23 @@ func Selected(mask arrow.Array) []int32 {
 
 // TakeRows is like Take for a batch.
 func TakeRows(b arrow.RecordBatch, indices []int32) arrow.RecordBatch {
+	return TakeRowsIn(nil, b, indices)
+}
+
+// TakeRowsIn is like TakeRows, into an arena.
+func TakeRowsIn(m *Arena, b arrow.RecordBatch, indices []int32) arrow.RecordBatch {
 	gaps := hasGaps(indices)
 	scattered := 4*len(indices) >= int(b.NumRows()) && !slices.IsSorted(indices)
 	return mapColumns(b, len(indices), func(_ int, a arrow.Array) arrow.Array {
 		if scattered {
 			warm(a, 0, int32(a.Len()))
 		}
-		return take(a, indices, gaps)
+		return take(m, a, indices, gaps)
 	})
 }
 
 // Take returns the elements of a at the given indices, where -1 gives NULL.
-func Take(a arrow.Array, indices []int32) arrow.Array { return take(a, indices, hasGaps(indices)) }
+func Take(a arrow.Array, indices []int32) arrow.Array { return take(nil, a, indices, hasGaps(indices)) }
 
 func hasGaps(indices []int32) bool {
 	var signs int32
@@ -56,7 +61,7 @@ func hasGaps(indices []int32) bool {
 	return signs < 0
 }
 
-func take(a arrow.Array, indices []int32, gaps bool) arrow.Array {
+func take(m *Arena, a arrow.Array, indices []int32, gaps bool) arrow.Array {
 	dt, n := a.DataType(), len(indices)
 	if n == 0 || a.NullN() == a.Len() {
 		return Nulls(dt, n)
@@ -70,8 +75,8 @@ func take(a arrow.Array, indices []int32, gaps bool) arrow.Array {
 		return FromBits(n, takeBits(Bits(a), indices), validity)
 	case arrow.STRING, arrow.BINARY:
 		from, data := Bytes(a)
-		offsets := takeOffsets(from, indices)
-		out := newText(offsets)
+		offsets := takeOffsets(m, from, indices)
+		out := newText(m, offsets)
 		for to, i := range indices {
 			start, at := from[max(i, 0)], offsets[to]
 			if n := offsets[to+1] - at; out.canMove(data, start, n) {
@@ -83,31 +88,33 @@ func take(a arrow.Array, indices []int32, gaps bool) arrow.Array {
 		return FromBytes(dt, offsets, out.data[:offsets[n]], validity)
 	case arrow.LIST, arrow.MAP:
 		from, elements := List(a)
-		offsets := takeOffsets(from, indices)
-		return FromList(dt, offsets, take(elements, takeElements(from, indices, offsets), false), validity)
+		offsets := takeOffsets(m, from, indices)
+		inner := takeElements(from, indices, offsets)
+		defer Release(inner)
+		return FromList(dt, offsets, take(m, elements, inner, false), validity)
 	case arrow.STRUCT:
 		fields := Fields(a)
 		for i, field := range fields {
-			fields[i] = take(field, indices, gaps)
+			fields[i] = take(m, field, indices, gaps)
 		}
 		return FromStruct(dt, n, fields, validity)
 	}
 	switch widthOf(dt) {
 	case 1:
-		return takeValues[uint8](a, indices, validity)
+		return takeValues[uint8](m, a, indices, validity)
 	case 2:
-		return takeValues[uint16](a, indices, validity)
+		return takeValues[uint16](m, a, indices, validity)
 	case 4:
-		return takeValues[uint32](a, indices, validity)
+		return takeValues[uint32](m, a, indices, validity)
 	case 8:
-		return takeValues[uint64](a, indices, validity)
+		return takeValues[uint64](m, a, indices, validity)
 	default:
-		return takeValues[[2]uint64](a, indices, validity)
+		return takeValues[[2]uint64](m, a, indices, validity)
 	}
 }
 
-func takeValues[T any](a arrow.Array, indices []int32, validity []byte) arrow.Array {
-	from, out := Values[T](a), make([]T, len(indices))
+func takeValues[T any](m *Arena, a arrow.Array, indices []int32, validity []byte) arrow.Array {
+	from, out := Values[T](a), Reserve[T](m, len(indices))
 	for to, i := range indices {
 		out[to] = from[max(i, 0)]
 	}
@@ -117,20 +124,31 @@ func takeValues[T any](a arrow.Array, indices []int32, validity []byte) arrow.Ar
 // takeBits treats a nil bitmap as all set, and -1 as cleared.
 func takeBits(bitmap []byte, indices []int32) []byte {
 	out := NewBitmap(len(indices))
-	for to, i := range indices {
-		switch {
-		case i < 0:
-		case bitmap == nil:
-			out[to>>3] |= 1 << (to & 7)
-		default:
-			out[to>>3] |= (bitmap[i>>3] >> (i & 7) & 1) << (to & 7)
+	for at := range out {
+		var bits byte
+		for bit, i := range indices[8*at : min(8*at+8, len(indices))] {
+			switch {
+			case i < 0:
+			case bitmap == nil:
+				bits |= 1 << (bit & 7)
+			default:
+				bits |= (bitmap[i>>3] >> (i & 7) & 1) << (bit & 7)
+			}
 		}
+		out[at] = bits
 	}
 	return out
 }
 
-func takeOffsets(from, indices []int32) []int32 {
-	offsets := make([]int32, len(indices)+1)
+// newOffsets returns those of n elements, with only the first set.
+func newOffsets(m *Arena, n int) []int32 {
+	offsets := Reserve[int32](m, n+1)
+	offsets[0] = 0
+	return offsets
+}
+
+func takeOffsets(m *Arena, from, indices []int32) []int32 {
+	offsets := newOffsets(m, len(indices))
 	var end int64
 	for to, i := range indices {
 		if i >= 0 {
@@ -143,10 +161,10 @@ func takeOffsets(from, indices []int32) []int32 {
 }
 
 // takeElements returns the positions of the elements of the lists at indices, given
-// what takeOffsets makes of those.
+// what takeOffsets makes of those. The result is borrowed.
 func takeElements(from, indices, offsets []int32) []int32 {
 	n := len(indices)
-	inner := make([]int32, offsets[n]+shortList)
+	inner := Borrow[int32](int(offsets[n]) + shortList)
 	for to, i := range indices {
 		start, list := from[max(i, 0)], inner[offsets[to]:]
 		*(*[shortList]int32)(list) = [shortList]int32{start, start + 1, start + 2, start + 3, start + 4, start + 5, start + 6, start + 7}
@@ -173,9 +191,9 @@ type word = [16]byte
 
 const shortReach, longReach = 16, 64
 
-func newText(offsets []int32) text {
+func newText(m *Arena, offsets []int32) text {
 	n := len(offsets) - 1
-	t := text{make([]byte, int(offsets[n])+longReach), longReach}
+	t := text{Reserve[byte](m, int(offsets[n])+longReach), longReach}
 	if int(offsets[n]) <= n*shortReach*3/4 {
 		t.reach = shortReach
 	}

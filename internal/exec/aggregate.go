@@ -60,8 +60,9 @@ type AggregateSpec struct {
 	Keys        []int
 	Aggregators []Aggregator
 	// Compute, if not nil, turns each input batch into one of the input's schema.
-	// The worker that reduces a batch calls it, and so finds the result in cache.
-	Compute func(arrow.RecordBatch) (arrow.RecordBatch, error)
+	// The worker that reduces a batch calls it, and so finds the result in cache. The
+	// result may be put in the arena.
+	Compute func(*batch.Arena, arrow.RecordBatch) (arrow.RecordBatch, error)
 }
 
 // Schema returns the schema of the result for an input of schema s.
@@ -80,7 +81,7 @@ func (a Aggregator) inputType(s schema.Schema) schema.Type {
 	return s[a.Column].Type
 }
 
-// Aggregate yields a row for each group of in.
+// Aggregate yields a row for each group of in, and takes over the loans of in.
 //
 // Workers reduce each batch to partial states, and one goroutine merges those in
 // input order, so that sums of floats do not depend on scheduling. If the groups
@@ -106,7 +107,7 @@ func Aggregate(ctx context.Context, e *env.Env, in batch.Stream, spec AggregateS
 		}
 	}
 	partials := batch.Parallel(ctx, cancellable(ctx, in.Batches), func(_ context.Context, b arrow.RecordBatch) batch.Seq {
-		return batch.Map(batch.Of(b), a.reduce)
+		return batch.Once(func() (arrow.RecordBatch, error) { return a.reduce(b) })
 	})
 	return batch.Coalesce(Produce(ctx, func(emit Emit) error { return a.merge(ctx, partials, 0, emit) }))
 }
@@ -173,19 +174,17 @@ func (g *groups) assign(keys []arrow.Array, n int, ids []int32) []int32 {
 	if added == 0 {
 		return ids
 	}
-	if added < n {
-		firsts := make([]int32, 0, added)
-		for i := 0; len(firsts) < added; i++ {
-			if int(ids[i]) == g.count+len(firsts) {
-				firsts = append(firsts, int32(i))
-			}
-		}
-		keys = slices.Clone(keys)
-		for c, key := range keys {
-			keys[c] = batch.Take(key, firsts)
+	firsts := make([]int32, 0, added)
+	for i := 0; len(firsts) < added; i++ {
+		if int(ids[i]) == g.count+len(firsts) {
+			firsts = append(firsts, int32(i))
 		}
 	}
-	g.addChunk(keys, added)
+	copies := make([]arrow.Array, len(keys))
+	for c, key := range keys {
+		copies[c] = batch.Take(key, firsts)
+	}
+	g.addChunk(copies, added)
 	return ids
 }
 
@@ -197,15 +196,18 @@ func (g *groups) size() int64 {
 	return size
 }
 
-// reduce returns the partial states of one batch, which is not empty.
+// reduce returns the partial states of one batch, which is not empty. They share
+// no memory with it.
 func (a *aggregation) reduce(whole arrow.RecordBatch) (_ arrow.RecordBatch, err error) {
 	s := scratchPool.Get().(*scratch)
 	defer scratchPool.Put(s)
-	g := a.newGroups()
+	whole, giveBack := batch.Loan(whole)
+	defer giveBack()
+	g, computed := a.newGroups(), new(batch.Arena)
 	for from, n := 0, int(whole.NumRows()); from < n; from += reduceRows {
 		b := batch.SliceRows(whole, from, min(from+reduceRows, n))
 		if a.Compute != nil {
-			if b, err = a.Compute(b); err != nil {
+			if b, err = a.Compute(computed, b); err != nil {
 				return nil, err
 			}
 		}
@@ -217,6 +219,7 @@ func (a *aggregation) reduce(whole arrow.RecordBatch) (_ arrow.RecordBatch, err 
 			}
 			g.accumulators[i].update(s.ids, values)
 		}
+		computed.Free()
 	}
 	states := make([]arrow.RecordBatch, len(g.chunks))
 	for i, c := range g.chunks {

@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"iter"
+	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -31,7 +32,8 @@ type CellSpec struct {
 }
 
 // SortCells is like [Sort]. Rows that do not fit in memory are distributed to
-// ranges of cells that do, which spares them a merge and one of two gathers.
+// ranges of cells that do, which spares them a merge and one of two gathers. It
+// takes over the loans of in, and may yield its batches on loan.
 func SortCells(ctx context.Context, e *env.Env, in batch.Seq, spec CellSpec) batch.Seq {
 	return Produce(ctx, func(emit Emit) error {
 		d := &distribution{CellSpec: spec, env: e}
@@ -74,11 +76,14 @@ type cellRange struct {
 type grouped struct {
 	rows   arrow.RecordBatch
 	starts []int32
+	arena  *batch.Arena
 }
 
 // group orders a batch while it is in the processor's cache, so that the sort
 // later gathers its rows nearly in sequence.
 func (d *distribution) group(b arrow.RecordBatch) grouped {
+	b, giveBack := batch.Loan(b)
+	defer giveBack()
 	b, cells := d.Locate(b)
 	starts := make([]int32, len(d.Rows)+2)
 	for _, cell := range cells {
@@ -87,12 +92,14 @@ func (d *distribution) group(b arrow.RecordBatch) grouped {
 	for i := 1; i < len(starts); i++ {
 		starts[i] += starts[i-1]
 	}
-	order, next := make([]int32, len(cells)), starts[1:]
+	order, next := batch.Borrow[int32](len(cells)), starts[1:]
+	defer batch.Release(order)
 	for i, cell := range cells {
 		order[next[cell]] = int32(i)
 		next[cell]++
 	}
-	return grouped{batch.TakeRows(b, order), starts}
+	m := new(batch.Arena)
+	return grouped{batch.TakeRowsIn(m, b, order), starts, m}
 }
 
 // divide makes the ranges, for rows of the given size.
@@ -141,6 +148,11 @@ func (d *distribution) flush() (err error) {
 			return err
 		}
 	}
+	if d.ranges[0].Spilled() {
+		for _, g := range d.window {
+			g.arena.Free()
+		}
+	}
 	d.window, d.size = nil, 0
 	return nil
 }
@@ -154,13 +166,15 @@ func (d *distribution) piece(r cellRange) arrow.RecordBatch {
 	for i, g := range d.window {
 		sources[i], runs[i] = g.rows, batch.Run{Source: int32(i), From: g.starts[r.from], To: g.starts[r.to]}
 	}
-	return batch.SpliceRows(sources, runs)
+	m := new(batch.Arena)
+	return m.Lend(batch.SpliceRows(m, sources, runs))
 }
 
 func (d *distribution) sort(ctx context.Context, i int) batch.Seq {
 	return Produce(ctx, func(emit Emit) error {
 		defer d.ranges[i].Close()
-		return emit.All(Sort(ctx, d.env, batch.Stream{Schema: d.Schema, Batches: d.ranges[i].Batches()}, d.Keys))
+		s := sorter{env: d.env, schema: d.Schema, keys: d.Keys, limit: math.MaxInt64, lend: true}
+		return emit.All(s.sort(ctx, d.ranges[i].Lend()))
 	})
 }
 

@@ -312,10 +312,10 @@ func nullRows(a arrow.Array) []int32 {
 	return rows
 }
 
-// resize returns s with length n and arbitrary contents.
+// resize returns s with length n and arbitrary contents. T must hold no pointers.
 func resize[T any](s []T, n int) []T {
 	if cap(s) < n {
-		return make([]T, n)
+		return batch.Borrow[T](n)
 	}
 	return s[:n]
 }

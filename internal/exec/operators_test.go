@@ -49,13 +49,32 @@ func randomTypes(rng *rand.Rand, n int) []schema.Type {
 	return types
 }
 
+// pieces lends b in parts, and zeroes each that is given back.
 func pieces(rng *rand.Rand, b arrow.RecordBatch) batch.Seq {
 	var batches []arrow.RecordBatch
 	for from, n := 0, int(b.NumRows()); from < n; {
 		to := min(from+1+rng.IntN(30), n)
 		batches, from = append(batches, batch.SliceRows(b, from, to)), to
 	}
-	return batch.Of(batches...)
+	return batch.Map(batch.Of(batches...), func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+		b = batch.SpliceRows(nil, []arrow.RecordBatch{b}, []batch.Run{{To: int32(b.NumRows())}})
+		return batch.Lend(b, func() {
+			for _, column := range b.Columns() {
+				wipe(column.Data())
+			}
+		}), nil
+	})
+}
+
+func wipe(data arrow.ArrayData) {
+	for _, buffer := range data.Buffers() {
+		if buffer != nil {
+			clear(buffer.Bytes())
+		}
+	}
+	for _, child := range data.Children() {
+		wipe(child)
+	}
 }
 
 func collect(t *testing.T, in batch.Seq) []arrow.RecordBatch {

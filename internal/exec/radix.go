@@ -24,13 +24,13 @@ type entry struct {
 }
 
 // sortRows orders the rows of held with a stable radix sort that starts at the
-// first byte in which keys differ.
+// first byte in which keys differ. The result is borrowed.
 func sortRows(held []*keyed) []entry {
 	n := 0
 	for _, k := range held {
 		n += int(k.rows.NumRows())
 	}
-	entries := make([]entry, 0, n)
+	entries := batch.Borrow[entry](n)[:0]
 	for source, k := range held {
 		for row := range int32(k.rows.NumRows()) {
 			entries = append(entries, entry{Pick: batch.Pick{Source: int32(source), Row: row}})
@@ -44,7 +44,9 @@ func sortRows(held []*keyed) []entry {
 	if shared > 0 {
 		r.slide(entries, shared)
 	}
-	r.sort(entries, make([]entry, n), shared)
+	spare := batch.Borrow[entry](n)
+	defer batch.Release(spare)
+	r.sort(entries, spare, shared)
 	r.running.Wait()
 	return entries
 }

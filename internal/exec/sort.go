@@ -31,13 +31,19 @@ func Sort(ctx context.Context, e *env.Env, in batch.Stream, keys []SortKey) batc
 
 // Top yields the first limit rows that Sort would, holding little more.
 func Top(ctx context.Context, e *env.Env, in batch.Stream, keys []SortKey, limit int64) batch.Seq {
+	return sorter{env: e, schema: in.Schema, keys: keys, limit: limit}.sort(ctx, in.Batches)
+}
+
+// sort takes over the loans of in. Each loop over its result works on a copy of blank.
+func (blank sorter) sort(ctx context.Context, in batch.Seq) batch.Seq {
 	return Limit(ctx, Produce(ctx, func(emit Emit) error {
-		s := &sorter{env: e, schema: in.Schema, keys: keys, limit: limit, grant: grant{budget: e.Memory}}
+		s := blank
+		s.grant.budget = s.env.Memory
 		defer s.close()
 		encode := func(_ context.Context, b arrow.RecordBatch) iter.Seq2[*keyed, error] {
 			return batch.Once(func() (*keyed, error) { return s.encode(b), nil })
 		}
-		for k, err := range batch.Parallel(ctx, in.Batches, encode) {
+		for k, err := range batch.Parallel(ctx, in, encode) {
 			if err == nil {
 				err = s.add(ctx, k)
 			}
@@ -46,14 +52,15 @@ func Top(ctx context.Context, e *env.Env, in batch.Stream, keys []SortKey, limit
 			}
 		}
 		return s.finish(ctx, emit)
-	}), 0, limit)
+	}), 0, blank.limit)
 }
 
 // keyed is a batch with the sort keys of its rows.
 type keyed struct {
 	rowKeys
-	rows   arrow.RecordBatch
-	widest int64
+	rows     arrow.RecordBatch
+	giveBack func()
+	widest   int64
 	// ordered says that the rows are sorted already.
 	ordered bool
 }
@@ -63,7 +70,9 @@ type sorter struct {
 	schema schema.Schema
 	keys   []SortKey
 	limit  int64
-	grant  grant
+	// lend allows results to be on loan.
+	lend  bool
+	grant grant
 
 	held       []*keyed
 	rows, size int64
@@ -87,7 +96,8 @@ func (s *sorter) encode(b arrow.RecordBatch) *keyed {
 	for i, key := range s.keys {
 		columns[i] = b.Column(key.Column)
 	}
-	k := &keyed{rows: b, widest: widestRow(b.Columns())}
+	k := &keyed{widest: widestRow(b.Columns())}
+	k.rows, k.giveBack = batch.Loan(b)
 	k.encode(columns, s.keys)
 	k.ordered = true
 	for i := 1; k.ordered && i < int(b.NumRows()); i++ {
@@ -133,45 +143,54 @@ func (s *sorter) trim(ctx context.Context) error {
 	return Emit(func(b arrow.RecordBatch) error {
 		k := s.encode(b)
 		s.hold(k)
-		s.cutoff = k.at(int(b.NumRows()) - 1)
+		s.cutoff = bytes.Clone(k.at(int(b.NumRows()) - 1))
 		return nil
-	}).All(s.drain(ctx, batch.Rows))
+	}).All(s.drain(ctx, batch.Rows, false))
 }
 
 // drain gives up the held rows, sorted, in batches of at most maxRows.
-func (s *sorter) drain(ctx context.Context, maxRows int) batch.Seq {
+func (s *sorter) drain(ctx context.Context, maxRows int, lend bool) batch.Seq {
 	held := s.held
 	s.held, s.rows, s.size = nil, 0, 0
 	if !s.disordered {
-		return Limit(ctx, sliced(ctx, held, maxRows), 0, s.limit)
+		return Limit(ctx, batch.Cut(batch.Of(rowsOf(held)...), maxRows), 0, s.limit)
 	}
-	entries := sortRows(held)
-	entries = entries[:min(int64(len(entries)), s.limit)]
-	sources := make([]arrow.RecordBatch, len(held))
-	for i, k := range held {
-		sources[i], maxRows = k.rows, min(maxRows, gatherRows(k.widest))
-	}
-	return batch.Parallel(ctx, batch.Indices((len(entries)+maxRows-1)/maxRows), func(_ context.Context, i int) batch.Seq {
-		chunk := entries[i*maxRows : min((i+1)*maxRows, len(entries))]
-		picks := make([]batch.Pick, len(chunk))
-		for j, entry := range chunk {
-			picks[j] = entry.Pick
+	return Produce(ctx, func(emit Emit) error {
+		entries := sortRows(held)
+		err := emit.All(gather(ctx, held, entries[:min(int64(len(entries)), s.limit)], maxRows, lend))
+		batch.Release(entries)
+		for _, k := range held {
+			k.giveBack()
+			batch.Release(k.offsets)
+			batch.Release(k.data)
 		}
-		return batch.Of(batch.InterleaveRows(sources, picks))
+		return err
 	})
 }
 
-// sliced yields held rows as they are, in batches of at most maxRows.
-func sliced(ctx context.Context, held []*keyed, maxRows int) batch.Seq {
-	return Produce(ctx, func(emit Emit) error {
-		for _, k := range held {
-			for from, n := 0, int(k.rows.NumRows()); from < n; from += maxRows {
-				if err := emit(batch.SliceRows(k.rows, from, min(from+maxRows, n))); err != nil {
-					return err
-				}
-			}
+func rowsOf(held []*keyed) []arrow.RecordBatch {
+	rows := make([]arrow.RecordBatch, len(held))
+	for i, k := range held {
+		rows[i] = k.rows
+	}
+	return rows
+}
+
+// gather yields copies of the held rows that entries name.
+func gather(ctx context.Context, held []*keyed, entries []entry, maxRows int, lend bool) batch.Seq {
+	sources := rowsOf(held)
+	for _, k := range held {
+		maxRows = min(maxRows, gatherRows(k.widest))
+	}
+	return batch.Parallel(ctx, batch.Indices((len(entries)+maxRows-1)/maxRows), func(_ context.Context, i int) batch.Seq {
+		chunk := entries[i*maxRows : min((i+1)*maxRows, len(entries))]
+		picks := batch.Borrow[batch.Pick](len(chunk))
+		defer batch.Release(picks)
+		for j, entry := range chunk {
+			picks[j] = entry.Pick
 		}
-		return nil
+		m := batch.NewArenaIf(lend)
+		return batch.Of(m.Lend(batch.InterleaveRowsIn(m, sources, picks)))
 	})
 }
 
@@ -183,9 +202,9 @@ func (s *sorter) spill(ctx context.Context) error {
 	rowSize := s.size/max(s.rows, 1) + 1
 	rows := int(min(max(2*minimumShare(s.env.Memory)/fanIn/rowSize, 16), runRows))
 	if !s.disordered && len(s.runs) > 0 {
-		return s.runs[0].Fill(s.drain(ctx, rows))
+		return s.runs[0].Fill(s.drain(ctx, rows, true))
 	}
-	err := s.addRun(s.drain(ctx, rows), 0)
+	err := s.addRun(s.drain(ctx, rows, true), 0)
 	for n := len(s.runs); err == nil && n >= fanIn && s.runs[n-fanIn].level == s.runs[n-1].level; n = len(s.runs) {
 		merged := s.runs[n-fanIn:]
 		s.runs = slices.Clip(s.runs[:n-fanIn])
@@ -203,7 +222,7 @@ func (s *sorter) addRun(in batch.Seq, level int) error {
 
 func (s *sorter) finish(ctx context.Context, emit Emit) error {
 	if len(s.runs) == 0 {
-		return emit.All(s.drain(ctx, batch.Rows))
+		return emit.All(s.drain(ctx, batch.Rows, s.lend))
 	}
 	if err := s.spill(ctx); err != nil {
 		return err

@@ -40,8 +40,9 @@ func NewSpool(e *env.Env, s schema.Schema) *Spool { return &Spool{env: e, schema
 // Schema returns the schema of the batches.
 func (s *Spool) Schema() schema.Schema { return s.schema }
 
-// Add appends a batch.
+// Add appends a batch, and takes over its loan, if any.
 func (s *Spool) Add(b arrow.RecordBatch) error {
+	b, giveBack := batch.Loan(b)
 	if b.NumRows() == 0 {
 		return nil
 	}
@@ -55,7 +56,11 @@ func (s *Spool) Add(b arrow.RecordBatch) error {
 		s.reserved += size
 		return nil
 	}
-	return s.spill()
+	if err := s.spill(); err != nil {
+		return err
+	}
+	giveBack()
+	return nil
 }
 
 // Fill appends every batch of in.
@@ -92,10 +97,15 @@ func (s *Spool) drop() {
 
 // Batches yields the batches added before the loop starts, as they were added.
 func (s *Spool) Batches() batch.Seq {
-	return func(yield func(arrow.RecordBatch, error) bool) { s.contents()(yield) }
+	return func(yield func(arrow.RecordBatch, error) bool) { s.contents(false)(yield) }
 }
 
-func (s *Spool) contents() batch.Seq {
+// Lend is like Batches, but may yield them on loan; see [batch.Lend].
+func (s *Spool) Lend() batch.Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) { s.contents(true)(yield) }
+}
+
+func (s *Spool) contents(lend bool) batch.Seq {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -104,7 +114,7 @@ func (s *Spool) contents() batch.Seq {
 	if s.file == nil {
 		return batch.Of(s.held...)
 	}
-	return s.file.read()
+	return s.file.read(lend)
 }
 
 // Row returns the row with the given number, by reading up to it.
@@ -180,17 +190,19 @@ func (f *spillFile) write(b arrow.RecordBatch) error {
 	return f.stream.Write(withSchema(f.schema, b))
 }
 
-func (f *spillFile) read() batch.Seq {
+func (f *spillFile) read(lend bool) batch.Seq {
 	if err := f.buffer.Flush(); err != nil {
 		return batch.Fail(spillError(err))
 	}
 	count := f.batches
 	return func(yield func(arrow.RecordBatch, error) bool) {
-		r, err := ipc.NewReader(bufio.NewReader(io.NewSectionReader(f.file, 0, math.MaxInt64)))
+		from := new(allocator)
+		r, err := ipc.NewReader(bufio.NewReader(io.NewSectionReader(f.file, 0, math.MaxInt64)), ipc.WithAllocator(from))
 		for i := 0; i < count && err == nil; i++ {
 			var b arrow.RecordBatch
+			from.arena = batch.NewArenaIf(lend)
 			// The reader releases its batch at the next read; ours outlives that.
-			if b, err = r.Read(); err == nil && !yield(withSchema(f.schema, b), nil) {
+			if b, err = r.Read(); err == nil && !yield(from.arena.Lend(withSchema(f.schema, b)), nil) {
 				return
 			}
 		}
@@ -198,6 +210,18 @@ func (f *spillFile) read() batch.Seq {
 			yield(nil, fmt.Errorf("reading a temporary file: %w", err))
 		}
 	}
+}
+
+// An allocator gives Arrow's reader the memory of an arena.
+type allocator struct{ arena *batch.Arena }
+
+func (a *allocator) Allocate(n int) []byte { return batch.Reserve[byte](a.arena, n) }
+func (a *allocator) Free([]byte)           {}
+
+func (a *allocator) Reallocate(n int, old []byte) []byte {
+	moved := a.Allocate(n)
+	copy(moved, old)
+	return moved
 }
 
 func (f *spillFile) close() {

@@ -68,7 +68,7 @@ func bindOperator(c *call) *Expr {
 	switch {
 	case t.Kind == schema.Decimal:
 		t, compute := decimalArithmetic(c.name, c.decimalOperand(0, t), c.decimalOperand(1, t))
-		return c.done(t, compute)
+		return c.doneIn(t, compute)
 	case c.name == "div" && t.Kind.IsFloating():
 		return c.mismatch(int(bit(b.Kind.IsFloating())), "an integer or decimal")
 	case c.name == "div":
@@ -79,9 +79,9 @@ func bindOperator(c *call) *Expr {
 	c.coerce(t)
 	switch t.Kind {
 	case schema.Float:
-		return c.done(t, floatArithmetic[float32](c.name, t))
+		return c.doneIn(t, floatArithmetic[float32](c.name, t))
 	case schema.Double:
-		return c.done(t, floatArithmetic[float64](c.name, t))
+		return c.doneIn(t, floatArithmetic[float64](c.name, t))
 	default:
 		return c.done(t, integerKernel(c.name, t))
 	}
@@ -209,14 +209,14 @@ func remainder[T number](t schema.Type, positive bool, rem func(a, b T) T) kerne
 	})
 }
 
-func floatArithmetic[T float32 | float64](operator string, t schema.Type) kernel {
+func floatArithmetic[T float32 | float64](operator string, t schema.Type) arenaKernel {
 	if operator == "%" || operator == "pmod" {
-		return remainder(t, operator == "pmod", func(a, b T) T { return T(math.Mod(float64(a), float64(b))) })
+		return remainder(t, operator == "pmod", func(a, b T) T { return T(math.Mod(float64(a), float64(b))) }).withoutArena()
 	}
 	symbol := operator[0]
-	return func(args []arrow.Array, n int) (arrow.Array, error) {
+	return func(m *batch.Arena, args []arrow.Array, n int) (arrow.Array, error) {
 		x, y, validity := batch.Values[T](args[0]), batch.Values[T](args[1]), validityOf(args, n)
-		out, sx, sy := make([]T, n), stride(len(x)), stride(len(y))
+		out, sx, sy := batch.Reserve[T](m, n), stride(len(x)), stride(len(y))
 		for i := range out {
 			switch a, b := x[i&sx], y[i&sy]; symbol {
 			case '+':

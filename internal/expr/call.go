@@ -108,6 +108,12 @@ func (c *call) done(t schema.Type, k kernel) *Expr {
 	return &Expr{Op: OpCall, Name: c.name, Args: c.args, Type: t, Pos: c.pos, kernel: k, bound: true}
 }
 
+func (c *call) doneIn(t schema.Type, k arenaKernel) *Expr {
+	e := c.done(t, k.with(nil))
+	e.kernelIn = k
+	return e
+}
+
 // fail returns a stand-in, so that binders need not check for nil.
 func (c *call) fail(class deltaerr.Class, format string, args ...any) *Expr {
 	if c.err == nil {

@@ -138,7 +138,7 @@ func toDecimal(a arrow.Array, from, to schema.Type) arrow.Array {
 	}
 	shift := to.Scale - from.Scale
 	if lossless(from, to) {
-		return wrap(to.Arrow(), scaledUp(a, shift), batch.Validity(a))
+		return wrap(to.Arrow(), scaledUp(nil, a, shift), batch.Validity(a))
 	}
 	return tryEach(a, to, read[decimal](a), func(v decimal) (decimal, bool) { return rescale(v, shift, to.Precision) })
 }

@@ -132,7 +132,7 @@ func decimalOverflow(t schema.Type) error {
 }
 
 // decimalArithmetic returns the type and kernel of an operator on a and b.
-func decimalArithmetic(operator string, a, b schema.Type) (schema.Type, kernel) {
+func decimalArithmetic(operator string, a, b schema.Type) (schema.Type, arenaKernel) {
 	scale := max(a.Scale, b.Scale)
 	switch operator {
 	case "+", "-":
@@ -150,7 +150,7 @@ func decimalArithmetic(operator string, a, b schema.Type) (schema.Type, kernel) 
 				return v, nil
 			}
 			return y, decimalOverflow(t)
-		})
+		}).withoutArena()
 	case "div":
 		return longType, map2(longType, func(x, y decimal) (int64, error) {
 			if y.Sign() == 0 {
@@ -161,20 +161,20 @@ func decimalArithmetic(operator string, a, b schema.Type) (schema.Type, kernel) 
 				return 0, overflow(longType)
 			}
 			return quotient.Int64(), nil
-		})
+		}).withoutArena()
 	default:
 		return decimalRemainder(a, b, operator == "pmod")
 	}
 }
 
-func decimalSum(a, b schema.Type, subtract bool) (schema.Type, kernel) {
+func decimalSum(a, b schema.Type, subtract bool) (schema.Type, arenaKernel) {
 	scale := max(a.Scale, b.Scale)
 	precision := max(wholeDigits(a), wholeDigits(b)) + scale + 1
 	t, shiftA, shiftB := boundedDecimal(precision, scale), scale-a.Scale, scale-b.Scale
 	if precision <= schema.MaxPrecision {
-		return t, func(args []arrow.Array, n int) (arrow.Array, error) {
-			x, y := scaledUp(args[0], shiftA), scaledUp(args[1], shiftB)
-			out, sx, sy := make([]decimal, n), stride(len(x)), stride(len(y))
+		return t, func(m *batch.Arena, args []arrow.Array, n int) (arrow.Array, error) {
+			x, y := scaledUp(m, args[0], shiftA), scaledUp(m, args[1], shiftB)
+			out, sx, sy := batch.Reserve[decimal](m, n), stride(len(x)), stride(len(y))
 			if subtract {
 				for i := range out {
 					out[i] = x[i&sx].Sub(y[i&sy])
@@ -202,23 +202,23 @@ func decimalSum(a, b schema.Type, subtract bool) (schema.Type, kernel) {
 			return v, decimalOverflow(t)
 		}
 		return v, nil
-	})
+	}).withoutArena()
 }
 
 // scaledUp is for callers who know that the results fit.
-func scaledUp(a arrow.Array, shift int) []decimal {
+func scaledUp(m *batch.Arena, a arrow.Array, shift int) []decimal {
 	values := batch.Values[decimal](a)
 	if shift == 0 {
 		return values
 	}
-	out, factor := make([]decimal, len(values)), pow10(shift)
+	out, factor := batch.Reserve[decimal](m, len(values)), pow10(shift)
 	for i, v := range values {
 		out[i] = v.Mul(factor)
 	}
 	return out
 }
 
-func decimalProduct(a, b schema.Type) (schema.Type, kernel) {
+func decimalProduct(a, b schema.Type) (schema.Type, arenaKernel) {
 	precision, scale := a.Precision+b.Precision+1, a.Scale+b.Scale
 	t := boundedDecimal(precision, scale)
 	careful := map2(t, func(x, y decimal) (v decimal, _ error) {
@@ -234,11 +234,11 @@ func decimalProduct(a, b schema.Type) (schema.Type, kernel) {
 		return v, nil
 	})
 	if t.Scale < scale {
-		return t, careful
+		return t, careful.withoutArena()
 	}
-	return t, func(args []arrow.Array, n int) (arrow.Array, error) {
+	return t, func(m *batch.Arena, args []arrow.Array, n int) (arrow.Array, error) {
 		x, y := batch.Values[decimal](args[0]), batch.Values[decimal](args[1])
-		out, sx, sy := make([]decimal, n), stride(len(x)), stride(len(y))
+		out, sx, sy := batch.Reserve[decimal](m, n), stride(len(x)), stride(len(y))
 		var large int64 // The product of two 64-bit values has at most 38 digits.
 		for i := range out {
 			p, q := x[i&sx], y[i&sy]
@@ -252,7 +252,7 @@ func decimalProduct(a, b schema.Type) (schema.Type, kernel) {
 	}
 }
 
-func decimalRemainder(a, b schema.Type, positive bool) (schema.Type, kernel) {
+func decimalRemainder(a, b schema.Type, positive bool) (schema.Type, arenaKernel) {
 	scale := max(a.Scale, b.Scale)
 	t := schema.DecimalOf(min(wholeDigits(a), wholeDigits(b))+scale, scale)
 	if positive {
@@ -277,5 +277,5 @@ func decimalRemainder(a, b schema.Type, positive bool) (schema.Type, kernel) {
 			return v, nil
 		}
 		return y, decimalOverflow(t)
-	})
+	}).withoutArena()
 }

@@ -14,9 +14,12 @@ import (
 
 // Eval computes a bound tree for each row of b, and is safe for concurrent use.
 // CASE, AND, OR and coalesce raise no error for rows that do not reach a branch.
-func Eval(e *Expr, b arrow.RecordBatch) (_ arrow.Array, err error) {
+func Eval(e *Expr, b arrow.RecordBatch) (arrow.Array, error) { return EvalIn(nil, e, b) }
+
+// EvalIn is like Eval, but may put its result in an arena.
+func EvalIn(m *batch.Arena, e *Expr, b arrow.RecordBatch) (_ arrow.Array, err error) {
 	defer batch.Recover(&err)
-	f := frame{columns: b.Columns(), n: int(b.NumRows())}
+	f := frame{columns: b.Columns(), n: int(b.NumRows()), arena: m}
 	a, err := f.eval(e)
 	if err != nil {
 		return nil, err
@@ -33,7 +36,8 @@ func Constant(e *Expr) (_ arrow.Array, err error) {
 // Filter returns the rows of b for which a bound condition is true.
 func Filter(e *Expr, b arrow.RecordBatch) (_ []int32, err error) {
 	defer batch.Recover(&err)
-	f := &frame{columns: b.Columns(), n: int(b.NumRows())}
+	f := &frame{columns: b.Columns(), n: int(b.NumRows()), arena: new(batch.Arena)}
+	defer f.arena.Free()
 	passed := filled(f.n, true)
 	for _, term := range Conjuncts(e) {
 		if f.n > 0 && mustNarrow(term, passed, f.n) {
@@ -56,6 +60,7 @@ type frame struct {
 	// rows, unless nil, selects from columns, and taken caches the selections.
 	rows  []int32
 	taken map[int]arrow.Array
+	arena *batch.Arena
 }
 
 // narrow returns the frame of some of f's rows.
@@ -63,7 +68,7 @@ func (f *frame) narrow(rows []int32) *frame {
 	if len(rows) == f.n {
 		return f
 	}
-	return &frame{columns: f.columns, n: len(rows), rows: f.locate(rows), taken: map[int]arrow.Array{}}
+	return &frame{columns: f.columns, n: len(rows), rows: f.locate(rows), taken: map[int]arrow.Array{}, arena: f.arena}
 }
 
 // locate turns rows of the frame into rows of its batch.
@@ -114,7 +119,11 @@ func (f *frame) eval(e *Expr) (arrow.Array, error) {
 		}
 		args[i], n = a, max(n, a.Len())
 	}
-	a, err := e.kernel(args, n)
+	compute := e.kernel
+	if e.kernelIn != nil {
+		compute = e.kernelIn.with(f.arena)
+	}
+	a, err := compute(args, n)
 	if err != nil {
 		return nil, placed(err, e, e.Pos)
 	}

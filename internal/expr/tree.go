@@ -63,6 +63,8 @@ type Expr struct {
 
 	// kernel computes a bound call or cast from the values of its arguments.
 	kernel kernel
+	// kernelIn, if not nil, is the same kernel, for a result in an arena.
+	kernelIn arenaKernel
 	// bound marks a call, cast or field whose Type and arguments were checked.
 	bound bool
 	// implicit marks a literal, cast or set that was not in the text.

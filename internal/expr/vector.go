@@ -15,6 +15,17 @@ import (
 // that value in every row, so constants are never repeated in memory.
 type kernel func(args []arrow.Array, n int) (arrow.Array, error)
 
+// An arenaKernel is a kernel so quick that fresh memory would be most of its cost.
+type arenaKernel func(m *batch.Arena, args []arrow.Array, n int) (arrow.Array, error)
+
+func (k arenaKernel) with(m *batch.Arena) kernel {
+	return func(args []arrow.Array, n int) (arrow.Array, error) { return k(m, args, n) }
+}
+
+func (k kernel) withoutArena() arenaKernel {
+	return func(_ *batch.Arena, args []arrow.Array, n int) (arrow.Array, error) { return k(args, n) }
+}
+
 // errNull is how the function of one row gives NULL.
 var errNull = errors.New("NULL")
 

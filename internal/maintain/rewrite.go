@@ -59,7 +59,7 @@ func (s *strategy) writeSorted(ctx context.Context, e *env.Env, w *write.Writer,
 		return err
 	}
 	plan := s.plan(e, files)
-	return writeAll(w, curve.sort(ctx, e, batch.Stream{Schema: plan.Schema(), Batches: plan.Batches(ctx)}))
+	return writeAll(w, curve.sort(ctx, e, batch.Stream{Schema: plan.Schema(), Batches: plan.Lend(ctx)}))
 }
 
 // writeInOrder scans runs of small files, and copies what it can of the others.

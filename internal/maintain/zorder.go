@@ -45,7 +45,7 @@ func sampleCurve(ctx context.Context, e *env.Env, snap *txlog.Snapshot, files *t
 	quiet := *e
 	quiet.Progress = func(env.Progress) {}
 	s := snap.Schema().Prune(paths...)
-	rows, stride, err := sample(s, scan.All(&quiet, snap.Log(), snap.Layout(), scan.Options{Schema: s, Files: files}).Batches(ctx))
+	rows, stride, err := sample(s, scan.All(&quiet, snap.Log(), snap.Layout(), scan.Options{Schema: s, Files: files}).Lend(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,9 @@ func sample(s schema.Schema, in batch.Seq) (_ arrow.RecordBatch, stride int, _ e
 		if err != nil {
 			return nil, 0, err
 		}
+		b, giveBack := batch.Loan(b)
 		b = thin(b, stride)
+		giveBack()
 		for held, rows = append(held, b), rows+b.NumRows(); rows > 2*sampleRows; rows = held[0].NumRows() {
 			held, stride = []arrow.RecordBatch{thin(batch.ConcatRows(held), 2)}, 2*stride
 		}

@@ -32,9 +32,7 @@ func (s *source) attach(ctx context.Context, numbered batch.Seq, columns []int) 
 			at.add(b)
 		}
 	}
-	return exec.Produce(ctx, func(emit exec.Emit) error {
-		return exec.Emit(func(b arrow.RecordBatch) error { return emit.All(at.chunks(edits{b})) }).All(numbered)
-	}), &at
+	return at.chunks(numbered), &at
 }
 
 // An attachment gives edits some columns of consecutive batches of the source.
@@ -73,16 +71,9 @@ func (at *attachment) size(e edits) int64 {
 }
 
 // chunks cuts edits so that they stay a modest size once rows are attached.
-func (at *attachment) chunks(e edits) batch.Seq {
+func (at *attachment) chunks(numbered batch.Seq) batch.Seq {
 	const chunkBytes = 8 << 20
-	limit := int(max(chunkBytes/max(at.rowBytes, 1), 1))
-	return func(yield func(arrow.RecordBatch, error) bool) {
-		for from := 0; from < e.len(); from += limit {
-			if !yield(batch.SliceRows(e, from, min(from+limit, e.len())), nil) {
-				return
-			}
-		}
-	}
+	return batch.Cut(numbered, int(max(chunkBytes/max(at.rowBytes, 1), 1)))
 }
 
 // picks finds the rows with the given numbers, where noRow gives NULL. It
@@ -110,8 +101,8 @@ func (at *attachment) picks(numbers []int64) (picks []batch.Pick, used []arrow.R
 	return picks, used
 }
 
-// to returns edits with their rows. Many goroutines may call it.
-func (at *attachment) to(e edits) (arrow.RecordBatch, error) {
+// to returns edits with their rows, which it puts in an arena. Many goroutines may call it.
+func (at *attachment) to(m *batch.Arena, e edits) (arrow.RecordBatch, error) {
 	arrays := slices.Clone(e.Columns()[:rowColumn])
 	if len(at.columns) == 0 {
 		return batch.New(at.out, arrays, e.len()), nil
@@ -123,7 +114,7 @@ func (at *attachment) to(e edits) (arrow.RecordBatch, error) {
 		}
 		return batch.New(at.out, arrays, e.len()), nil
 	}
-	for i, a := range batch.InterleaveRows(used, picks).Columns() {
+	for i, a := range batch.InterleaveRowsIn(m, used, picks).Columns() {
 		a, err := at.source.convert(a, at.columns[i])
 		if err != nil {
 			return nil, err
@@ -201,7 +192,7 @@ func (at *attachment) inPasses(ctx context.Context, numbered batch.Seq) batch.Se
 		}
 	}
 	return batch.Parallel(ctx, stretches, func(_ context.Context, s stretch) batch.Seq {
-		return batch.Map(s.chunks(s.edits), func(b arrow.RecordBatch) (arrow.RecordBatch, error) { return s.to(edits{b}) })
+		return batch.Map(s.chunks(batch.Of(s.edits)), func(b arrow.RecordBatch) (arrow.RecordBatch, error) { return s.to(nil, edits{b}) })
 	})
 }
 

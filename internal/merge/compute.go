@@ -16,9 +16,9 @@ import (
 )
 
 // wideRows returns edits as wide rows, with the target's columns yet to be read.
-func (a *applier) wideRows(e edits) (_ rows, err error) {
+func (a *applier) wideRows(m *batch.Arena, e edits) (_ rows, err error) {
 	if a.attachment != nil {
-		if e.RecordBatch, err = a.attachment.to(e); err != nil {
+		if e.RecordBatch, err = a.attachment.to(m, e); err != nil {
 			return rows{}, err
 		}
 	}
@@ -41,7 +41,7 @@ func (a *applier) values(act action, r rows, at []int32) (_ []arrow.Array, err e
 
 // inserted hands on the rows that edits insert.
 func (a *applier) inserted(e edits, then func(step) error) error {
-	r, err := a.wideRows(e)
+	r, err := a.wideRows(nil, e)
 	if err != nil {
 		return err
 	}
@@ -206,7 +206,7 @@ func (a *applier) change(ctx context.Context, t task, then func(step) error) (al
 		}
 		var e edits
 		e, rest = rest.split(int(b.NumRows()))
-		r, err := a.wideRows(e)
+		r, err := a.wideRows(t.arena, e)
 		if err != nil {
 			return all, err
 		}

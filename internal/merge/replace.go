@@ -87,7 +87,7 @@ func (a *applier) compare(ctx context.Context, t task, all []*comparison, positi
 		columns = append(columns, c.column)
 	}
 	columns, from := below(columns, len(a.before)), t.from
-	for b, err := range t.read(ctx, scan.FileOptions{Schema: a.before.Select(columns)}) {
+	for b, err := range t.read(ctx, scan.FileOptions{Schema: a.before.Select(columns), Lend: true}) {
 		if err != nil || batch.Size(b)/b.NumRows()*(t.to-t.from) > a.taskBytes() {
 			return false, err
 		}
@@ -106,17 +106,19 @@ func (a *applier) compare(ctx context.Context, t task, all []*comparison, positi
 			if c.dropped = c.dropped || n > 0 && !c.changed; c.dropped {
 				c.old = nil
 			} else {
-				c.old = append(c.old, old)
+				c.old = append(c.old, batch.Clone(t.arena, old))
 			}
 		}
 		positions, newRows, from = positions[n:], newRows[n:], from+b.NumRows()
+		_, giveBack := batch.Loan(b)
+		giveBack()
 	}
 	return true, nil
 }
 
 // picks returns where each row of a task comes from, among c.old and then c.values.
 func (c *comparison) picks(t task, positions []int64, newRows []int32) []batch.Pick {
-	picks := make([]batch.Pick, 0, t.to-t.from)
+	picks := batch.Reserve[batch.Pick](t.arena, int(t.to-t.from))[:0]
 	for i, old := range c.old {
 		for row := range int32(old.Len()) {
 			picks = append(picks, batch.Pick{Source: int32(i), Row: row})

@@ -46,6 +46,9 @@ func (a *applier) perform(ctx context.Context, t task, then func(step) error) er
 			return nil
 		})
 	}
+	// Only deletion vectors and change data hand new rows on without a copy.
+	t.arena = batch.NewArenaIf(!a.config.DeletionVectors && !a.config.ChangeDataFeed)
+	defer t.arena.Free()
 	p, err := a.change(ctx, t, then)
 	if err != nil || a.config.DeletionVectors {
 		return err

@@ -26,6 +26,8 @@ type task struct {
 	// source reads the file. If it holds the group in memory, done frees that.
 	source *scan.File
 	done   func()
+	// arena, if not nil, is for what does not outlive the task's work.
+	arena *batch.Arena
 }
 
 // workers returns how many tasks run at once: one for each core, if the memory

@@ -92,7 +92,7 @@ func (r *runner) transform(in batch.Seq, change func(arrow.RecordBatch) (arrow.R
 
 // evaluator returns the function that computes exprs for a batch of schema in. An
 // expression that holds an earlier one reuses its result.
-func evaluator(in schema.Schema, exprs []*expr.Expr) (schema.Schema, func(arrow.RecordBatch) (arrow.RecordBatch, error)) {
+func evaluator(in schema.Schema, exprs []*expr.Expr) (schema.Schema, func(*batch.Arena, arrow.RecordBatch) (arrow.RecordBatch, error)) {
 	out := schema.Schema(each(exprs, func(e *expr.Expr) schema.Field { return schema.Column(e.Name, e.Type) }))
 	all, reusing := slices.Concat(in, out), make([]*expr.Expr, len(exprs))
 	// widened has the schema of the input and the results so far, where one is reused.
@@ -111,13 +111,13 @@ func evaluator(in schema.Schema, exprs []*expr.Expr) (schema.Schema, func(arrow.
 		})
 	}
 	labels := out.Arrow()
-	return out, func(b arrow.RecordBatch) (_ arrow.RecordBatch, err error) {
+	return out, func(m *batch.Arena, b arrow.RecordBatch) (_ arrow.RecordBatch, err error) {
 		inputs, results := b.Columns(), make([]arrow.Array, len(exprs))
 		for i, e := range reusing {
 			if widened[i] != nil {
 				b = array.NewRecordBatch(widened[i], slices.Concat(inputs, results[:i]), b.NumRows())
 			}
-			if results[i], err = expr.Eval(e, b); err != nil {
+			if results[i], err = expr.EvalIn(m, e, b); err != nil {
 				return nil, err
 			}
 		}
@@ -127,7 +127,8 @@ func evaluator(in schema.Schema, exprs []*expr.Expr) (schema.Schema, func(arrow.
 
 // compute yields exprs for each row of in.
 func (r *runner) compute(in batch.Stream, exprs []*expr.Expr) batch.Stream {
-	s, evaluate := evaluator(in.Schema, exprs)
+	s, evaluateIn := evaluator(in.Schema, exprs)
+	evaluate := func(b arrow.RecordBatch) (arrow.RecordBatch, error) { return evaluateIn(nil, b) }
 	if slices.ContainsFunc(exprs, func(e *expr.Expr) bool { return !isPath(e) }) {
 		return batch.Stream{Schema: s, Batches: r.transform(in.Batches, evaluate)}
 	}
@@ -251,7 +252,9 @@ func (op *aggregate) run(r *runner, n *node, hints []hint) batch.Seq {
 		}
 		spec.Aggregators = append(spec.Aggregators, a)
 	}
-	in := batch.Stream{Batches: r.rows(n.inputs[0], traceHints(hints, op.keys))}
+	borrower := *r
+	borrower.lend = keepsNothing(n.inputs[0])
+	in := batch.Stream{Batches: borrower.rows(n.inputs[0], traceHints(hints, op.keys))}
 	in.Schema, spec.Compute = evaluator(n.inputs[0].schema, exprs)
 	return exec.Aggregate(r.ctx, r.env, in, spec)
 }

@@ -95,10 +95,12 @@ func requireValues(p place, t reflect.Type, decode decodeFunc) decodeFunc {
 func fixedLeaf[G, A any](t schema.Type, encode func(*G) A, decode func(A) (G, error)) leaf {
 	dt := t.Arrow()
 	return leaf{t, func(r refs) (arrow.Array, error) {
-		values := make([]A, len(r.bases))
+		values := batch.Reserve[A](r.arena, len(r.bases))
 		for i := range values {
 			if v := at[G](r, i); v != nil {
 				values[i] = encode(v)
+			} else {
+				values[i] = *new(A)
 			}
 		}
 		return batch.FromValues(dt, values, r.validity), nil
@@ -191,7 +193,8 @@ func boolLeaf() leaf {
 }
 
 func gather[G string | []byte](r refs) (offsets []int32, data []byte) {
-	offsets = make([]int32, len(r.bases)+1)
+	offsets = batch.Reserve[int32](r.arena, len(r.bases)+1)
+	offsets[0] = 0
 	var size int64
 	for i := range r.bases {
 		if v := at[G](r, i); v != nil {
@@ -200,7 +203,7 @@ func gather[G string | []byte](r refs) (offsets []int32, data []byte) {
 		offsets[i+1] = int32(size)
 	}
 	batch.CheckLength(size)
-	data = make([]byte, size)
+	data = batch.Reserve[byte](r.arena, int(size))
 	for i := range r.bases {
 		if v := at[G](r, i); v != nil {
 			copy(data[offsets[i]:], *v)

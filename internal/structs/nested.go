@@ -27,7 +27,7 @@ func optional(inner codec, value func(holder unsafe.Pointer) unsafe.Pointer, fil
 				bases[i] = value(unsafe.Add(base, r.offset))
 			}
 		}
-		return newRefs(bases)
+		return r.to(bases)
 	}
 	c := codec{typ: inner.typ, encode: func(r refs) (arrow.Array, error) { return inner.encode(values(r)) }}
 	c.decoder = func(from schema.Type, zone *time.Location) (decodeFunc, error) {
@@ -228,7 +228,7 @@ func sliceCodec(t reflect.Type, p place) (codec, error) {
 			offsets[i+1] = int32(len(bases))
 		}
 		batch.CheckLength(int64(len(bases)))
-		elements, err := element.encode(refs{bases: bases})
+		elements, err := element.encode(refs{bases: bases, arena: r.arena})
 		if err != nil {
 			return nil, err
 		}

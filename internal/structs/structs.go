@@ -7,12 +7,13 @@ package structs
 import (
 	"fmt"
 	"reflect"
+	"slices"
+	"sync"
 	"time"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
@@ -36,17 +37,21 @@ type refs struct {
 	offset uintptr
 	// validity has the bits of the bases that are not nil; nil if none is.
 	validity []byte
+	// arena is where to encode to.
+	arena *batch.Arena
 }
 
-func newRefs(bases []unsafe.Pointer) refs {
-	r := refs{bases: bases}
-	for i, base := range bases {
-		if base == nil {
-			if r.validity == nil {
-				r.validity = batch.NewBitmap(len(bases))
-				bitutil.SetBitsTo(r.validity, 0, int64(len(bases)), true)
+// to returns refs of other values, with the same arena.
+func (r refs) to(bases []unsafe.Pointer) refs {
+	r = refs{bases: bases, arena: r.arena}
+	if slices.Contains(bases, nil) {
+		r.validity = batch.NewBitmap(len(bases))
+		for i, base := range bases {
+			var bit byte
+			if base != nil {
+				bit = 1
 			}
-			bitutil.ClearBit(r.validity, i)
+			r.validity[i>>3] |= bit << (i & 7)
 		}
 	}
 	return r
@@ -64,7 +69,10 @@ func appendElements(bases []unsafe.Pointer, first unsafe.Pointer, n int, size ui
 	return bases
 }
 
-func (r refs) field(offset uintptr) refs { return refs{r.bases, r.offset + offset, r.validity} }
+func (r refs) field(offset uintptr) refs {
+	r.offset += offset
+	return r
+}
 
 // at returns the value of row i, or nil.
 func at[T any](r refs, i int) *T {
@@ -97,10 +105,12 @@ func NewEncoder[T any]() (*Encoder[T], error) {
 // Schema returns the schema of the batches.
 func (e *Encoder[T]) Schema() schema.Schema { return e.codec.typ.Fields }
 
-// Encode copies rows into a batch. It is safe for concurrent use.
-func (e *Encoder[T]) Encode(rows []T) (_ arrow.RecordBatch, err error) {
+// Encode copies rows into a batch, in an arena. It is safe for concurrent use.
+func (e *Encoder[T]) Encode(m *batch.Arena, rows []T) (_ arrow.RecordBatch, err error) {
 	defer batch.Recover(&err)
-	a, err := e.codec.encode(elementsOf(reflect.ValueOf(rows)))
+	r := elementsOf(reflect.ValueOf(rows))
+	r.arena = m
+	a, err := e.codec.encode(r)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +128,8 @@ type Decoder[T any] struct {
 
 	decode decodeFunc
 	// row is the struct type of the columns, or nil if T is the one column.
-	row arrow.DataType
+	row    arrow.DataType
+	chunks sync.Pool
 }
 
 // NewDecoder returns the decoder from rows of s. Unless T is a struct, s must
@@ -150,22 +161,32 @@ func NewDecoder[T any](s schema.Schema, zone *time.Location) (*Decoder[T], error
 	return d, err
 }
 
-// Decode returns the rows of b. It is safe for concurrent use.
-func (d *Decoder[T]) Decode(b arrow.RecordBatch) ([]T, error) {
-	rows := make([]T, b.NumRows())
-	var all arrow.Array
-	if d.row == nil {
-		all = b.Column(0)
-	} else {
-		all = batch.FromStruct(d.row, len(rows), b.Columns(), nil)
-	}
-	// So many values stay in cache while each of their fields is set.
-	const chunk = 2048
-	for from := 0; from < len(rows); from += chunk {
-		to := min(from+chunk, len(rows))
-		if err := d.decode(batch.Slice(all, from, to), elementsOf(reflect.ValueOf(rows[from:to]))); err != nil {
-			return nil, err
-		}
-	}
-	return rows, nil
+// ChunkRows is how many values stay in cache while each of their fields is set.
+const ChunkRows = 2048
+
+// A Chunk is decoded rows, in memory that is used again.
+type Chunk[T any] struct {
+	Rows []T
+	refs refs
 }
+
+// Decode returns the rows of b, of which there are at most ChunkRows. It is safe for
+// concurrent use.
+func (d *Decoder[T]) Decode(b arrow.RecordBatch) (*Chunk[T], error) {
+	n := int(b.NumRows())
+	c, _ := d.chunks.Get().(*Chunk[T])
+	if c == nil || cap(c.Rows) < n {
+		c = &Chunk[T]{Rows: make([]T, n)}
+		c.refs = elementsOf(reflect.ValueOf(c.Rows))
+	} else {
+		c.Rows, c.refs.bases = c.Rows[:n], c.refs.bases[:n]
+		clear(c.Rows)
+	}
+	if d.row == nil {
+		return c, d.decode(b.Column(0), c.refs)
+	}
+	return c, d.decode(batch.FromStruct(d.row, n, b.Columns(), nil), c.refs)
+}
+
+// Reuse takes back a chunk. Copies of its rows stay valid.
+func (d *Decoder[T]) Reuse(c *Chunk[T]) { d.chunks.Put(c) }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/uuid"
@@ -26,7 +27,7 @@ func roundTrip[T any](rows []T) (lines []string, back []T, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	b, err := encoder.Encode(rows)
+	b, err := encoder.Encode(new(batch.Arena), rows)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -34,8 +35,20 @@ func roundTrip[T any](rows []T) (lines []string, back []T, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	back, err = decoder.Decode(b)
+	back, err = decodeInChunks(decoder, b)
 	return append(batchtest.Lines(b), encoder.Schema().String()), back, err
+}
+
+func decodeInChunks[T any](decoder *Decoder[T], b arrow.RecordBatch) (rows []T, _ error) {
+	for part := range batch.Cut(batch.Of(b), ChunkRows) {
+		chunk, err := decoder.Decode(part)
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, chunk.Rows...)
+		decoder.Reuse(chunk)
+	}
+	return rows, nil
 }
 
 type Inner struct {
@@ -115,7 +128,7 @@ func decode[T any](t *testing.T, columns, rows string) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decoder.Decode(batch.Project(batchtest.Parse(t, s, rows), decoder.Columns))
+	return decodeInChunks(decoder, batch.Project(batchtest.Parse(t, s, rows), decoder.Columns))
 }
 
 func TestOneColumnNeedsNoStruct(t *testing.T) {

@@ -38,11 +38,13 @@ type router struct {
 	partitions []*partition // By id in keys.
 	ids        []int32
 
-	window  []arrow.RecordBatch // The rows of each are grouped by partition.
-	size    int64
-	rows    int
-	open    int
-	buckets [fanOut]*exec.Spool
+	window []arrow.RecordBatch // The rows of each are grouped by partition.
+	// giveBacks end the loans of the window's batches.
+	giveBacks []func()
+	size      int64
+	rows      int
+	open      int
+	buckets   [fanOut]*exec.Spool
 }
 
 type partition struct {
@@ -125,23 +127,35 @@ func (r *router) hold(b arrow.RecordBatch) {
 		p.rows += int(count)
 		start += count
 	}
-	order := make([]int32, len(r.ids))
+	order := batch.Borrow[int32](len(r.ids))
+	defer batch.Release(order)
 	for row, id := range r.ids {
 		last := r.partitions[id].last()
 		order[last.To] = int32(row)
 		last.To++
 	}
+	b, giveBack := batch.Loan(b)
 	if !slices.IsSorted(order) {
-		b = batch.TakeRows(b, order)
+		m := new(batch.Arena)
+		b = batch.TakeRowsIn(m, b, order)
+		giveBack()
+		giveBack = m.Free
 	}
-	r.window = append(r.window, b)
+	r.window, r.giveBacks = append(r.window, b), append(r.giveBacks, giveBack)
 	r.size += batch.Size(b)
 	r.rows += len(order)
 }
 
+func (r *router) emptyWindow() {
+	for _, giveBack := range r.giveBacks {
+		giveBack()
+	}
+	r.window, r.giveBacks, r.size, r.rows = nil, nil, 0, 0
+}
+
 func (p *partition) last() *batch.Run { return &p.runs[len(p.runs)-1] }
 
-// gather returns the window's rows of some partitions, one partition after another.
+// gather lends a copy of the window's rows of some partitions, one partition after another.
 func (r *router) gather(partitions ...*partition) arrow.RecordBatch {
 	// Only the batches that hold some are passed, as each has a cost.
 	var sources []arrow.RecordBatch
@@ -159,7 +173,8 @@ func (r *router) gather(partitions ...*partition) arrow.RecordBatch {
 			runs = append(runs, run)
 		}
 	}
-	return batch.SpliceRows(sources, runs)
+	m := new(batch.Arena)
+	return m.Lend(batch.SpliceRows(m, sources, runs))
 }
 
 // drain empties the window into open files and buckets.
@@ -188,7 +203,7 @@ func (r *router) drain() error {
 	for _, p := range r.partitions {
 		p.runs, p.rows = p.runs[:0], 0
 	}
-	r.window, r.size, r.rows = nil, 0, 0
+	r.emptyWindow()
 	return err
 }
 
@@ -237,7 +252,7 @@ func (r *router) finish(workers int) error {
 	if err := tasks.wait(); err != nil {
 		return err
 	}
-	r.window = nil
+	r.emptyWindow()
 
 	tasks = newTasks(r.w.ctx, workers)
 	for _, bucket := range r.buckets {
@@ -267,7 +282,7 @@ func (r *router) replay(bucket *exec.Spool) error {
 	defer bucket.Close()
 	next := newRouter(r.w)
 	defer next.release()
-	for b, err := range bucket.Batches() {
+	for b, err := range bucket.Lend() {
 		if err == nil {
 			err = next.add(b)
 		}
