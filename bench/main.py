@@ -35,6 +35,7 @@ def options() -> argparse.Namespace:
         prog="bench/run", usage="bench/run [ROW ...] [options]", description=__doc__, epilog="rows: " + " ".join(names)
     )
     parser.add_argument("rows", nargs="*", metavar="ROW", help="names or patterns, such as 'upsert*' (default: all)")
+    parser.add_argument("--skip", nargs="+", default=[], metavar="ROW", help="rows to leave out")
     parser.add_argument("--data", nargs="+", choices=list(DATASETS), help="data sets (default: all)")
     parser.add_argument("--codec", nargs="+", choices=["zstd", "snappy"], help="(default: both)")
     parser.add_argument("--size", nargs="+", choices=["full", "small"], help="small is 10,000 rows (default: both)")
@@ -50,10 +51,11 @@ def options() -> argparse.Namespace:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "deltastore" / "bench"
     parser.add_argument("--cache", type=Path, default=cache, metavar="DIR", help="holds inputs and tables")
     args = parser.parse_args()
-    for pattern in args.rows:
+    for pattern in args.rows + args.skip:
         if not any(fnmatch(name, pattern) for name in names):
             parser.error(f"no row matches {pattern!r}; the rows are {', '.join(names)}")
     args.rows = [name for name in names if any(fnmatch(name, pattern) for pattern in args.rows or ["*"])]
+    args.rows = [name for name in args.rows if not any(fnmatch(name, pattern) for pattern in args.skip)]
     args.codec = args.codec or ["zstd", "snappy"][: 1 if args.quick or args.growth else 2]
     args.size = ["full"] if args.growth else args.size or ["full", "small"][: 1 if args.quick else 2]
     args.alone = args.alone or args.growth or bool(args.profile)
