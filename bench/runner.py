@@ -78,7 +78,7 @@ class Runner:
 
     def entrant(self, engine: str, row: Row, plan: Plan, inputs: Inputs, codec: str) -> Entrant:
         tables = {name: str(self.base(engine, job, inputs, codec)) for name, job in plan.tables.items()}
-        base = plan.table and self.base(engine, plan.table, inputs, codec)
+        base = self.base(engine, plan.table, inputs, codec) if plan.table else None
         location = self.place(row, f"copy-{digest(base)}")
         if base and plan.job.op in READS and not row.on_s3:
             location = str(base)
