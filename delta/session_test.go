@@ -290,3 +290,10 @@ func ExampleSession_SQL() {
 	fmt.Println(delta.Collect[Stock](ctx, frame))
 	// Output: [{bolt 42} {washer 90}] <nil>
 }
+
+func TestSQLAddedColumnsSeeThoseBefore(t *testing.T) {
+	s := newSQLTest(t)
+	s.want(`create table t (a int); alter table t add columns (s struct<x:int> first, b int after s, s.y int, s.z int after x, c int);
+		insert into t (a) values (1); select typeof(s), * from t`, `"struct<x:int,z:int,y:int>", NULL, NULL, 1, NULL`)
+	s.fails("alter table t add columns (d int, D int)", deltaerr.DuplicateColumns)
+}

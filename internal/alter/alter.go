@@ -24,7 +24,7 @@ func Apply(ctx context.Context, e *env.Env, log *txlog.Log, opts write.CommitOpt
 			env: e, snap: snap, metadata: snap.Metadata(), layout: snap.Layout(),
 			clustering: snap.Layout().ClusteringColumns, parameters: map[string]any{},
 		}
-		for _, change := range changes {
+		for _, change := range joinAdditions(changes) {
 			if err := t.apply(change); err != nil {
 				return nil, err
 			}
@@ -58,8 +58,8 @@ type table struct {
 
 func (t *table) apply(change any) error {
 	switch c := change.(type) {
-	case *sql.AddColumn:
-		return t.addColumn(c)
+	case additions:
+		return t.addColumns(c)
 	case *sql.RenameColumn:
 		return t.renameColumn(c)
 	case *sql.DropColumn:

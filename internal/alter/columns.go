@@ -13,13 +13,49 @@ import (
 	"github.com/deltastore/deltastore/schema"
 )
 
-func (t *table) addColumn(c *sql.AddColumn) error {
-	parent, path, err := t.layout.Schema.Resolve(c.Parent)
+// additions are new fields of one parent, which one edit of the schema can add.
+type additions []*sql.AddColumn
+
+func joinAdditions(changes []any) (joined []any) {
+	var run additions
+	for _, change := range changes {
+		switch c, ok := change.(*sql.AddColumn); {
+		case !ok:
+			run, joined = nil, append(joined, change)
+		case run != nil && slices.Equal(run[0].Parent, c.Parent):
+			run = append(run, c)
+			joined[len(joined)-1] = run
+		default:
+			run = additions{c}
+			joined = append(joined, run)
+		}
+	}
+	return joined
+}
+
+func (t *table) addColumns(columns additions) error {
+	parent, path, err := t.layout.Schema.Resolve(columns[0].Parent)
 	if err != nil {
 		return err
 	}
-	f, full := c.Field, path.Child(c.Field.Name)
-	switch {
+	for _, c := range columns {
+		if err := checkAddable(c.Field, parent, path); err != nil {
+			return err
+		}
+		t.record("ADD COLUMNS", map[string]any{"columns": []any{map[string]any{"column": describe(path.Child(c.Field.Name), c.Field)}}})
+	}
+	return t.editFields(path, func(fields schema.Schema) (_ schema.Schema, err error) {
+		for _, c := range columns {
+			if fields, err = place(fields, spread(schema.Schema{c.Field})[0], len(fields), c.Placement); err != nil {
+				return nil, err
+			}
+		}
+		return fields, nil
+	})
+}
+
+func checkAddable(f, parent schema.Field, path schema.Path) error {
+	switch full := path.Child(f.Name); {
 	case parent.Type.Kind != schema.Struct:
 		return deltaerr.UnsupportedColumnChange.Errorf("cannot add %s, because %s is %s, not a struct; a path enters an array by `element` and a map by `key` or `value`", full, path, parent.Type)
 	case !f.Nullable:
@@ -29,10 +65,7 @@ func (t *table) addColumn(c *sql.AddColumn) error {
 	case f.Text(write.GenerationKey) != "" || write.IsIdentity(f):
 		return deltaerr.UnsupportedColumnChange.Errorf("cannot add %s as a generated column; those are declared when a table is created", full)
 	}
-	t.record("ADD COLUMNS", map[string]any{"columns": []any{map[string]any{"column": describe(full, f)}}})
-	return t.editFields(path, func(fields schema.Schema) (schema.Schema, error) {
-		return place(fields, spread(schema.Schema{f})[0], len(fields), c.Placement)
-	})
+	return nil
 }
 
 func describe(path schema.Path, f schema.Field) map[string]any {
