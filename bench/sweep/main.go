@@ -3,7 +3,9 @@
 //
 //	go run ./bench/sweep [-profile FILE] [-deltactl PROGRAM] [PATTERN]
 //
-// PATTERN is a regular expression, matched against "unit: name".
+// PATTERN is a regular expression, matched against "unit: name", as in
+// 'columns: .*MERGE'. Bold marks growth above elevenfold at ten times the size, or
+// the cost of more than five plain scans or writes of the same table.
 package main
 
 import (
