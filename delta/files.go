@@ -162,13 +162,15 @@ type ExportOptions struct {
 
 // Export runs the frame and writes all of its rows to w.
 func (f *Frame) Export(ctx context.Context, w io.Writer, opts ExportOptions) error {
-	rows, err := f.stream(ctx, nil, nil)
+	format := cmp.Or(fileformat.Format(opts.Format), fileformat.CSV)
+	a := f.newAction(ctx, nil)
+	a.borrows = format != fileformat.Parquet
+	rows, err := a.stream(f, nil)
 	if err != nil {
 		return err
 	}
 	e := *f.environment()
 	e.Zone = cmp.Or(opts.Zone, e.Zone)
-	format := cmp.Or(fileformat.Format(opts.Format), fileformat.CSV)
 	if format == fileformat.Table {
 		return fileformat.WriteTable(&e, w, rows, fileformat.TableOptions{Width: opts.Width, Sizes: opts.Sizes})
 	}

@@ -54,3 +54,20 @@ func TestEveryDoorReadsALargeFileOnce(t *testing.T) {
 		}
 	}
 }
+
+// Under the race detector, memory that is given back too soon is overwritten.
+func TestLentRowsSurviveLoadAndExport(t *testing.T) {
+	s := newSQLTest(t)
+	const digest = "select count(*), sum(crc32(concat(id, name, even, size(pair), pair[1]))) from "
+	want, err := s.rows("create table t as select id, md5(string(id)) name, id % 2 = 0 even, array(id, -id) pair from range(150000); " + digest + "t")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, format := range []string{"csv", "json", "arrow"} {
+		file := filepath.Join(s.dir, "out."+format)
+		if err := s.table("t").Read().ExportFile(t.Context(), file, delta.ExportOptions{}); err != nil {
+			t.Fatal(err)
+		}
+		s.want("insert overwrite t select * from "+format+".`"+filepath.ToSlash(file)+"`; "+digest+"t", want)
+	}
+}

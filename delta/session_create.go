@@ -139,7 +139,10 @@ func (x *execution) define(t *Table, n *sql.CreateTable) (StatementResult, error
 	} else if n.IfNotExists {
 		options.Mode = write.Ignore
 	}
-	source, err := x.source(&sql.Subquery{Query: n.Query}).stream(x.ctx, x.engine, nil)
+	rows := x.source(&sql.Subquery{Query: n.Query})
+	a := rows.newAction(x.ctx, x.engine)
+	a.borrows = true
+	source, err := a.stream(rows, nil)
 	if err != nil {
 		return StatementResult{}, err
 	}

@@ -31,6 +31,7 @@ func (x *execution) insert(t *Table, n *sql.Insert) (StatementResult, error) {
 		return StatementResult{}, err
 	}
 	options := write.SaveOptions{Mode: write.Append, MergeSchema: n.Evolve || x.autoMerge, MustExist: true, Assign: true, CommitOptions: x.commit.internal()}
+	options.Refreshed = true
 	fixed, err := x.fixedPartitions(snap.Layout(), n.Partition)
 	if err != nil {
 		return StatementResult{}, err
@@ -116,6 +117,7 @@ func (x *execution) insertedRows(table, fixed schema.Schema, n *sql.Insert, evol
 	}
 	a := rows.newAction(x.ctx, x.engine)
 	a.appends = !n.Overwrite && n.ReplaceWhere == nil
+	a.borrows = n.ReplaceWhere == nil && len(fixed) == 0 // Replacing some rows keeps the source.
 	source, err := a.stream(rows, like)
 	if err != nil || n.ByName {
 		return source, err

@@ -27,7 +27,9 @@ func (t *Table) Stage(ctx context.Context, rows *Frame) (Staged, error) {
 	if err != nil {
 		return Staged{}, err
 	}
-	source, err := rows.stream(ctx, t.engine, snap.Schema())
+	a := rows.newAction(ctx, t.engine)
+	a.borrows = true
+	source, err := a.stream(rows, snap.Schema())
 	if err != nil {
 		return Staged{}, err
 	}

@@ -21,7 +21,7 @@ type builder interface {
 	// add parses the column's current cells.
 	add(c *chunk) error
 	// reserve makes room for so many times what has been added.
-	reserve(times float64)
+	reserve(m *batch.Arena, times float64)
 	// finish returns the array and starts another.
 	finish() arrow.Array
 }
@@ -155,7 +155,12 @@ func (v *validity) reject(c *chunk, x cell, reason error) error {
 	return c.faultf(deltaerr.InvalidInputValue, int(x.start), "column %s: %q %v %s; %s", v.column.path(), excerpt(string(c.bytes(x))), reason, v.column.typ, hint)
 }
 
-func reserved[T any](s []T, times float64) []T { return slices.Grow(s, int(float64(len(s))*(times-1))) }
+func reserved[T any](m *batch.Arena, s []T, times float64) []T {
+	if n := int(float64(len(s)) * times); n > cap(s) {
+		return append(batch.Reserve[T](m, n)[:0], s...)
+	}
+	return s
+}
 
 // A fixedBuilder builds values of fixed width.
 type fixedBuilder[T any] struct {
@@ -192,7 +197,9 @@ func (b *fixedBuilder[T]) add(c *chunk) error {
 	return nil
 }
 
-func (b *fixedBuilder[T]) reserve(times float64) { b.values = reserved(b.values, times) }
+func (b *fixedBuilder[T]) reserve(m *batch.Arena, times float64) {
+	b.values = reserved(m, b.values, times)
+}
 
 func (b *fixedBuilder[T]) finish() arrow.Array {
 	values := b.values
@@ -201,6 +208,9 @@ func (b *fixedBuilder[T]) finish() arrow.Array {
 }
 
 type boolBuilder struct{ fixedBuilder[bool] }
+
+// reserve borrows nothing, as the values are kept for the next batch.
+func (b *boolBuilder) reserve(_ *batch.Arena, times float64) { b.fixedBuilder.reserve(nil, times) }
 
 func (b *boolBuilder) finish() arrow.Array {
 	n := len(b.values)
@@ -302,8 +312,8 @@ func (b *binaryBuilder) add(c *chunk) (err error) {
 	return nil
 }
 
-func (b *textBuilder) reserve(times float64) {
-	b.offsets, b.data = reserved(b.offsets, times), reserved(b.data, times)
+func (b *textBuilder) reserve(m *batch.Arena, times float64) {
+	b.offsets, b.data = reserved(m, b.offsets, times), reserved(m, b.data, times)
 }
 
 func (b *textBuilder) finish() arrow.Array { return b.take(b.column.typ.Arrow(), b.bitmap(b.begin())) }
@@ -329,7 +339,7 @@ func (b *variantBuilder) add(c *chunk) (err error) {
 	return nil
 }
 
-func (b *variantBuilder) reserve(float64) {}
+func (b *variantBuilder) reserve(*batch.Arena, float64) {}
 
 func (b *variantBuilder) finish() arrow.Array {
 	n, binary := b.metadata.begin(), arrow.BinaryTypes.Binary
@@ -356,7 +366,7 @@ func (b *structBuilder) add(c *chunk) error {
 	return addAll(c, b.column.fields)
 }
 
-func (b *structBuilder) reserve(float64) {}
+func (b *structBuilder) reserve(*batch.Arena, float64) {}
 
 func (b *structBuilder) finish() arrow.Array {
 	n := b.n
@@ -388,7 +398,9 @@ func (b *listBuilder) add(c *chunk) error {
 	return addAll(c, b.column.elements)
 }
 
-func (b *listBuilder) reserve(times float64) { b.offsets = reserved(b.offsets, times) }
+func (b *listBuilder) reserve(m *batch.Arena, times float64) {
+	b.offsets = reserved(m, b.offsets, times)
+}
 
 func (b *listBuilder) finish() arrow.Array {
 	dt, offsets, children := b.column.typ.Arrow(), b.offsets, finishAll(b.column.elements)

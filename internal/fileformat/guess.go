@@ -7,8 +7,9 @@ import (
 	"github.com/deltastore/deltastore/schema"
 )
 
-// guessBytes is how much of each file a guess is made from.
-const guessBytes = 256 << 10
+// guessBytes returns how much of a file a guess is made from: more of a larger one,
+// where a wrong guess costs more.
+func guessBytes(size int64) int { return int(min(max(size/64, 64<<10), 256<<10)) }
 
 // A Guess saves the first of the two passes over large text files, for a caller
 // that reads every row and can start again. The survey stops after each file's

@@ -28,7 +28,7 @@ func (f *textFile) pieces(ctx context.Context, wanted schema.Schema) iter.Seq2[p
 				yield(piece{}, err)
 				return
 			}
-			read := func(ctx context.Context, _ bool) batch.Seq { return c.load(ctx, wanted) }
+			read := func(ctx context.Context, lend bool) batch.Seq { return c.load(ctx, wanted, lend) }
 			if !yield(piece{read, int64(c.size)}, nil) {
 				return
 			}
@@ -37,13 +37,14 @@ func (f *textFile) pieces(ctx context.Context, wanted schema.Schema) iter.Seq2[p
 }
 
 // load parses the chunk as the wanted columns.
-func (c *chunk) load(ctx context.Context, wanted schema.Schema) batch.Seq {
+func (c *chunk) load(ctx context.Context, wanted schema.Schema, lend bool) batch.Seq {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		defer c.release()
 		l := newLoader(c, wanted)
 		t, err := c.cutter(l.root, true)
 		for err == nil {
 			var b arrow.RecordBatch
+			l.arena = batch.NewArenaIf(lend)
 			if b, err = l.next(t); err == nil && (b == nil || !yield(b, nil)) {
 				return
 			}
@@ -59,6 +60,8 @@ type loader struct {
 	root   *column
 	// columns has one for each that is wanted, and parsed has those that the file has.
 	columns, parsed []*column
+	// arena holds the next batch, if that is lent.
+	arena *batch.Arena
 }
 
 func newLoader(c *chunk, wanted schema.Schema) *loader {
@@ -124,13 +127,13 @@ func (l *loader) next(t cutter) (arrow.RecordBatch, error) {
 			arrays[i] = c.file.absentColumn(field, rows)
 		}
 	}
-	return batch.New(l.wanted, arrays, rows), nil
+	return l.arena.Lend(batch.New(l.wanted, arrays, rows)), nil
 }
 
 func (l *loader) reserve(times float64) {
 	l.root.walk(func(c *column) {
 		if c.builder != nil && times > 1 {
-			c.builder.reserve(times)
+			c.builder.reserve(l.arena, times)
 		}
 	})
 }

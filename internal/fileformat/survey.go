@@ -116,11 +116,11 @@ func (f *textFile) newRoot(types schema.Schema) *column {
 // allChunks yields what is to be surveyed: with a guess, one small chunk a file.
 func allChunks(ctx context.Context, s *settings, files []*textFile) iter.Seq2[*chunk, error] {
 	return func(yield func(*chunk, error) bool) {
-		size := s.chunkBytes
-		if s.Guess != nil {
-			size = min(size, guessBytes)
-		}
 		for _, f := range files {
+			size := s.chunkBytes
+			if s.Guess != nil {
+				size = min(size, guessBytes(f.size))
+			}
 			for c, err := range f.chunks(ctx, size) {
 				if f.sampled = err == nil && !c.last && s.Guess != nil; f.sampled {
 					s.Guess.Made = true

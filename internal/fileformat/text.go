@@ -144,10 +144,11 @@ func (f *textFile) head(ctx context.Context) (*chunk, error) {
 		return nil, err
 	}
 	defer done()
-	text, err := io.ReadAll(io.LimitReader(r, sampleBytes))
-	if err != nil {
+	sample := bytes.NewBuffer(make([]byte, 0, min(f.size, sampleBytes)+bytes.MinRead))
+	if _, err := sample.ReadFrom(io.LimitReader(r, sampleBytes)); err != nil {
 		return nil, f.readError(err)
 	}
+	text := sample.Bytes()
 	if len(text) == sampleBytes {
 		if text = text[:lastLineEnd(text)]; len(bytes.TrimSpace(text)) == 0 {
 			return nil, &fault{deltaerr.LimitExceeded, 0, fmt.Sprintf("no header ends within the first %d MiB; is this CSV?", sampleBytes>>20)}

@@ -18,7 +18,7 @@ import (
 	"github.com/deltastore/deltastore/schema"
 )
 
-// Write writes all rows of in to w.
+// Write writes all rows of in to w. They may be lent, unless the format is Parquet.
 func Write(ctx context.Context, e *env.Env, w io.Writer, format Format, in batch.Stream) error {
 	switch format {
 	case Table:
@@ -46,7 +46,11 @@ func Write(ctx context.Context, e *env.Env, w io.Writer, format Format, in batch
 // so that a stream that fails at once leaves no output.
 func writeText(ctx context.Context, w io.Writer, in batch.Seq, header []byte, encode func(arrow.RecordBatch) ([]byte, error)) error {
 	for text, err := range batch.Parallel(ctx, in, func(_ context.Context, b arrow.RecordBatch) iter.Seq2[[]byte, error] {
-		return batch.Once(func() ([]byte, error) { return encode(b) })
+		return batch.Once(func() ([]byte, error) {
+			b, giveBack := batch.Loan(b)
+			defer giveBack()
+			return encode(b)
+		})
 	}) {
 		if err != nil {
 			return err
@@ -133,10 +137,11 @@ func writeArrow(w io.Writer, in batch.Stream, format Format) (err error) {
 
 func writeAll(in batch.Seq, write func(arrow.RecordBatch) error) error {
 	for b, err := range in {
+		b, giveBack := batch.Loan(b)
 		if err == nil {
 			err = write(b)
 		}
-		if err != nil {
+		if giveBack(); err != nil {
 			return err
 		}
 	}

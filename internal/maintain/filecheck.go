@@ -105,10 +105,11 @@ func (c *fileCheck) read(ctx context.Context, e *env.Env, i int, add txlog.Add) 
 		return 0, wrongStats(add, "it has %d rows, not %d", f.Parquet().NumRows(), logged)
 	}
 	nulls := make([]int64, len(c.columns))
-	for b, err := range f.Read(ctx, scan.FileOptions{}) {
+	for b, err := range f.Read(ctx, scan.FileOptions{Lend: true}) {
 		if err != nil {
 			return 0, err
 		}
+		b, giveBack := batch.Loan(b)
 		rows += b.NumRows()
 		for n, column := range c.columns {
 			values := batch.Leaf(b, c.snap.Schema(), column.path)
@@ -117,6 +118,7 @@ func (c *fileCheck) read(ctx context.Context, e *env.Env, i int, add txlog.Add) 
 				return 0, wrongStats(add, "column %s has a value outside its bounds", column.path)
 			}
 		}
+		giveBack()
 	}
 	// A null count may or may not take in the deleted rows.
 	deleted := f.Parquet().NumRows() - rows
