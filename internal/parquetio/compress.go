@@ -126,7 +126,8 @@ func (c *compressor) compress(page []byte, numberBytes int) ([]byte, error) {
 }
 
 func (c *compressor) compressZstd(page []byte, numberBytes int) ([]byte, error) {
-	if len(page) < 256 {
+	// The tables of a search would cost a small page more time than all else.
+	if len(page) < 256 || c.content == indexContent && len(page) < minSample {
 		return c.frame(verbatim, page, 0)
 	}
 	if c.method == unchosen {
@@ -153,6 +154,11 @@ func (c *compressor) choose(page []byte, numberBytes int) error {
 	candidates := []method{huffman}
 	if c.content == int32Content || c.content == int64Content {
 		size, candidates = min(size, numberBytes), []method{lowBytes, huffman}
+		if size < minSample {
+			if frame, _ := c.frame(lowBytes, page, numberBytes); len(frame) < len(page)*5/8 {
+				c.method = lowBytes
+			}
+		}
 	}
 	if c.content == indexContent || size < minSample {
 		return nil

@@ -6,14 +6,14 @@ import (
 	"hash/maphash"
 	"math"
 	"math/bits"
+	"math/rand/v2"
 	"unsafe"
 )
 
 const (
 	maxDictionaryBytes   = 1 << 20
 	maxDictionaryEntries = 1 << 16
-	// Values are hashed in blocks, and a dictionary is given up after any block
-	// if nearly all so far differ.
+	// Values are hashed in blocks, and a dictionary may be given up after any.
 	hashBlock = 2048
 	golden    = 0x9E3779B97F4A7C15
 )
@@ -27,6 +27,8 @@ type dictionary struct {
 	// entry.
 	slots []int32
 	keys  []uint64
+	// words has each entry that is a short byte array; see indexShort.
+	words [][3]uint64
 }
 
 func (d *dictionary) release() {
@@ -34,6 +36,7 @@ func (d *dictionary) release() {
 	release(d.indices)
 	release(d.slots)
 	release(d.keys)
+	release(d.words)
 }
 
 func indexWidth(entries int) int { return max(bits.Len(uint(entries-1)), 1) }
@@ -112,11 +115,21 @@ func (d *dictionary) buildHashed(values *vector, index func(from, to int)) bool 
 		index(done, end)
 		done = end
 		distinct := len(d.keys)
-		if distinct > done-done/40 || !worthwhile(values, distinct, d.entries.plainSize(0, distinct)) {
+		expected := expectDistinct(distinct, done, n)
+		if !worthwhile(values, expected, int(int64(d.entries.plainSize(0, distinct))*int64(expected)/int64(distinct))) {
 			return false
 		}
 	}
 	return true
+}
+
+// expectDistinct makes a low estimate of how many of n values differ, given how
+// many of the first done do. It takes them to be drawn evenly from one set.
+func expectDistinct(distinct, done, n int) int {
+	repeats := float64(done - distinct)
+	set := float64(done) * float64(distinct) / (2 * (repeats + 2*math.Sqrt(repeats) + 1))
+	unseen := max(set-float64(distinct), 0)
+	return distinct + int(unseen*-math.Expm1(-float64(n-done)/set))
 }
 
 func (d *dictionary) shift() uint { return uint(64-bits.TrailingZeros(uint(len(d.slots)))) & 63 }
@@ -134,14 +147,19 @@ func (d *dictionary) rehash(size int) {
 	}
 }
 
-// indexKeys finds or adds the entries of the values from the given one on.
-func indexKeys[T int32 | int64 | uint64](d *dictionary, keys []T, from int, values *vector) {
+// makeRoom prepares for up to n more entries, and returns how many there are.
+func (d *dictionary) makeRoom(n int) (known int) {
 	// A sparse table keeps most probes to one well-predicted step.
-	if known := len(d.keys); 8*known > len(d.slots) && len(d.slots) < 4*maxDictionaryEntries || known+len(keys) >= len(d.slots) {
+	if known = len(d.keys); 8*known > len(d.slots) && len(d.slots) < 4*maxDictionaryEntries || known+n >= len(d.slots) {
 		d.rehash(4 * len(d.slots))
 	}
-	known := len(d.keys)
-	d.keys = extend(d.keys, len(keys))
+	d.keys = extend(d.keys, n)
+	return known
+}
+
+// indexKeys finds or adds the entries of the values from the given one on.
+func indexKeys[T int32 | int64 | uint64](d *dictionary, keys []T, from int, values *vector) {
+	known := d.makeRoom(len(keys))
 	slots, entryKeys, shift, indices := d.slots, d.keys, d.shift(), d.indices[from:][:len(keys)]
 	var firsts [hashBlock]int32
 	added := 0
@@ -165,10 +183,12 @@ func indexKeys[T int32 | int64 | uint64](d *dictionary, keys []T, from int, valu
 	d.entries.pushPicked(values, firsts[:added])
 }
 
-var dictionarySeed = maphash.MakeSeed()
+var (
+	dictionarySeed = maphash.MakeSeed()
+	dictionarySalt = [2]uint64{rand.Uint64(), rand.Uint64()}
+)
 
-// buildBytes keys values of up to seven bytes by themselves, and longer ones by
-// a hash. Should two of those collide, the chunk does without a dictionary.
+// buildBytes keys short values by themselves, and longer ones by a hash. Should two of those collide, the chunk does without a dictionary.
 func (d *dictionary) buildBytes(values *vector) bool {
 	var keys [hashBlock]uint64
 	exact, short := shortness(values)
@@ -180,9 +200,7 @@ func (d *dictionary) buildBytes(values *vector) bool {
 			exactKeys(keys, values, from)
 			indexKeys(d, keys, from, values)
 		case short:
-			hashShort(keys, values, from)
-			indexKeys(d, keys, from, values)
-			sound = sound && equalShort(values, from, &d.entries, indices)
+			d.indexShort(values, from, to)
 		default:
 			for i := range keys {
 				keys[i] = maphash.Bytes(dictionarySeed, values.at(from+i))
@@ -196,12 +214,12 @@ func (d *dictionary) buildBytes(values *vector) bool {
 }
 
 // shortness reports whether v has byte arrays, all of at most 7 bytes, and all of
-// at most 24.
-func shortness(v *vector) (seven, twentyFour bool) {
+// at most 23.
+func shortness(v *vector) (seven, twentyThree bool) {
 	var lengths, raised int32
 	start := v.offsets[0]
 	for _, end := range v.offsets[1:] {
-		lengths, raised, start = lengths|(end-start), raised|(end-start+7), end
+		lengths, raised, start = lengths|(end-start), raised|(end-start+8), end
 	}
 	return v.width == 0 && lengths < 8, v.width == 0 && raised < 32
 }
@@ -226,27 +244,37 @@ func exactKeys(keys []uint64, v *vector, from int) {
 	}
 }
 
-func hashShort(keys []uint64, v *vector, from int) {
-	data, start := address(v.data), v.offsets[from]
-	for i, end := range v.offsets[from+1:][:len(keys)] {
+// indexShort is like indexKeys for values that fit in three words with their length.
+func (d *dictionary) indexShort(values *vector, from, to int) {
+	known := d.makeRoom(to - from)
+	d.words = extend(d.words[:known], to-from)
+	slots, words, shift, indices := d.slots, d.words, d.shift(), d.indices[from:to]
+	var firsts [hashBlock]int32
+	data, start, added := address(values.data), values.offsets[from], 0
+	for i, end := range values.offsets[from+1:][:len(indices)] {
 		a, b, c := shortWords(data, start, end-start)
-		high, low := bits.Mul64(a^0xa0761d6478bd642f, b^0xe7037ed1a0b428db)
-		keys[i], start = high^low^c*golden+uint64(end-start), end
+		c, start = c|uint64(end-start)<<56, end
+		high, low := bits.Mul64(a^dictionarySalt[0], b^c^dictionarySalt[1])
+		key := high ^ low + c
+		slot := key * golden >> (shift & 63)
+		entry := slots[slot]
+		for entry != 0 {
+			if w := &words[entry-1]; (w[0]^a)|(w[1]^b)|(w[2]^c) == 0 {
+				break
+			}
+			slot = (slot + 1) & uint64(len(slots)-1)
+			entry = slots[slot]
+		}
+		if entry == 0 {
+			d.keys[known+added], words[known+added], firsts[added] = key, [3]uint64{a, b, c}, int32(from+i)
+			added++
+			entry = int32(known + added)
+			slots[slot] = entry
+		}
+		indices[i] = entry - 1
 	}
-}
-
-// equalShort reports whether values are the entries that indices name.
-func equalShort(v *vector, from int, entries *vector, indices []int32) bool {
-	data, known, offsets, start := address(v.data), address(entries.data), entries.offsets, v.offsets[from]
-	var difference uint64
-	for i, end := range v.offsets[from+1:][:len(indices)] {
-		first, limit := offsets[indices[i]], offsets[indices[i]+1]
-		a, b, c := shortWords(data, start, end-start)
-		x, y, z := shortWords(known, first, end-start)
-		difference |= (a ^ x) | (b ^ y) | (c ^ z) | uint64((end-start)^(limit-first))
-		start = end
-	}
-	return difference == 0
+	d.keys = d.keys[:known+added]
+	d.entries.pushPicked(values, firsts[:added])
 }
 
 // firstWord returns eight bytes from the start of a value in a vector.

@@ -39,7 +39,9 @@ type encoder struct {
 	shredder
 	dictionary dictionary
 	indexed    bool
-	compressor compressor
+	// entryBounds are those of the dictionary, for a column inside a list or map.
+	entryBounds statistics
+	compressor  compressor
 
 	chunk *chunk
 	index format.ColumnIndex
@@ -120,6 +122,9 @@ func (e *encoder) writeDictionary() error {
 	entries, m := &e.dictionary.entries, &e.chunk.metadata
 	m.Encoding = append(m.Encoding, format.RLEDictionary)
 	m.EncodingStats = append(m.EncodingStats, format.PageEncodingStats{PageType: format.DictionaryPage, Encoding: format.Plain, Count: 1})
+	if e.leaf.rep > 0 {
+		e.entryBounds = measure(e.leaf.physical(), entries, 0, entries.len())
+	}
 	e.page = appendPlain(e.page[:0], entries, 0, entries.len())
 	e.compressor.start(contentOf(e.leaf.physical()))
 	err := e.writePage(len(e.page), &format.PageHeader{
@@ -207,6 +212,9 @@ func (e *encoder) fillPage(level, end, from, to int) (_ statistics, err error) {
 		indices, runs := e.dictionary.indices[from:to], rle.Encoding{BitWidth: indexWidth(e.dictionary.entries.len())}
 		e.runs, err = runs.EncodeInt32(resize(e.runs, 4*len(indices)), indices)
 		e.page = push(push(e.page, byte(runs.BitWidth)), e.runs...)
+		if leaf.rep > 0 && from < to {
+			return e.entryBounds, err // Nothing skips the pages of a list by their bounds.
+		}
 		if e.values.width != 4 && e.values.width != 8 {
 			e.collectUsed(indices)
 			return measure(leaf.physical(), &e.used, 0, e.used.len()), err

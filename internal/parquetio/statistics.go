@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -130,28 +131,56 @@ func measureFloats[T float32 | float64](values []T) statistics {
 	return s
 }
 
-// measureBytes settles most comparisons by the first eight bytes.
 func measureBytes(physical format.Type, v *vector, from, to int) statistics {
-	var sign uint64
-	if physical == format.FixedLenByteArray {
-		sign = 1 << 63
-	}
-	prefix := func(value []byte) uint64 {
-		return bits.ReverseBytes64(firstWord(value))&^(math.MaxUint64>>(8*uint(min(len(value), 8)))) ^ sign
-	}
 	low, high := v.at(from), v.at(from)
-	lowPrefix, highPrefix := prefix(low), prefix(low)
-	for i := from + 1; i < to; i++ {
-		value := v.at(i)
-		p := prefix(value)
-		if p <= lowPrefix && (p < lowPrefix || bytes.Compare(value, low) < 0) {
-			low, lowPrefix = value, p
+	// Where values are sorted, or often equal a bound, skipping is tried less often.
+	for i, retry := from+1, from+1; i < to; i++ {
+		if v.width == 0 && i >= retry {
+			next := skipBetween(v, i, to, low, high)
+			if next == to {
+				break
+			}
+			i, retry = next, next+16*bit(next-i < 2)
 		}
-		if p >= highPrefix && (p > highPrefix || bytes.Compare(value, high) > 0) {
-			high, highPrefix = value, p
+		if value := v.at(i); comparePhysical(physical, value, low) < 0 {
+			low = value
+		} else if comparePhysical(physical, value, high) > 0 {
+			high = value
 		}
 	}
 	return statistics{min: append([]byte{}, low...), max: append([]byte{}, high...)}
+}
+
+// skipBetween returns the first byte array of [from, to) that is not plainly
+// between low and high: by sharing their first words, and lying between them in
+// the next.
+func skipBetween(v *vector, from, to int, low, high []byte) int {
+	shared := 0
+	for shared+8 <= min(len(low), len(high)) && firstWord(low[shared:]) == firstWord(high[shared:]) {
+		shared += 8
+	}
+	least, most := orderedWord(address(low[:cap(low)][shared:]), len(low)-shared), orderedWord(address(high[:cap(high)][shared:]), len(high)-shared)
+	data, prefix, start := address(v.data), address(low), v.offsets[from]
+	for i, end := range v.offsets[from+1 : to+1] {
+		value, n := unsafe.Add(data, start), int(end-start)
+		if n < shared {
+			return from + i
+		}
+		var difference uint64
+		for at := 0; at < shared; at += 8 {
+			difference |= *(*uint64)(unsafe.Add(value, at)) ^ *(*uint64)(unsafe.Add(prefix, at))
+		}
+		if word := orderedWord(unsafe.Add(value, shared), n-shared); difference != 0 || word <= least || word >= most {
+			return from + i
+		}
+		start = end
+	}
+	return to
+}
+
+// orderedWord returns the first eight of n bytes, padded with zeros, as a number.
+func orderedWord(value unsafe.Pointer, n int) uint64 {
+	return bits.ReverseBytes64(*(*uint64)(value) & *(*uint64)(unsafe.Add(unsafe.Pointer(&masks), 24-min(n, 8))))
 }
 
 // footer returns the statistics as a chunk's metadata holds them. Bounds are
