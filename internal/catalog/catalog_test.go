@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/deltastore/deltastore/deltaerr"
@@ -126,5 +128,21 @@ func TestInterruptedDropHidesTheTableUntilFinished(t *testing.T) {
 	}
 	if err := c.Reserve(ctx, must(c.Lookup(ctx, name))); err != nil || !must(c.HasDatabase(ctx, "db")) {
 		t.Errorf("the name or its database is unusable: %v", err)
+	}
+}
+
+type unlistableLog struct{ storage.Store }
+
+func (s unlistableLog) List(ctx context.Context, opts storage.ListOptions) iter.Seq2[storage.Info, error] {
+	if strings.HasSuffix(opts.Dir, logDir) {
+		return func(yield func(storage.Info, error) bool) { yield(storage.Info{}, fs.ErrPermission) }
+	}
+	return s.Store.List(ctx, opts)
+}
+
+func TestLookupDoesNotListALongLog(t *testing.T) {
+	c := New(unlistableLog{warehouse(t, map[string]string{"t/_delta_log/_last_checkpoint": "{}"}).store})
+	if entry, err := c.Lookup(t.Context(), Name{DefaultDatabase, "t"}); err != nil || !entry.Exists {
+		t.Errorf("got %+v, %v", entry, err)
 	}
 }
