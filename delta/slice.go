@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
+	"runtime"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -81,7 +82,7 @@ func Rows[T any](ctx context.Context, f *Frame) iter.Seq2[T, error] {
 func Collect[T any](ctx context.Context, f *Frame) ([]T, error) {
 	limit := f.environment().Memory.Limit()
 	var chunks [][]T
-	var size int64
+	var rows, size int64
 	for chunk, err := range decodeRows[T](ctx, f) {
 		if err != nil {
 			return nil, err
@@ -89,9 +90,16 @@ func Collect[T any](ctx context.Context, f *Frame) ([]T, error) {
 		if size += chunk.size; size > limit {
 			return nil, deltaerr.MemoryLimit.Errorf("the rows take more than the memory limit of %d bytes; use Take for the first few, or iterate with Rows or Batches", limit)
 		}
-		chunks = append(chunks, slices.Clone(chunk.Rows))
+		chunks, rows = append(chunks, slices.Clone(chunk.Rows)), rows+int64(len(chunk.Rows))
 	}
-	return slices.Concat(chunks...), nil
+	all := slices.Grow([]T(nil), int(rows))
+	for _, chunk := range chunks {
+		// Making room often starts a collection, which cannot stop a run of bulk
+		// copies, and slows it tenfold by trying.
+		runtime.Gosched()
+		all = append(all, chunk...)
+	}
+	return all, nil
 }
 
 type decoded[T any] struct {
