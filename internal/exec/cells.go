@@ -15,8 +15,8 @@ import (
 const (
 	// maxRanges bounds the files that a distribution opens.
 	maxRanges = 256
-	// pieceBytes is how much is worth a write to a range's file.
-	pieceBytes = 128 << 10
+	// pieceBytes is how much of a column is worth the cost of an array of its own.
+	pieceBytes = 8 << 10
 )
 
 // A CellSpec describes a sort of rows whose rough places are known beforehand.
@@ -43,13 +43,13 @@ func SortCells(ctx context.Context, e *env.Env, in batch.Seq, spec CellSpec) bat
 		}
 		for g, err := range batch.Parallel(ctx, in, group) {
 			if err == nil {
-				err = d.add(g)
+				err = d.add(ctx, g)
 			}
 			if err != nil {
 				return err
 			}
 		}
-		if err := d.flush(); err != nil {
+		if err := d.flush(ctx); err != nil {
 			return err
 		}
 		// One range is read and sorted while the one before is consumed.
@@ -122,7 +122,7 @@ func (d *distribution) divide(rowBytes int64) {
 	}
 }
 
-func (d *distribution) add(g grouped) error {
+func (d *distribution) add(ctx context.Context, g grouped) error {
 	if g.rows.NumRows() == 0 {
 		return nil
 	}
@@ -131,22 +131,22 @@ func (d *distribution) add(g grouped) error {
 		d.divide(size / g.rows.NumRows())
 	}
 	d.window, d.size = append(d.window, g), d.size+size
-	if d.size < min(int64(len(d.ranges))*pieceBytes, 2*minimumShare(d.env.Memory)) {
+	if d.size < min(int64(len(d.ranges)*len(d.Schema))*pieceBytes, 2*minimumShare(d.env.Memory)) {
 		return nil
 	}
-	return d.flush()
+	return d.flush(ctx)
 }
 
 // flush empties the window into the ranges.
-func (d *distribution) flush() (err error) {
-	defer batch.Recover(&err)
+func (d *distribution) flush(ctx context.Context) error {
 	if len(d.window) == 0 {
 		return nil
 	}
-	for _, r := range d.ranges {
-		if err := r.Add(d.piece(r)); err != nil {
-			return err
-		}
+	_, err := batch.Collect(batch.Parallel(ctx, batch.Indices(len(d.ranges)), func(ctx context.Context, i int) batch.Seq {
+		return Produce(ctx, func(Emit) error { return d.ranges[i].Add(d.piece(d.ranges[i])) })
+	}))
+	if err != nil {
+		return err
 	}
 	if d.ranges[0].Spilled() {
 		for _, g := range d.window {

@@ -81,7 +81,7 @@ func requireValues(p place, t reflect.Type, decode decodeFunc) decodeFunc {
 		return decode
 	}
 	return func(a arrow.Array, r refs) error {
-		if validity := batch.Validity(a); validity != nil {
+		if validity := batch.Validity(a); validity != nil && !bytes.Equal(validity, r.validity) {
 			for i, base := range r.bases {
 				if base != nil && bitutil.BitIsNotSet(validity, i) {
 					return deltaerr.NullInGoValue.Errorf("%s: a NULL does not fit in %s; use a pointer", p.name, t)
@@ -231,11 +231,12 @@ func stringLeaf() leaf {
 	}, func(a arrow.Array, r refs) error {
 		// Arrays never change, so the strings can share this one's memory.
 		offsets, data := batch.Bytes(a)
-		text := unsafe.String(unsafe.SliceData(data), len(data))
-		for i := range r.bases {
-			if v := at[string](r, i); v != nil {
-				*v = text[offsets[i]:offsets[i+1]]
+		text, ends, start := unsafe.String(unsafe.SliceData(data), len(data)), offsets[1:][:len(r.bases)], offsets[0]
+		for i, base := range r.bases {
+			if base != nil {
+				*(*string)(unsafe.Add(base, r.offset)) = text[start:ends[i]]
 			}
+			start = ends[i]
 		}
 		return nil
 	}}
