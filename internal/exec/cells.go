@@ -110,7 +110,9 @@ func (d *distribution) divide(rowBytes int64) {
 	}
 	size, limit, n := total*(rowBytes+sortRowCost), d.env.Memory.Limit(), int64(1)
 	if size > limit/4 {
-		n = min(size/(2*minimumShare(d.env.Memory))+1, maxRanges)
+		// Small ranges sort fastest, but too many would cut the window into crumbs.
+		window := 2 * minimumShare(d.env.Memory)
+		n = min(size/window, max(window/(int64(len(d.Schema))*pieceBytes), size/(limit/4+1)), maxRanges-1) + 1
 	}
 	var before, at int64
 	for cell, rows := range d.Rows {

@@ -83,7 +83,7 @@ func bindOperator(c *call) *Expr {
 	case schema.Double:
 		return c.doneIn(t, floatArithmetic[float64](c.name, t))
 	default:
-		return c.done(t, integerKernel(c.name, t))
+		return c.doneIn(t, integerKernel(c.name, t))
 	}
 }
 
@@ -120,10 +120,10 @@ func bindBitwise(c *call) *Expr {
 	if !t.Kind.IsInteger() {
 		return c.mismatch(int(bit(!c.args[1].Type.Kind.IsInteger())), "an integer")
 	}
-	return c.done(t, integerKernel(c.name, t))
+	return c.doneIn(t, integerKernel(c.name, t))
 }
 
-func integerKernel(operator string, t schema.Type) kernel {
+func integerKernel(operator string, t schema.Type) arenaKernel {
 	switch t.Kind {
 	case schema.Byte:
 		return integerArithmetic[int8](operator, t)
@@ -136,20 +136,14 @@ func integerKernel(operator string, t schema.Type) kernel {
 	}
 }
 
-func integerArithmetic[T integer](operator string, t schema.Type) kernel {
+func integerArithmetic[T integer](operator string, t schema.Type) arenaKernel {
 	switch operator {
-	case "+":
-		return integerSum[T](t, false)
-	case "-":
-		return integerSum[T](t, true)
+	case "+", "-":
+		return integerSum[T](t, operator == "-")
 	case "*":
-		return map2(t, func(a, b T) (T, error) {
-			product, ok := multiply(int64(a), int64(b))
-			if !ok || product != int64(T(product)) {
-				return 0, overflow(t)
-			}
-			return T(product), nil
-		})
+		return integerProduct[T](t)
+	case "%", "pmod":
+		return integerRemainder[T](t, operator == "pmod")
 	case "div":
 		return map2(t, func(a, b T) (T, error) {
 			switch {
@@ -159,15 +153,13 @@ func integerArithmetic[T integer](operator string, t schema.Type) kernel {
 				return 0, overflow(t)
 			}
 			return a / b, nil
-		})
+		}).withoutArena()
 	case "&":
-		return map2(t, func(a, b T) (T, error) { return a & b, nil })
+		return map2(t, func(a, b T) (T, error) { return a & b, nil }).withoutArena()
 	case "|":
-		return map2(t, func(a, b T) (T, error) { return a | b, nil })
-	case "^":
-		return map2(t, func(a, b T) (T, error) { return a ^ b, nil })
+		return map2(t, func(a, b T) (T, error) { return a | b, nil }).withoutArena()
 	default:
-		return remainder(t, operator == "pmod", func(a, b T) T { return a % b })
+		return map2(t, func(a, b T) (T, error) { return a ^ b, nil }).withoutArena()
 	}
 }
 
@@ -178,12 +170,12 @@ func multiply(a, b int64) (int64, bool) {
 
 func add(a, b int64) (int64, bool) { return a + b, (a^(a+b))&(b^(a+b)) >= 0 }
 
-func integerSum[T integer](t schema.Type, subtract bool) kernel {
+func integerSum[T integer](t schema.Type, subtract bool) arenaKernel {
 	// a - b is a + ^b + 1, so one loop serves both.
 	flip := -T(bit(subtract))
-	return func(args []arrow.Array, n int) (arrow.Array, error) {
+	return func(m *batch.Arena, args []arrow.Array, n int) (arrow.Array, error) {
 		x, y, validity := batch.Values[T](args[0]), batch.Values[T](args[1]), validityOf(args, n)
-		out, sx, sy := make([]T, n), stride(len(x)), stride(len(y))
+		out, sx, sy := batch.Reserve[T](m, n), stride(len(x)), stride(len(y))
 		for i := range out {
 			a, b := x[i&sx], y[i&sy]^flip
 			sum := a + b - flip
@@ -196,14 +188,51 @@ func integerSum[T integer](t schema.Type, subtract bool) kernel {
 	}
 }
 
-func remainder[T number](t schema.Type, positive bool, rem func(a, b T) T) kernel {
+func integerProduct[T integer](t schema.Type) arenaKernel {
+	return func(m *batch.Arena, args []arrow.Array, n int) (arrow.Array, error) {
+		x, y, validity := batch.Values[T](args[0]), batch.Values[T](args[1]), validityOf(args, n)
+		out, sx, sy := batch.Reserve[T](m, n), stride(len(x)), stride(len(y))
+		for i := range out {
+			product, ok := multiply(int64(x[i&sx]), int64(y[i&sy]))
+			if (!ok || product != int64(T(product))) && isSet(validity, i) {
+				return nil, overflow(t)
+			}
+			out[i] = T(product)
+		}
+		return batch.FromValues(t.Arrow(), out, validity), nil
+	}
+}
+
+func integerRemainder[T integer](t schema.Type, positive bool) arenaKernel {
+	return func(m *batch.Arena, args []arrow.Array, n int) (arrow.Array, error) {
+		x, y, validity := batch.Values[T](args[0]), batch.Values[T](args[1]), validityOf(args, n)
+		out, sx, sy := batch.Reserve[T](m, n), stride(len(x)), stride(len(y))
+		for i := range out {
+			b := y[i&sy]
+			if b == 0 {
+				if isSet(validity, i) {
+					return nil, remainderByZero()
+				}
+				b = 1
+			}
+			r := x[i&sx] % b
+			if positive && r < 0 {
+				r = (r + b) % b
+			}
+			out[i] = r
+		}
+		return batch.FromValues(t.Arrow(), out, validity), nil
+	}
+}
+
+func floatRemainder[T float32 | float64](t schema.Type, positive bool) kernel {
 	return map2(t, func(a, b T) (T, error) {
 		if b == 0 {
 			return 0, remainderByZero()
 		}
-		r := rem(a, b)
+		r := T(math.Mod(float64(a), float64(b)))
 		if positive && r < 0 {
-			r = rem(r+b, b)
+			r = T(math.Mod(float64(r+b), float64(b)))
 		}
 		return r, nil
 	})
@@ -211,7 +240,7 @@ func remainder[T number](t schema.Type, positive bool, rem func(a, b T) T) kerne
 
 func floatArithmetic[T float32 | float64](operator string, t schema.Type) arenaKernel {
 	if operator == "%" || operator == "pmod" {
-		return remainder(t, operator == "pmod", func(a, b T) T { return T(math.Mod(float64(a), float64(b))) }).withoutArena()
+		return floatRemainder[T](t, operator == "pmod").withoutArena()
 	}
 	symbol := operator[0]
 	return func(m *batch.Arena, args []arrow.Array, n int) (arrow.Array, error) {
