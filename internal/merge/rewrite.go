@@ -103,6 +103,25 @@ func (p *patch) splice(old arrow.Array, column int, picks []batch.Pick) arrow.Ar
 	return batch.Interleave(sources, picks)
 }
 
+// changes returns the test of whether splice would change a column's old values.
+// An upsert assigns every column, and mostly changes few.
+func (p *patch) changes(picks []batch.Pick) func(old arrow.Array, column int) bool {
+	oldRows, newRows := make([][]int32, len(p.parts)), make([][]int32, len(p.parts))
+	for row, pick := range picks {
+		if part := pick.Source - 1; part >= 0 {
+			oldRows[part], newRows[part] = append(oldRows[part], int32(row)), append(newRows[part], pick.Row)
+		}
+	}
+	return func(old arrow.Array, column int) bool {
+		for i, part := range p.parts {
+			if !batch.Same(old, oldRows[i], part[column], newRows[i]) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
 // takeDeletes leaves only the updates in p, and returns the positions of the rest.
 func (p *patch) takeDeletes() (deleted []int64) {
 	var updates patch
@@ -148,8 +167,9 @@ func (a *applier) rewrite(ctx context.Context, t task, p patch, then func(step) 
 		}
 		columns = append(columns, b.Columns()[width+1:]...)
 		if picks := p.advance(batch.Values[int64](b.Column(width))); picks != nil {
+			changes := p.changes(picks)
 			for i, old := range columns {
-				if slices.Contains(a.assigned, i) {
+				if slices.Contains(a.assigned, i) && changes(old, i) {
 					columns[i] = p.splice(old, i, picks)
 				} else if i == len(a.after)+1 {
 					columns[i] = commitVersions(old, picks)
