@@ -1,10 +1,12 @@
 package parquetio
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/bits"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -54,6 +56,10 @@ func (s *columnSet) bindAll(wanted schema.Schema, positions []int) error {
 		}
 		s.columns = append(s.columns, c)
 	}
+	// The largest go first, so that no core ends up alone with one.
+	slices.SortStableFunc(s.cursors, func(a, b *cursor) int {
+		return cmp.Compare(b.chunk.MetaData.TotalUncompressedSize, a.chunk.MetaData.TotalUncompressedSize)
+	})
 	return nil
 }
 
@@ -90,12 +96,12 @@ func (s *columnSet) each(workers int, do func(*cursor) error) error {
 	return nil
 }
 
-// workers returns how many goroutines should decode a batch. Callers read row
+// workers returns how many goroutines should decode so many rows. Callers read row
 // groups side by side, but that keeps the cores busy only if there are several,
 // and each is small enough to be held while the one before it is consumed.
-func (s *columnSet) workers(rows selection) int {
-	alone := len(s.file.groups) == 1 || s.scratch > CoreBytes || s.file.groups[s.group].Rows > int64(2*batch.ReadAhead*s.batchRows)
-	if alone && rows.len()*len(s.cursors) >= 2*batch.Rows {
+func (s *columnSet) workers(rows int) int {
+	alone := len(s.file.groups) == 1 || s.scratch > CoreBytes || s.file.groups[s.group].Rows > int64(2*batch.ReadAhead*cmp.Or(s.batchRows, batch.Rows))
+	if alone && rows*len(s.cursors) >= 2*batch.Rows {
 		return runtime.GOMAXPROCS(0)
 	}
 	return 1
@@ -131,11 +137,7 @@ func (s *columnSet) fetch(rows rowSet) error {
 // start loads the dictionaries, and chooses the size of batches.
 func (s *columnSet) start() error {
 	return s.file.guard(func() error {
-		workers := 1
-		if s.scratch > CoreBytes {
-			workers = runtime.GOMAXPROCS(0)
-		}
-		err := s.each(workers, (*cursor).start)
+		err := s.each(s.workers(int(s.file.groups[s.group].Rows)), (*cursor).start)
 		var rowBytes float64
 		for _, c := range s.cursors {
 			rowBytes += c.rowBytes()
@@ -152,7 +154,7 @@ func (s *columnSet) read(ctx context.Context, rows selection, l *loan) ([]arrow.
 	}
 	arrays := make([]arrow.Array, len(s.columns))
 	return arrays, s.file.guard(func() (err error) {
-		if err := s.each(s.workers(rows), func(c *cursor) error { return c.gather(rows, l) }); err != nil {
+		if err := s.each(s.workers(rows.len()), func(c *cursor) error { return c.gather(rows, l) }); err != nil {
 			return err
 		}
 		for i, c := range s.columns {

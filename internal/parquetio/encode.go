@@ -77,7 +77,7 @@ func (e *encoder) serialise(v any) ([]byte, error) {
 // encode returns the chunk of a leaf of field, whose rows are arrays.
 func (e *encoder) encode(field, leaf *node, arrays []arrow.Array, fpp float64) (_ *chunk, err error) {
 	defer batch.Recover(&err)
-	e.reset(leaf)
+	e.reset(field, leaf, arrays)
 	for _, a := range arrays {
 		if err := e.add(field, a); err != nil {
 			return nil, err
@@ -158,6 +158,10 @@ func (e *encoder) writePages(encoding format.Encoding) error {
 			Statistics: format.Statistics{NullCount: stats.nulls},
 		})}); err != nil {
 			return err
+		}
+		if level == 0 && end < len(e.defs) {
+			// The other pages are taken to be like this one.
+			c.data = extend(c.data, (len(c.data)-offset)*(len(e.defs)/end))[:len(c.data)]
 		}
 		c.pages = append(c.pages, format.PageLocation{Offset: int64(offset), CompressedPageSize: int32(len(c.data) - offset), FirstRowIndex: row})
 		c.stats.merge(leaf.physical(), stats)

@@ -23,9 +23,21 @@ type shredder struct {
 	start int
 }
 
-func (s *shredder) reset(leaf *node) {
+// reset prepares for a leaf of field, whose rows are arrays.
+func (s *shredder) reset(field, leaf *node, arrays []arrow.Array) {
 	s.leaf, s.defs, s.reps = leaf, s.defs[:0], s.reps[:0]
 	s.values.reset(leaf.width())
+	if field != leaf {
+		return
+	}
+	// Growing step by step would copy the values again.
+	size := 0
+	for _, a := range arrays {
+		if size += a.Len() * leaf.width(); leaf.width() == 0 {
+			size += int(batch.ArraySize(a)) - 4*a.Len()
+		}
+	}
+	s.values.data = resize(s.values.data, max(size, 0))[:0]
 }
 
 func (s *shredder) release() {

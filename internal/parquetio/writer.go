@@ -173,32 +173,48 @@ func (w *Writer) endGroup() {
 	w.encoding = append(w.encoding, g)
 	defer w.drain(1)
 	var next atomic.Int64
-	work := func() { w.encodeLeaves(g, &next) }
+	missing := w.missing(g)
+	work := func() { w.encodeLeaves(g, missing, &next) }
 	if g.size < parallelBytes {
 		work()
 		return
 	}
-	for range min(runtime.GOMAXPROCS(0), len(g.chunks)) {
+	for range min(runtime.GOMAXPROCS(0), len(missing)) {
 		g.encoded.Go(work)
 	}
 }
 
+// A missingChunk is a leaf to encode, and the position and size of its field.
+type missingChunk struct {
+	leaf  *node
+	field int
+	size  int64
+}
+
+// missing lists the largest first, so that no core ends up alone with one.
+func (w *Writer) missing(g *pendingGroup) (all []missingChunk) {
+	for i, field := range w.tree.root.children {
+		var size int64
+		for _, a := range g.columns[i] {
+			size += batch.ArraySize(a)
+		}
+		for _, leaf := range w.tree.leaves[field.first:field.end] {
+			if g.chunks[leaf.first] == nil {
+				all = append(all, missingChunk{leaf, i, size})
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b missingChunk) int { return cmp.Compare(b.size, a.size) })
+	return all
+}
+
 // encodeLeaves fills in the group's missing chunks, taking turns by next.
-func (w *Writer) encodeLeaves(g *pendingGroup, next *atomic.Int64) {
+func (w *Writer) encodeLeaves(g *pendingGroup, missing []missingChunk, next *atomic.Int64) {
 	e := newEncoder(w.codec)
 	defer e.release()
-	fields, field := w.tree.root.children, 0
-	for {
-		i := int(next.Add(1) - 1)
-		if i >= len(g.chunks) {
-			return
-		}
-		for fields[field].end <= i {
-			field++
-		}
-		if leaf := w.tree.leaves[i]; g.chunks[i] == nil {
-			g.chunks[i], g.errs[i] = e.encode(fields[field], leaf, g.columns[field], w.bloomRate(leaf))
-		}
+	for i := next.Add(1) - 1; i < int64(len(missing)); i = next.Add(1) - 1 {
+		leaf, field := missing[i].leaf, missing[i].field
+		g.chunks[leaf.first], g.errs[leaf.first] = e.encode(w.tree.root.children[field], leaf, g.columns[field], w.bloomRate(leaf))
 	}
 }
 
