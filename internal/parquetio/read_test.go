@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -332,5 +333,36 @@ func TestFailuresThatAreNotDamagePassThrough(t *testing.T) {
 	cancel()
 	if _, err := batch.Collect(open(t, data).Read(ctx, ReadOptions{Schema: s})); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled read gave %v", err)
+	}
+}
+
+func TestHeldRowGroupIsReadAndCopiedInOneRequest(t *testing.T) {
+	s, rows := numbered(40_000, 32)
+	data, _ := write(t, s, WriterOptions{RowGroupRows: 10_000}, rows)
+	r := &countingReader{ReaderAt: bytes.NewReader(data)}
+	f := must(Open(r, int64(len(data)), OpenOptions{}))
+	opened := r.calls.Load()
+	held, done, err := f.Hold(1)
+	must(0, err)
+	defer done()
+	var copied bytes.Buffer
+	w := must(NewWriter(&copied, s, WriterOptions{}))
+	must(0, w.CopyRowGroup(held, 1, nil))
+	must(w.Close())
+
+	want := batchtest.Lines(batch.SliceRows(rows, 10_000, 20_000))
+	equalLines(t, batchtest.Read(t, held.ReadRowGroup(t.Context(), 1, ReadOptions{Schema: s})), want)
+	equalLines(t, batchtest.Read(t, open(t, copied.Bytes()).Read(t.Context(), ReadOptions{Schema: s})), want)
+	if calls := r.calls.Load() - opened; calls != 1 {
+		t.Errorf("%d reads", calls)
+	}
+}
+
+func TestRowGroupsOfManyColumnsAreReadOneAtATime(t *testing.T) {
+	cores := runtime.GOMAXPROCS(0)
+	for scratch, want := range map[int64]int{1 << 20: cores + 1, int64(cores) * 2 * CoreBytes: 1} {
+		if got := (&File{groups: []RowGroup{{}, {Scratch: scratch}}}).GroupsAtOnce(); got != want {
+			t.Errorf("%d row groups of %d bytes at once, want %d", got, scratch, want)
+		}
 	}
 }
