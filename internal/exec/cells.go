@@ -176,7 +176,7 @@ func (d *distribution) sort(ctx context.Context, i int) batch.Seq {
 	return Produce(ctx, func(emit Emit) error {
 		defer d.ranges[i].Close()
 		s := sorter{env: d.env, schema: d.Schema, keys: d.Keys, limit: math.MaxInt64, lend: true}
-		return emit.All(s.sort(ctx, d.ranges[i].Lend()))
+		return emit.All(sortWith(ctx, s, d.ranges[i].Lend()))
 	})
 }
 

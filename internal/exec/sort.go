@@ -31,11 +31,11 @@ func Sort(ctx context.Context, e *env.Env, in batch.Stream, keys []SortKey) batc
 
 // Top yields the first limit rows that Sort would, holding little more.
 func Top(ctx context.Context, e *env.Env, in batch.Stream, keys []SortKey, limit int64) batch.Seq {
-	return sorter{env: e, schema: in.Schema, keys: keys, limit: limit}.sort(ctx, in.Batches)
+	return sortWith(ctx, sorter{env: e, schema: in.Schema, keys: keys, limit: limit}, in.Batches)
 }
 
-// sort takes over the loans of in. Each loop over its result works on a copy of blank.
-func (blank sorter) sort(ctx context.Context, in batch.Seq) batch.Seq {
+// sortWith takes over the loans of in. Each loop over its result works on a copy of blank.
+func sortWith(ctx context.Context, blank sorter, in batch.Seq) batch.Seq {
 	return Limit(ctx, Produce(ctx, func(emit Emit) error {
 		s := blank
 		s.grant.budget = s.env.Memory

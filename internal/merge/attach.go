@@ -77,7 +77,7 @@ func (at *attachment) chunks(numbered batch.Seq) batch.Seq {
 }
 
 // picks finds the rows with the given numbers, where noRow gives NULL. It
-// returns the columns of the batches that hold them.
+// returns the wanted columns of the batches that hold them.
 func (at *attachment) picks(numbers []int64) (picks []batch.Pick, used []arrow.RecordBatch) {
 	picks = make([]batch.Pick, len(numbers))
 	places := make([]int32, len(at.batches)) // In used, from 1.
