@@ -120,13 +120,22 @@ type number interface {
 	int8 | int16 | int32 | int64 | int | uint8 | uint16 | uint32 | float32 | float64
 }
 
+// numberLeaf decodes in a loop of its own, as a call would cost more than the value.
 func numberLeaf[G, A number](kind schema.Kind) leaf {
-	return fixedLeaf(schema.Of(kind), func(v *G) A { return A(*v) }, func(v A) (G, error) {
-		if kind.IsInteger() && A(G(v)) != v {
-			return 0, fmt.Errorf("%v does not fit in %T", v, G(0))
+	l, exact := fixedLeaf(schema.Of(kind), func(v *G) A { return A(*v) }, nil), kind.IsInteger()
+	l.decode = func(a arrow.Array, r refs) error {
+		values := batch.Values[A](a)
+		for i, base := range r.bases {
+			if v := values[i]; base != nil {
+				if exact && A(G(v)) != v {
+					return fmt.Errorf("%v does not fit in %T", v, G(0))
+				}
+				*(*G)(unsafe.Add(base, r.offset)) = G(v)
+			}
 		}
-		return G(v), nil
-	})
+		return nil
+	}
+	return l
 }
 
 func unsignedLeaf[G uint | uint64]() leaf {

@@ -1,6 +1,7 @@
 package structs
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"reflect"
@@ -17,29 +18,29 @@ import (
 )
 
 // optional wraps a codec for a value that may be absent. value returns the
-// address of the value in a holder, or nil. fill is called once per column, and
-// returns the way to make holder i hold a value.
-func optional(inner codec, value func(holder unsafe.Pointer) unsafe.Pointer, fill func(n int) func(holder unsafe.Pointer, i int)) codec {
-	values := func(r refs) refs {
+// address of the value in a holder, or nil. fill makes the holders at the given
+// rows hold a value, and puts the address of each in values.
+func optional(inner codec, value func(holder unsafe.Pointer) unsafe.Pointer, fill func(holders refs, rows []int32, values []unsafe.Pointer)) codec {
+	c := codec{typ: inner.typ}
+	c.encode = func(r refs) (arrow.Array, error) {
 		bases := make([]unsafe.Pointer, len(r.bases))
 		for i, base := range r.bases {
 			if base != nil {
 				bases[i] = value(unsafe.Add(base, r.offset))
 			}
 		}
-		return r.to(bases)
+		return inner.encode(r.to(bases))
 	}
-	c := codec{typ: inner.typ, encode: func(r refs) (arrow.Array, error) { return inner.encode(values(r)) }}
 	c.decoder = func(from schema.Type, zone *time.Location) (decodeFunc, error) {
 		decode, err := inner.decoder(from, zone)
 		return func(a arrow.Array, r refs) error {
-			set, validity := fill(a.Len()), batch.Validity(a)
-			for i, base := range r.bases {
-				if base != nil && (validity == nil || bitutil.BitIsSet(validity, i)) {
-					set(unsafe.Add(base, r.offset), i)
-				}
+			values := refs{bases: make([]unsafe.Pointer, a.Len()), validity: batch.AndValidity(r.validity, batch.Validity(a))}
+			present := values.validity
+			if present == nil {
+				present = bytes.Repeat([]byte{0xff}, (a.Len()+7)/8)
 			}
-			return decode(a, values(r))
+			fill(r, batch.Selected(batch.FromBits(a.Len(), present, nil)), values.bases)
+			return decode(a, values)
 		}, err
 	}
 	return c
@@ -47,10 +48,14 @@ func optional(inner codec, value func(holder unsafe.Pointer) unsafe.Pointer, fil
 
 func pointerCodec(t reflect.Type, p place) (codec, error) {
 	inner, err := newCodec(t.Elem(), p)
+	slice, size := reflect.SliceOf(t.Elem()), t.Elem().Size()
 	return optional(inner, func(holder unsafe.Pointer) unsafe.Pointer { return *(*unsafe.Pointer)(holder) },
-		func(n int) func(unsafe.Pointer, int) {
-			first, size := reflect.MakeSlice(reflect.SliceOf(t.Elem()), n, n).UnsafePointer(), t.Elem().Size()
-			return func(holder unsafe.Pointer, i int) { *(*unsafe.Pointer)(holder) = unsafe.Add(first, uintptr(i)*size) }
+		func(holders refs, rows []int32, values []unsafe.Pointer) {
+			first := reflect.MakeSlice(slice, len(rows), len(rows)).UnsafePointer()
+			for i, row := range rows {
+				value := unsafe.Add(first, uintptr(i)*size)
+				*(*unsafe.Pointer)(unsafe.Add(holders.bases[row], holders.offset)), values[row] = value, value
+			}
 		}), err
 }
 
@@ -63,8 +68,11 @@ func sqlNullCodec(t reflect.Type, p place) (codec, error) {
 			return holder
 		}
 		return nil
-	}, func(int) func(unsafe.Pointer, int) {
-		return func(holder unsafe.Pointer, _ int) { *(*bool)(unsafe.Add(holder, flag)) = true }
+	}, func(holders refs, rows []int32, values []unsafe.Pointer) {
+		for _, row := range rows {
+			values[row] = unsafe.Add(holders.bases[row], holders.offset)
+			*(*bool)(unsafe.Add(values[row], flag)) = true
+		}
 	}), err
 }
 

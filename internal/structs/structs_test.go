@@ -40,7 +40,10 @@ func roundTrip[T any](rows []T) (lines []string, back []T, err error) {
 }
 
 func decodeInChunks[T any](decoder *Decoder[T], b arrow.RecordBatch) (rows []T, _ error) {
-	for part := range batch.Cut(batch.Of(b), ChunkRows) {
+	for part, err := range batch.Cut(batch.Of(b), ChunkRows) {
+		if err != nil {
+			return nil, err
+		}
 		chunk, err := decoder.Decode(part)
 		if err != nil {
 			return nil, err
