@@ -89,7 +89,7 @@ def delta_rs(job: Job) -> Work:
         "compact": lambda: DeltaTable(job.table).optimize.compact(**sized),
         "zorder": lambda: DeltaTable(job.table).optimize.z_order(job.columns, **sized),
     }
-    return works[job.op]
+    return works[job.op.removesuffix("-kept")]
 
 
 def polars(job: Job) -> Work:

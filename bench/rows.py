@@ -147,6 +147,7 @@ ROWS = [
     Row("update-vectors", edit("update", 1000, VECTORS), target=10),
     Row("delete-vectors", edit("delete", 1000, VECTORS), target=10),
     Row("lookup", lookup, target=10, peers=READERS, against_fastest=True),
+    Row("scan-kept", scan("scan-kept"), datasets=("lineitem",), full_only=True),
     Row("scan-filtered", scan_filtered, peers=READERS),
     Row("open", on_log("open"), **LOG),
     Row("restore", on_log("restore"), **LOG),

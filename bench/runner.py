@@ -21,7 +21,7 @@ from job import Job, Measurement, table_properties
 from report import OURS, Figures
 from rows import VECTORS, Plan, Row
 
-READS = {"scan", "scan-structs", "sql", "open", "history"}
+READS = {"scan", "scan-kept", "scan-structs", "sql", "open", "history"}
 VERSIONS = {name: version(name) for name in ("deltalake", "polars", "pyarrow", "duckdb")}
 # No job comes near this many seconds, unless it hangs.
 PATIENCE = 900

@@ -67,7 +67,7 @@ func ignore[T any](_ T, err error) (int64, error) { return 0, err }
 
 func (j *job) onTable(ctx context.Context, table *delta.Table) (int64, error) {
 	switch j.Op {
-	case "scan":
+	case "scan", "scan-kept":
 		rows := table.Read()
 		if j.SQL != "" {
 			rows = rows.Where(j.SQL)
@@ -165,7 +165,11 @@ func (j *job) consume(ctx context.Context, rows *delta.Frame) (count int64, _ er
 		defer out.Close()
 		return 0, rows.Export(ctx, out, delta.ExportOptions{Format: "arrow-stream"})
 	}
-	for b, err := range rows.BorrowBatches(ctx) {
+	batches := rows.BorrowBatches
+	if j.Op == "scan-kept" {
+		batches = rows.Batches
+	}
+	for b, err := range batches(ctx) {
 		if err != nil {
 			return 0, err
 		}
