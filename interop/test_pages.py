@@ -2,17 +2,19 @@
 
 import random
 import uuid
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from harness import read_with_delta_rs
+from harness import Deltactl, read_with_delta_rs
+from spark import Spark
 
 
 @pytest.mark.parametrize("count", [300, 40_000])
-def test_pages_of_numbers_and_random_text(deltactl, spark, tmp_path, count):
+def test_pages_of_numbers_and_random_text(deltactl: Deltactl, spark: Spark, tmp_path: Path, count: int) -> None:
     r, ids = random.Random(count), range(count)
     want = pa.table(
         {

@@ -12,9 +12,8 @@ import (
 // unpacking and copyShort run past the last value.
 const padding = batch.Padding
 
-func allocate[T any](capacity int) []T { return batch.Allocate[T](capacity) }
-func borrow[T any](n int) []T          { return batch.Borrow[T](n) }
-func release[T any](scratch []T)       { batch.Release(scratch) }
+func borrow[T any](n int) []T    { return batch.Borrow[T](n) }
+func release[T any](scratch []T) { batch.Release(scratch) }
 
 // resize returns n elements of scratch in place of old, whose contents are lost.
 func resize[T any](old []T, n int) []T { return extend(old[:0], n) }

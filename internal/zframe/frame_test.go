@@ -57,7 +57,7 @@ func TestNumbersKeepLittleButTheirLowBytes(t *testing.T) {
 	}{
 		"counter":    {func(i uint64) uint64 { return 1e12 + i }, 1.2},
 		"random":     {func(uint64) uint64 { return r.Uint64N(1 << 24) }, 3.05},
-		"negative":   {func(uint64) uint64 { return ^r.Uint64N(1<<16) }, 2.05},
+		"negative":   {func(uint64) uint64 { return ^r.Uint64N(1 << 16) }, 2.05},
 		"timestamps": {func(i uint64) uint64 { return 1.8e15 + 40_000*i + r.Uint64N(40_000) }, 3.15},
 	} {
 		values := make([]uint64, 16384)
