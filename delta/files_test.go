@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
+
 	"github.com/deltastore/deltastore/delta"
 )
 
@@ -69,5 +71,28 @@ func TestLentRowsSurviveLoadAndExport(t *testing.T) {
 			t.Fatal(err)
 		}
 		s.want("insert overwrite t select * from "+format+".`"+filepath.ToSlash(file)+"`; "+digest+"t", want)
+	}
+}
+
+// Arrow's format stores what lies under a NULL.
+func TestNullsOfTextFilesHideNoEarlierRows(t *testing.T) {
+	const rows = 200_000
+	for _, line := range []string{"7,x\n", ",xx\n"} {
+		text := strings.NewReader("n,s\n" + strings.Repeat(line, rows))
+		seen := 0
+		for b, err := range delta.ReadFiles(delta.FileOptions{Stdin: text, Format: "csv", Schema: "n bigint, s string"}, "-").BorrowBatches(t.Context()) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			column := b.Column(0).(*array.Int64)
+			for i, n := range column.Int64Values() {
+				if seen++; column.IsNull(i) && n != 0 {
+					t.Fatalf("the NULL in row %d hides %d", seen, n)
+				}
+			}
+		}
+		if seen != rows {
+			t.Errorf("read %d rows of %q", seen, line)
+		}
 	}
 }

@@ -189,6 +189,7 @@ func (b *fixedBuilder[T]) add(c *chunk) error {
 			}
 		}
 		if err != nil {
+			values[i] = *new(T) // Reserved memory holds other rows, and an export would carry them.
 			if err := b.null(c, first+i, x, err); err != nil {
 				return err
 			}
