@@ -1,6 +1,7 @@
 package delta_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/deltaerr"
 )
 
 func TestLateValueStillSetsTheType(t *testing.T) {
@@ -94,5 +96,16 @@ func TestNullsOfTextFilesHideNoEarlierRows(t *testing.T) {
 		if seen != rows {
 			t.Errorf("read %d rows of %q", seen, line)
 		}
+	}
+}
+
+func TestQueryChecksAllOfAFileAtOnce(t *testing.T) {
+	s := newSQLTest(t)
+	file := filepath.Join(t.TempDir(), "in.csv")
+	if err := os.WriteFile(file, []byte("n,s\n"+strings.Repeat("1,"+strings.Repeat("x", 100)+"\n", 20_000)+"2,y,z\n"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.SQL(t.Context(), "select * from csv.`"+filepath.ToSlash(file)+"`"); !errors.Is(err, deltaerr.MalformedRecord) {
+		t.Errorf("a last row with a field too many gave %v", err)
 	}
 }

@@ -262,25 +262,32 @@ func (x *execution) statement(statement sql.Statement) (StatementResult, error) 
 
 // wholeSource returns the name, if there is one, whose every row and column a
 // statement reads before it commits.
-func wholeSource(node any) *sql.TableRef {
+func wholeSource(statement any) *sql.TableRef {
+	switch n := statement.(type) {
+	case *sql.CreateTable:
+		return readWhole(n.Query)
+	case *sql.Insert:
+		return readWhole(n.Query)
+	case *sql.Merge:
+		return readWhole(n.Source)
+	}
+	return nil
+}
+
+// readWhole returns the name, if there is one, of which a query or relation yields all.
+func readWhole(node any) *sql.TableRef {
 	switch n := node.(type) {
 	case *sql.TableRef:
 		return n
-	case *sql.CreateTable:
-		return wholeSource(n.Query)
-	case *sql.Insert:
-		return wholeSource(n.Query)
-	case *sql.Merge:
-		return wholeSource(n.Source)
 	case *sql.Subquery:
-		return wholeSource(n.Query)
+		return readWhole(n.Query)
 	case *sql.Query:
 		if n != nil && n.Limit == nil {
-			return wholeSource(n.Body)
+			return readWhole(n.Body)
 		}
 	case *sql.Select:
 		if len(n.Items) == 1 && n.Items[0].Expr.Op == expr.OpStar && n.Items[0].Expr.Path == nil && n.Items[0].Except == nil && n.Where == nil {
-			return wholeSource(n.From)
+			return readWhole(n.From)
 		}
 	}
 	return nil
