@@ -34,10 +34,10 @@ func elementsAt[T any](first *byte, bytes int) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(first)), bytes/sizeOf[T]())
 }
 
-// Allocate is make without the clearing, for an empty buffer that is about to be
+// allocate is make without the clearing, for an empty buffer that is about to be
 // filled. A strings.Builder is the one way to ask the runtime for that. Here and
 // below, T must hold no pointers.
-func Allocate[T any](capacity int) []T {
+func allocate[T any](capacity int) []T {
 	var b strings.Builder
 	b.Grow(max(capacity*sizeOf[T](), 16))
 	b.WriteByte(0)
@@ -52,7 +52,7 @@ func Borrow[T any](n int) []T {
 			return elementsAt[T](first, classSize(class))[:n]
 		}
 	}
-	return Allocate[T]((classSize(least) + sizeOf[T]() - 1) / sizeOf[T]())[:n]
+	return allocate[T]((classSize(least) + sizeOf[T]() - 1) / sizeOf[T]())[:n]
 }
 
 // Release gives scratch back. Nothing may point into it afterwards.
@@ -72,7 +72,7 @@ type Arena struct {
 // Reserve returns n arbitrary elements for an array.
 func Reserve[T any](m *Arena, n int) []T {
 	if m == nil {
-		return Allocate[T](n)[:n]
+		return allocate[T](n)[:n]
 	}
 	buffer := Borrow[T](n)
 	m.mu.Lock()

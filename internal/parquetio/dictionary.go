@@ -188,7 +188,8 @@ var (
 	dictionarySalt = [2]uint64{rand.Uint64(), rand.Uint64()}
 )
 
-// buildBytes keys short values by themselves, and longer ones by a hash. Should two of those collide, the chunk does without a dictionary.
+// buildBytes keys short values by themselves, and longer ones by a hash. Should two
+// of those collide, the chunk does without a dictionary.
 func (d *dictionary) buildBytes(values *vector) bool {
 	var keys [hashBlock]uint64
 	exact, short := shortness(values)

@@ -36,7 +36,7 @@ func partitionValue(f schema.Field, a arrow.Array) (string, error) {
 	case !utf8.ValidString(text):
 		return "", deltaerr.UnwritablePartitionKey.Errorf("partition column %s holds %.60q, which the log cannot store as it is not UTF-8; encode the column, as hex for instance", schema.Quote(f.Name), text)
 	}
-	return strings.Clone(text), nil // It outlives the batch, which may be on loan.
+	return text, nil
 }
 
 // emptyAsNull returns the values of a partition column as they will be read back.
@@ -55,7 +55,7 @@ func emptyAsNull(a arrow.Array) arrow.Array {
 func partitionText(a arrow.Array, t schema.Type) string {
 	switch a := a.(type) {
 	case *array.String:
-		return strings.Clone(a.Value(0))
+		return strings.Clone(a.Value(0)) // It outlives the batch, which may be on loan.
 	case *array.Binary:
 		return string(a.Value(0))
 	case *array.Boolean:
