@@ -42,3 +42,19 @@ type Lender interface {
 	// Lend is like Read.
 	Lend(ctx context.Context, columns []int) Seq
 }
+
+// Own yields batches that are not on loan, by copying those that are. Each column
+// of a copy has memory of its own.
+func Own(in Seq) Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		for b, err := range in {
+			if l, ok := b.(*lent); ok {
+				b = mapColumns(b, int(b.NumRows()), func(_ int, a arrow.Array) arrow.Array { return Clone(nil, a) })
+				l.giveBack()
+			}
+			if !yield(b, err) {
+				return
+			}
+		}
+	}
+}

@@ -96,6 +96,8 @@ func (s *Spool) drop() {
 }
 
 // Batches yields the batches added before the loop starts, as they were added.
+// The columns of a spilled batch share one allocation, which any of them keeps
+// alive; to hold only some, take them from Lend with [batch.Own].
 func (s *Spool) Batches() batch.Seq {
 	return func(yield func(arrow.RecordBatch, error) bool) { s.contents(false)(yield) }
 }

@@ -126,7 +126,7 @@ func (m *matcher) buildSide(more func(arrow.RecordBatch) ([]arrow.Array, error),
 	_, reads := m.sides(n.reads)
 	out := slices.Concat(n.schema, fields)
 	var next int64
-	return batch.Stream{Schema: out, Batches: batch.Map(m.src.spool.Batches(), func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+	return batch.Stream{Schema: out, Batches: batch.Own(batch.Map(m.src.spool.Lend(), func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
 		numbers := make([]int64, b.NumRows())
 		for i := range numbers {
 			numbers[i] = next + int64(i)
@@ -144,7 +144,7 @@ func (m *matcher) buildSide(more func(arrow.RecordBatch) ([]arrow.Array, error),
 			return nil, err
 		}
 		return batch.New(out, slices.Concat(narrow.Columns(), columns), len(numbers)), nil
-	})}
+	}))}
 }
 
 func (m *matcher) targetNarrowing() narrowing {

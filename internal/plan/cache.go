@@ -121,7 +121,11 @@ func (k *kept) String() string {
 func (k *kept) Read(_ context.Context, columns []int) batch.Seq {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		defer runtime.KeepAlive(k)
-		selectColumns(k.spool.Batches(), columns)(yield)
+		if len(columns) == len(k.Schema()) {
+			selectColumns(k.spool.Batches(), columns)(yield)
+		} else {
+			batch.Own(selectColumns(k.spool.Lend(), columns))(yield)
+		}
 	}
 }
 

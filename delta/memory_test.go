@@ -1,0 +1,51 @@
+package delta_test
+
+import (
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/internal/batch"
+	tt "github.com/deltastore/deltastore/internal/tabletest"
+)
+
+func liveHeap() int64 {
+	runtime.GC()
+	runtime.GC() // The second empties the pools.
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestKeysOfSpilledRowsDoNotKeepTheRowsInMemory(t *testing.T) {
+	type row struct {
+		ID   int64
+		Text string
+	}
+	const size = 64 << 20
+	ctx, text, rows := t.Context(), strings.Repeat("x", 1024), make([]row, size/1024)
+	for i := range rows {
+		rows[i] = row{int64(i), text}
+	}
+	var whileMatching int64
+	var mu sync.Mutex
+	measure := delta.WithProgress(func(delta.Progress) {
+		mu.Lock()
+		defer mu.Unlock()
+		whileMatching = max(whileMatching, liveHeap())
+	})
+	table := tt.Must(delta.Save(ctx, t.TempDir(), delta.FromSlice([]row{{5, "old"}}), delta.WriteOptions{}, delta.WithMemoryLimit(16<<20), measure))(t)
+
+	before := liveHeap()
+	tt.Must(table.Upsert(ctx, delta.FromSlice(rows), delta.UpsertOptions{On: []string{"ID"}}))(t)
+	kept := tt.Must(delta.FromSlice(rows).Checkpoint(ctx))(t)
+	ids := tt.Must(batch.Collect(kept.Select("ID").Batches(ctx)))(t)
+	for what, live := range map[string]int64{"an upsert's keys": whileMatching, "a checkpoint's ids": liveHeap()} {
+		if live == 0 || live-before > size/4 {
+			t.Errorf("%s hold %d MiB", what, (live-before)>>20)
+		}
+	}
+	runtime.KeepAlive(ids)
+}
