@@ -25,7 +25,7 @@ func TestKeysOfSpilledRowsDoNotKeepTheRowsInMemory(t *testing.T) {
 		Text string
 	}
 	const size = 64 << 20
-	ctx, text, rows := t.Context(), strings.Repeat("x", 1024), make([]row, size/1024)
+	ctx, text, rows := t.Context(), strings.Repeat("x", 4096), make([]row, size/4096)
 	for i := range rows {
 		rows[i] = row{int64(i), text}
 	}

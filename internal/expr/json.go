@@ -186,7 +186,7 @@ func jsonText(value gjson.Result) (string, error) {
 	case gjson.Null:
 		return "", errNull
 	case gjson.String:
-		return strings.ToValidUTF8(value.Str, "\uFFFD"), nil
+		return variant.Unquote(value), nil
 	}
 	var compact bytes.Buffer
 	err := json.Compact(&compact, []byte(value.Raw))

@@ -39,6 +39,13 @@ func FromJSON(text []byte) (metadata, value []byte, err error) {
 
 var builders = sync.Pool{New: func() any { return new(variant.Builder) }}
 
+// Unquote returns the text of a string of valid JSON. Its Str lacks any escape
+// that follows half of a surrogate pair.
+func Unquote(v gjson.Result) (text string) {
+	_ = json.Unmarshal([]byte(v.Raw), &text)
+	return text
+}
+
 func build(b *variant.Builder, v gjson.Result, depth int) error {
 	switch v.Type {
 	case gjson.Null:
@@ -46,7 +53,7 @@ func build(b *variant.Builder, v gjson.Result, depth int) error {
 	case gjson.True, gjson.False:
 		b.Bool(v.Bool())
 	case gjson.String:
-		b.String(v.Str)
+		b.String(Unquote(v))
 	case gjson.Number:
 		buildNumber(b, v.Raw)
 	case gjson.JSON:

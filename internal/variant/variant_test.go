@@ -18,7 +18,8 @@ func TestJSONRoundTrips(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"b": [1, 300, 70000, 9007199254740993], "a": {"x": null}}`: `{"a":{"x":null},"b":[1,300,70000,9007199254740993]}`,
 		`[1.50, 0.0000000001, 12345678901234567890123.5, 1e2, 100]`:  `[1.5,0.0000000001,12345678901234567890123.5,100.0,100]`,
-		`"<é\n\""`: `"<é\n\""`,
+		`"<é\n\""`:           `"<é\n\""`,
+		`"cut \ud83d\u2026"`: "\"cut \uFFFD…\"",
 	} {
 		metadata, value, err := variant.FromJSON([]byte(text))
 		if err != nil {
