@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
 	"github.com/apache/arrow-go/v18/arrow/float16"
@@ -157,10 +158,19 @@ func importList(a array.ListLike, t schema.Type) (arrow.Array, error) {
 	// Only the span of elements that the lists reach is converted, so that the
 	// slices of one large array cost no more than the whole.
 	first, last, adjacent := int64(-1), int64(0), true
-	offsets := make([]int32, a.Len()+1)
+	offsets, validity := make([]int32, a.Len()+1), Validity(a)
+	var own []int32 // Calling a for each list would take longer than all the rest.
+	if id := a.DataType().ID(); id == arrow.LIST || id == arrow.MAP {
+		own = offsetsOf(a)
+	}
 	for i := range a.Len() {
-		offsets[i+1] = offsets[i]
-		if start, end := a.ValueOffsets(i); a.IsValid(i) && start < end {
+		var start, end int64
+		if own != nil {
+			start, end = int64(own[i]), int64(own[i+1])
+		} else {
+			start, end = a.ValueOffsets(i)
+		}
+		if offsets[i+1] = offsets[i]; start < end && (validity == nil || bitutil.BitIsSet(validity, i)) {
 			adjacent = adjacent && (first < 0 || start == last)
 			if first < 0 || start < first {
 				first = start
@@ -185,7 +195,7 @@ func importList(a array.ListLike, t schema.Type) (arrow.Array, error) {
 		}
 		elements = Take(elements, indices)
 	}
-	return FromList(t.Arrow(), offsets, elements, Validity(a)), nil
+	return FromList(t.Arrow(), offsets, elements, validity), nil
 }
 
 func importElements(elements arrow.Array, t schema.Type) (arrow.Array, error) {

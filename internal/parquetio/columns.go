@@ -20,7 +20,8 @@ import (
 type columnSet struct {
 	file  *File
 	group int
-	byID  bool
+	// byID and beside are as in [ReadOptions].
+	byID, beside bool
 	// inVariant is set while binding the parts of a variant, which has types
 	// that Delta lacks and so takes values as they are stored.
 	inVariant bool
@@ -100,7 +101,7 @@ func (s *columnSet) each(workers int, do func(*cursor) error) error {
 // groups side by side, but that keeps the cores busy only if there are several,
 // and each is small enough to be held while the one before it is consumed.
 func (s *columnSet) workers(rows int) int {
-	alone := len(s.file.groups) == 1 || s.scratch > CoreBytes || s.file.groups[s.group].Rows > int64(2*batch.ReadAhead*cmp.Or(s.batchRows, batch.Rows))
+	alone := len(s.file.groups) == 1 && !s.beside || s.scratch > CoreBytes || s.file.groups[s.group].Rows > int64(2*batch.ReadAhead*cmp.Or(s.batchRows, batch.Rows))
 	if alone && rows*len(s.cursors) >= 2*batch.Rows {
 		return runtime.GOMAXPROCS(0)
 	}

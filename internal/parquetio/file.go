@@ -128,7 +128,7 @@ func (f *File) open(size int64, options OpenOptions) error {
 	if err != nil {
 		return err
 	}
-	trailer := tail.data[footerStart-tail.offset:]
+	trailer := bytes.Clone(tail.data[footerStart-tail.offset:]) // The footer points into it.
 	sum := crc32c(0, trailer)
 	if options.Checksum != "" && options.Checksum != checksumText(sum) {
 		return errors.New("its footer does not match the checksum in the table's log")
@@ -158,6 +158,13 @@ func (f *File) open(size int64, options OpenOptions) error {
 	return f.listGroups()
 }
 
+// Release gives back the file's memory. It need not be called, and must not be
+// while the file is read or a [Writer] that has copied from it is open.
+func (f *File) Release() {
+	release(f.tail.data)
+	f.tail.data = nil
+}
+
 func errEncrypted() error {
 	return deltaerr.UnsupportedFeature.Errorf("it uses Parquet modular encryption; decrypt it first")
 }
@@ -181,7 +188,7 @@ func (f *File) readTail(size, guess int64) (tail extent, footerStart int64, err 
 		return tail, 0, fmt.Errorf("it has only %d bytes", size)
 	}
 	tail.offset = (size - guess) &^ (blockSize - 1)
-	tail.data = make([]byte, size-tail.offset)
+	tail.data = borrow[byte](int(size - tail.offset))
 	if err := f.readAt(tail.data, tail.offset); err != nil {
 		return tail, 0, err
 	}

@@ -46,6 +46,9 @@ type ReadOptions struct {
 	// only for those rows.
 	Filter        func(b arrow.RecordBatch, positions []int64) ([]int32, error)
 	FilterColumns []int
+	// Beside says that other files are read at the same time, so that a small one
+	// need not use all cores.
+	Beside bool
 	// Lend asks for the batches on loan; see [batch.Lend].
 	Lend bool
 	// Fetched, if set, is called once a row group's first pages are in memory,
@@ -70,14 +73,17 @@ func (f *File) GroupsAtOnce() int {
 	for _, g := range f.groups {
 		largest = max(largest, g.Scratch)
 	}
-	return int(min(max(2*cores*CoreBytes/largest, 1), cores+1))
+	if largest < CoreBytes/4 {
+		return int(cores + 1) // The oldest often waits for the consumer.
+	}
+	return int(min(max(2*cores*CoreBytes/largest, 1), cores))
 }
 
 // ReadRowGroup yields the rows of row group i. No batch is empty.
 func (f *File) ReadRowGroup(ctx context.Context, i int, options ReadOptions) batch.Seq {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		r := &groupReader{ctx: ctx, options: options, yield: yield}
-		r.early = columnSet{file: f, group: i, byID: options.ByID}
+		r.early = columnSet{file: f, group: i, byID: options.ByID, beside: options.Beside}
 		r.late = r.early
 		defer r.early.release()
 		defer r.late.release()

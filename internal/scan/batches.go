@@ -32,10 +32,12 @@ const (
 	guessedWidth = 24
 )
 
-// A piece is a row group, or with group -1 the end of a file.
+// A piece is a row group, or with group -1 a file that has none.
 type piece struct {
 	file  *File
 	group int
+	// last says that the file has no more.
+	last bool
 	// stored and decoded are what it holds of the scanner's two kinds of room.
 	stored, decoded int64
 	// turn is closed once all pieces before have room to decode, and next once this one has too.
@@ -65,7 +67,7 @@ func (p *Plan) batches(ctx context.Context, lend bool) batch.Seq {
 			yield(nil, err)
 			return
 		}
-		r.addresses = p.options.Addresses
+		r.addresses, r.beside = p.options.Addresses, len(p.Selected) > 2*runtime.GOMAXPROCS(0)
 		cores := runtime.GOMAXPROCS(0)
 		s := &scanner{Plan: p, reader: r, workers: cores + 1}
 		s.decoding = newRoom(min(p.env.Memory.Limit()/4, maxReadAhead, int64(cores)*parquetio.CoreBytes), cores)
@@ -137,12 +139,14 @@ func (s *scanner) run(ctx context.Context, yield func(arrow.RecordBatch, error) 
 			if !deliver(r.rows, s.explain(ctx, err)) {
 				return
 			}
-		case r.group >= 0:
-			s.fetching.Release(r.stored)
-			s.decoding.Release(r.decoded)
 		default:
+			s.fetching.Release(r.stored)
+			if s.decoding.Release(r.decoded); !r.last {
+				continue
+			}
 			s.open.Delete(r.file)
 			r.file.Close()
+			r.file.parquet.Release()
 			progress.Done += s.Files.Size(r.file.index)
 			s.env.Progress(progress)
 		}
@@ -178,14 +182,15 @@ func (s *scanner) pieces(ctx context.Context) iter.Seq2[piece, error] {
 				yield(piece{}, err)
 				return
 			}
-			for i, group := range f.parquet.RowGroups() {
-				p := piece{file: f, group: i, turn: turn, next: make(chan struct{})}
+			groups := f.parquet.RowGroups()
+			for i, group := range groups {
+				p := piece{file: f, group: i, last: i == len(groups)-1, turn: turn, next: make(chan struct{})}
 				p.stored, err = s.fetching.take(ctx, float64(group.Bytes)*s.columns()/float64(len(s.layout.Schema)+1), 0)
 				if turn = p.next; !yield(p, err) {
 					return
 				}
 			}
-			if !yield(piece{file: f, group: -1}, nil) {
+			if len(groups) == 0 && !yield(piece{file: f, group: -1, last: true}, nil) {
 				return
 			}
 		}

@@ -19,6 +19,8 @@ type reader struct {
 	options FileOptions
 	// addresses puts the file's index above each row index.
 	addresses bool
+	// beside is as in [parquetio.ReadOptions].
+	beside bool
 
 	// stored are the columns to ask of a file, the filter's first, under logical
 	// names. physical is the same as files name them.
@@ -68,7 +70,7 @@ func newReader(layout *txlog.Layout, files *txlog.Files, opts FileOptions) (r *r
 // read yields the rows of a row group. fetched is as in [parquetio.ReadOptions].
 func (r *reader) read(ctx context.Context, f *File, group int, fetched func(scratch int64) error) batch.Seq {
 	opts := parquetio.ReadOptions{
-		Schema: r.physical, ByID: r.layout.ByID, Rows: r.options.Rows, Lend: r.options.Lend, Fetched: fetched,
+		Schema: r.physical, ByID: r.layout.ByID, Rows: r.options.Rows, Lend: r.options.Lend, Beside: r.beside, Fetched: fetched,
 		RowIndex: r.options.RowIndex || r.options.RowTracking,
 	}
 	live := r.liveRows(f, group)
