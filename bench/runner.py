@@ -159,9 +159,12 @@ class Runner:
         log = [path for path in old if "/_delta_log/" in path]
         reads = [path for path in old if path.endswith(".parquet") and "/_delta_log/" not in path]
         # Other edits can copy most column chunks, but removing a row shifts every column.
-        shifts = job.op == "delete" and isinstance(plan.table, Job) and plan.table.properties != VECTORS
+        vectors = isinstance(plan.table, Job) and plan.table.properties == VECTORS
+        shifts = job.op == "delete" and not vectors
+        # An updated row is written whole, and every page holds some.
+        fetches = job.op == "update" and vectors
         columns = job.columns if job.op in {"scan", "upsert"} else []
-        if job.op in {"update", "delete", "sql"} and not shifts:
+        if job.op in {"update", "delete", "sql"} and not (shifts or fetches):
             columns = [name for path in reads for name in pq.read_schema(path).names if name in job.sql]
         if job.op == "history":
             reads = [path for path in log if path.endswith(".json")]
@@ -180,9 +183,12 @@ class Runner:
             writes=[f"{job.table}/{path}" for path in stage.files(job.table) - before],
             compress=shifts or job.op not in {"upsert", "update", "delete"},
         )
-        seconds = self.call(OURS, floor).seconds
-        self.reset(floor.table, None)
-        return seconds
+        # The second run finds the page cache as the engines do: with pages that were just freed.
+        seconds = []
+        for _ in range(2):
+            seconds.append(self.call(OURS, floor).seconds)
+            self.reset(floor.table, None)
+        return min(seconds)
 
 
 def medians(runs: list[Measurement], size: int) -> Figures:

@@ -92,14 +92,18 @@ func boundsOf[T any](low, high T) statistics {
 	return statistics{min: both[:len(both)/2], max: both[len(both)/2:]}
 }
 
-// minMax works on pairs, which halves the chains of dependent comparisons.
+// minMax tests each value once against the bounds so far, which seldom move.
 func minMax[T uint8 | int32 | int64](values []T) (low, high T) {
-	low, high = values[len(values)-1], values[len(values)-1]
-	for ; len(values) >= 2; values = values[2:] {
-		a, b := values[0], values[1]
-		low, high = min(low, min(a, b)), max(high, max(a, b))
+	first, last := values[0], values[len(values)-1] // They are the bounds of sorted values.
+	least, span := int64(min(first, last)), uint64(int64(max(first, last))-int64(min(first, last)))
+	for _, v := range values {
+		if v := int64(v); uint64(v-least) > span {
+			most := max(least+int64(span), v)
+			least = min(least, v)
+			span = uint64(most - least)
+		}
 	}
-	return low, high
+	return T(least), T(least + int64(span))
 }
 
 func measureFloats[T float32 | float64](values []T) statistics {
