@@ -1,19 +1,23 @@
 package bloom
 
 import (
+	"encoding/binary"
 	"math"
-	"math/bits"
 	"runtime"
 	"slices"
 	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/bits-and-blooms/bloom/v3"
 )
 
 // A filter is a power-of-two number of blocks, each a small bloom filter of its
 // own. The top bits of a value's hash pick its block, so one range of hashes
 // lies in one range of blocks whatever the filter's size. Stripes rest on that.
 const (
-	blockSize = 64
-	// blockBits is a prime. Modulo 512, the bits that [newKey] picks for a
+	blockSize  = 64
+	blockWords = blockSize / 8
+	// blockBits is a prime. Modulo 512, the bits that the library picks for a
 	// value coincide so often that low rates are out of reach.
 	blockBits = 509
 
@@ -71,14 +75,14 @@ func top(hash uint64, n uint8) int { return int(hash >> (64 - n)) }
 
 // fill returns the blocks of a filter that holds a compacted set.
 func (s shape) fill(set *hashSet) []byte {
-	blocks := make([]byte, blockSize<<s.logBlocks)
+	words := make([]uint64, blockWords<<s.logBlocks)
+	blocks := arrow.GetBytes(words)
 	insert := func(buckets [][]uint64) {
+		var key [8]byte
 		for _, bucket := range buckets {
 			for _, h := range bucket {
-				block, k := (*[blockSize]byte)(blocks[top(h, s.logBlocks)*blockSize:]), newKey(h)
-				for _, bit := range k.bits[:s.hashes] {
-					block[bit/8%blockSize] |= 1 << (bit % 8)
-				}
+				binary.LittleEndian.PutUint64(key[:], h)
+				bloom.FromWithM(words[top(h, s.logBlocks)*blockWords:][:blockWords], blockBits, uint(s.hashes)).Add(key[:])
 			}
 		}
 	}
@@ -95,35 +99,20 @@ func (s shape) fill(set *hashSet) []byte {
 	return blocks
 }
 
-// A key is a value made ready to be set in a filter, or tested against many.
+// A key is a value made ready to be tested against many filters.
 type key struct {
 	hash uint64
 	bits [maxHashes]uint16
 }
 
-// newKey picks the bits that bits-and-blooms/bloom does for the hash's 8 bytes.
-// Through its interface for bytes of any length, that takes longer than writing the row.
 func newKey(hash uint64) key {
-	const c1, c2 = 0x87c37b91114253d5, 0x4cf5ad432745937f
-	mixed, one := bits.RotateLeft64(hash*c1, 31)*c2, bits.RotateLeft64(c2, 33)*c1
-	h0, h1 := finishMurmur3(mixed^8, 8)
-	h2, h3 := finishMurmur3(mixed^9, one^9)
-	at := func(location uint64) uint16 { return uint16(location % blockBits) }
-	return key{hash, [...]uint16{
-		at(h0), at(h1 + h3), at(h0 + 2*h3), at(h1 + 3*h2), at(h0 + 4*h2), at(h1 + 5*h3), at(h0 + 6*h3), at(h1 + 7*h2),
-	}}
-}
-
-// finishMurmur3 is the last step of MurmurHash3 x64-128.
-func finishMurmur3(a, b uint64) (uint64, uint64) {
-	a, b = avalanche(a+b), avalanche(a+2*b)
-	return a + b, a + 2*b
-}
-
-func avalanche(h uint64) uint64 {
-	h = (h ^ h>>33) * 0xff51afd7ed558ccd
-	h = (h ^ h>>33) * 0xc4ceb9fe1a85ec53
-	return h ^ h>>33
+	k := key{hash: hash}
+	var b [8]byte
+	binary.LittleEndian.PutUint64(b[:], hash)
+	for i, location := range bloom.Locations(b[:], maxHashes) {
+		k.bits[i] = uint16(location % blockBits)
+	}
+	return k
 }
 
 // mayContain tests k against the filter, given all its blocks or just the
