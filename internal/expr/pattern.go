@@ -11,6 +11,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/scalar"
 	"github.com/deltastore/deltastore/schema"
 )
 
@@ -139,7 +140,7 @@ func foldRune(r rune) rune {
 }
 
 func foldText(s string) string {
-	if isASCII(s) {
+	if scalar.IsASCII([]byte(s)) {
 		return upperASCII(s)
 	}
 	return strings.Map(foldRune, s)

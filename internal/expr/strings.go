@@ -22,6 +22,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/scalar"
 	"github.com/deltastore/deltastore/schema"
 )
 
@@ -86,14 +87,6 @@ func bindLength(c *call) *Expr {
 	return c.done(intType, map1(intType, func(s string) (int32, error) { return int32(utf8.RuneCountInString(s)), nil }))
 }
 
-func isASCII(s string) bool {
-	var all byte
-	for i := range len(s) {
-		all |= s[i]
-	}
-	return all < utf8.RuneSelf
-}
-
 func upperASCII(s string) string { return flipCase(s, 'a') }
 func lowerASCII(s string) string { return flipCase(s, 'A') }
 
@@ -110,7 +103,7 @@ func flipCase(s string, first byte) string {
 // caseMapping uses the full mapping, in which ß becomes SS, beyond ASCII.
 func caseMapping(ascii func(string) string, full func(language.Tag, ...cases.Option) cases.Caser) function {
 	return total1(stringType, stringType, func(s string) string {
-		if isASCII(s) {
+		if scalar.IsASCII([]byte(s)) {
 			return ascii(s)
 		}
 		return full(language.Und).String(s)

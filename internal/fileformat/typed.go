@@ -191,8 +191,8 @@ func (f *typedFile) arrowBatches(ctx context.Context, positions []int) batch.Seq
 			if b, err = f.nextArrow(a, positions); err != nil {
 				break
 			}
-			for from, rows := 0, int(b.NumRows()); from < rows; from += batch.Rows {
-				if !yield(batch.SliceRows(b, from, min(from+batch.Rows, rows)), nil) {
+			for part, err := range batch.Cut(batch.Of(b), batch.Rows) {
+				if !yield(part, err) {
 					return
 				}
 			}

@@ -87,7 +87,7 @@ func (s *columnSet) bindChildren(c *column) (err error) {
 }
 
 // assemble returns the n elements of c that its cursors have gathered.
-func (c *column) assemble(n int, l *loan) (arrow.Array, error) {
+func (c *column) assemble(n int, l *batch.Arena) (arrow.Array, error) {
 	if c.node == nil {
 		return batch.Nulls(c.dt, n), nil
 	}
@@ -173,7 +173,7 @@ func countBetween(levels []byte, from, to uint8) (n int) {
 
 // offsets returns those of the column's n lists or maps, or nil if the levels
 // contradict each other.
-func (c *column) offsets(n int, l *loan) []int32 {
+func (c *column) offsets(n int, l *batch.Arena) []int32 {
 	at, defs := c.node.levels, c.cursor.levels()
 	reps, inner := c.cursor.reps[:len(defs)], at.inner()
 	offsets := reserve[int32](l, n+1)[: n+1 : n+1]

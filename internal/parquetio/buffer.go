@@ -149,3 +149,15 @@ func (v *vector) release() {
 }
 
 func valuesOf[T any](v *vector) []T { return unsafecast.Slice[T](v.data) }
+
+// reserve returns an empty buffer for an array.
+func reserve[T any](l *batch.Arena, capacity int) []T { return batch.Reserve[T](l, capacity)[:0] }
+
+// lengthen adds n arbitrary elements to a buffer of an array, and leaves room
+// for spare more.
+func lengthen[T any](l *batch.Arena, buffer []T, n, spare int) []T {
+	if need := len(buffer) + n + spare; need > cap(buffer) {
+		buffer = append(reserve[T](l, max(need, cap(buffer)*3/2)), buffer...)
+	}
+	return buffer[:len(buffer)+n]
+}

@@ -23,7 +23,7 @@ type builder interface {
 	// setDictionary reports whether it keeps pointing into v.
 	setDictionary(v *vector) (kept bool)
 	// begin starts an array of about n elements.
-	begin(n int, l *loan)
+	begin(n int, l *batch.Arena)
 	appendIndexed(indices []int32) error
 	appendPlain(v *vector, from, to int)
 	// appendPicked takes the values at ascending positions, which it may change.
@@ -67,7 +67,7 @@ type fixedBuilder[T any] struct {
 	convert func(out []T, v *vector, from int)
 	// The dictionary is converted once, so that rows cost one move each.
 	dictionary, values []T
-	loan               *loan
+	loan               *batch.Arena
 }
 
 func (b *fixedBuilder[T]) setDictionary(v *vector) bool {
@@ -76,7 +76,7 @@ func (b *fixedBuilder[T]) setDictionary(v *vector) bool {
 	return false
 }
 
-func (b *fixedBuilder[T]) begin(n int, l *loan) { b.values, b.loan = reserve[T](l, n), l }
+func (b *fixedBuilder[T]) begin(n int, l *batch.Arena) { b.values, b.loan = reserve[T](l, n), l }
 
 func (b *fixedBuilder[T]) release() { release(b.dictionary) }
 

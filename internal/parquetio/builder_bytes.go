@@ -22,7 +22,7 @@ type bytesBuilder struct {
 	data    []byte
 	// expected is the number of values that begin was told of.
 	expected int
-	loan     *loan
+	loan     *batch.Arena
 }
 
 func (b *bytesBuilder) setDictionary(v *vector) bool {
@@ -30,7 +30,7 @@ func (b *bytesBuilder) setDictionary(v *vector) bool {
 	return true
 }
 
-func (b *bytesBuilder) begin(n int, l *loan) {
+func (b *bytesBuilder) begin(n int, l *batch.Arena) {
 	b.offsets, b.data, b.expected, b.loan = append(reserve[int32](l, n+1), 0), nil, n, l
 }
 

@@ -149,7 +149,7 @@ func (s *columnSet) start() error {
 	})
 }
 
-func (s *columnSet) read(ctx context.Context, rows selection, l *loan) ([]arrow.Array, error) {
+func (s *columnSet) read(ctx context.Context, rows selection, l *batch.Arena) ([]arrow.Array, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
 )
 
 const maxPageHeaderBytes = 16 << 20
@@ -199,7 +200,7 @@ func (c *cursor) nextPage(wanted int64) error {
 }
 
 // gather replaces the levels and values with those of the selected rows.
-func (c *cursor) gather(rows selection, l *loan) error {
+func (c *cursor) gather(rows selection, l *batch.Arena) error {
 	c.defs, c.reps, c.defined = c.defs[:0], c.reps[:0], 0
 	perRow := float64(c.chunk.MetaData.NumValues) / float64(c.group.Rows)
 	c.values.begin(int(float64(rows.len())*min(max(perRow, 1), 16)), l)

@@ -169,7 +169,7 @@ type survivors struct {
 	rows  selection
 	early []arrow.Array
 	// loan, if set, holds early.
-	loan *loan
+	loan *batch.Arena
 }
 
 // runFiltered filters ahead of the late columns, so that it usually knows all
@@ -215,7 +215,7 @@ func (r *groupReader) runFiltered(rows rowSet) error {
 }
 
 func (r *groupReader) filter(rows selection, s *arrow.Schema) (survivors, error) {
-	l := new(loan)
+	l := new(batch.Arena)
 	early, err := r.early.read(r.ctx, rows, l)
 	if err != nil {
 		return survivors{}, err
@@ -261,11 +261,8 @@ func (r *groupReader) emitSurvivors(s survivors) error {
 }
 
 // emit yields the rows, given their early columns.
-func (r *groupReader) emit(rows selection, early []arrow.Array, earlyLoan *loan) error {
-	var l *loan
-	if r.options.Lend {
-		l = new(loan)
-	}
+func (r *groupReader) emit(rows selection, early []arrow.Array, earlyLoan *batch.Arena) error {
+	l := batch.NewArenaIf(r.options.Lend)
 	l.Join(earlyLoan)
 	late, err := r.late.read(r.ctx, rows, l)
 	if err != nil {
@@ -282,10 +279,7 @@ func (r *groupReader) emit(rows selection, early []arrow.Array, earlyLoan *loan)
 		columns[len(columns)-1] = batch.FromValues(arrow.PrimitiveTypes.Int64, rows.positions(reserve[int64](l, rows.len())), nil)
 	}
 	b := array.NewRecordBatch(r.schema, columns, int64(rows.len()))
-	if l != nil {
-		b = batch.Lend(b, l.Free)
-	}
-	if !r.yield(b, nil) {
+	if !r.yield(l.Lend(b), nil) {
 		return errStopped
 	}
 	return nil

@@ -1,7 +1,6 @@
 package write
 
 import (
-	"encoding/binary"
 	"slices"
 	"unicode/utf8"
 
@@ -9,6 +8,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/scalar"
 	"github.com/deltastore/deltastore/schema"
 )
 
@@ -29,7 +29,7 @@ func checkText(a arrow.Array, t schema.Type, path schema.Path) error {
 	offsets, data := batch.Bytes(a)
 	end := offsets[a.Len()]
 	splitsRune := func(at int32) bool { return at < end && !utf8.RuneStart(data[at]) }
-	if all := data[offsets[0]:end]; isASCII(all) || utf8.Valid(all) && !slices.ContainsFunc(offsets, splitsRune) {
+	if all := data[offsets[0]:end]; scalar.IsASCII(all) || utf8.Valid(all) && !slices.ContainsFunc(offsets, splitsRune) {
 		return nil
 	}
 	for i := range a.Len() {
@@ -38,14 +38,4 @@ func checkText(a arrow.Array, t schema.Type, path schema.Path) error {
 		}
 	}
 	return nil
-}
-
-func isASCII(text []byte) bool {
-	le := binary.LittleEndian
-	for ; len(text) >= 32; text = text[32:] {
-		if (le.Uint64(text)|le.Uint64(text[8:])|le.Uint64(text[16:])|le.Uint64(text[24:]))&0x8080808080808080 != 0 {
-			return false
-		}
-	}
-	return !slices.ContainsFunc(text, func(b byte) bool { return b >= utf8.RuneSelf })
 }
