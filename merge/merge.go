@@ -125,7 +125,7 @@ func (t *Table) latest(ctx context.Context, mayCreate bool) (*txlog.Snapshot, er
 // commitOptions returns the options of a statement whose rows or values were
 // computed from some versions of tables.
 func (t *Table) commitOptions(user txlog.CommitOptions, computedFrom ...map[string]int64) commit.Options {
-	options := commit.Options{CommitOptions: user}
+	options := commit.Options{CommitOptions: user, Riders: t.riders}
 	for _, versions := range computedFrom {
 		options = options.From(batch.Stream{Versions: versions}, t.log)
 	}

@@ -16,6 +16,8 @@ import (
 type Table struct {
 	log *txlog.Log
 	env *env.Env
+	// riders join the commit of each statement.
+	riders []commit.Rider
 	// stage is nil but in the copy that [Table.forStatement] returns.
 	stage *memory.Stage
 }
@@ -36,7 +38,11 @@ type Options struct {
 	// Progress, if set, is told of the bytes done in a stage such as "reading".
 	// total is 0 when unknown. Any goroutine may call it.
 	Progress func(stage string, done, total int64)
+
+	carriedRiders
 }
+
+type carriedRiders = commit.Carrier
 
 // New returns the table of a log, which need not exist yet. It does no I/O.
 func New(log *txlog.Log, opts Options) *Table {
@@ -55,14 +61,14 @@ func New(log *txlog.Log, opts Options) *Table {
 	if opts.Memory != nil {
 		e.Memory = opts.Memory
 	}
-	return &Table{log: log, env: e}
+	return &Table{log: log, env: e, riders: commit.Carried(&opts)}
 }
 
 // forStatement returns a copy of t for one statement. That is one stage of the
 // budget, so its scans and writers do not wait for turns of their own.
 func (t *Table) forStatement() *Table {
 	stage := t.env.Memory.NewStage()
-	return &Table{log: t.log, env: t.env.WithMemory(stage.Budget), stage: stage}
+	return &Table{log: t.log, env: t.env.WithMemory(stage.Budget), riders: t.riders, stage: stage}
 }
 
 // A Result is the outcome of a statement.

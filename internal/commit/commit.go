@@ -65,6 +65,8 @@ type Options struct {
 	// Batches are the transaction ids of several batches that share the commit, which records
 	// each application's greatest. If the table records any, the error matches [ErrRecorded].
 	Batches []txlog.Txn
+	// Riders add to the commit what the operation knows nothing of.
+	Riders []Rider
 	// Refreshed says that the caller has just asked the log for its newest version,
 	// so that the first attempt need not ask again.
 	Refreshed bool

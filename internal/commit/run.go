@@ -164,7 +164,7 @@ func (r *runner) plan(ctx context.Context) error {
 	}
 
 	r.report.attempts++
-	change, err := r.operation.Attempt(ctx, snap)
+	change, err := attemptWith(ctx, r.operation, r.options.Riders, snap)
 	notVacant := vacancy.Wait()
 	if change == nil {
 		return err

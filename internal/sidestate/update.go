@@ -36,6 +36,8 @@ type Update struct {
 	log  *txlog.Log
 	txn  txlog.SetTransaction
 	keys []string
+	// segments are those of its manifest.
+	segments []segment
 	// handedOver says that the files are a change's.
 	handedOver bool
 }
@@ -147,6 +149,7 @@ func (s *State) writeSegment(ctx context.Context, e *env.Env, key string, shape 
 // writeManifest completes an update, or discards it.
 func (s *State) writeManifest(ctx context.Context, u *Update, segments []segment) (*Update, error) {
 	m := manifest{Format: manifestFormat, Nonce: uuid.NewString(), TableID: s.tableID, ReadVersion: s.version, Segments: segments}
+	u.segments = segments
 	text, err := json.Marshal(m)
 	if err == nil {
 		u.txn = txlog.SetTransaction{AppID: App(s.name), Version: idOf(text)}

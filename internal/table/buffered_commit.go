@@ -156,10 +156,6 @@ func (w *BufferedWriter[T]) save(ctx context.Context, columns schema.Schema, bat
 	return commitOf(result), err
 }
 
-func changeNothing(context.Context, *txlog.Snapshot) (*commit.Change, error) {
-	return &commit.Change{Transaction: txlog.Transaction{Operation: "WRITE", Parameters: map[string]any{"mode": "Append"}}}, nil
-}
-
 func (w *BufferedWriter[T]) upsert(ctx context.Context, rows batch.Stream, opts commit.Options) (Commit, error) {
 	upsert := *w.options.Upsert
 	upsert.UserMetadata = cmp.Or(opts.UserMetadata, upsert.UserMetadata)

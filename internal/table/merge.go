@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/commit"
 	"github.com/deltastore/deltastore/internal/env"
 	"github.com/deltastore/deltastore/internal/frame"
 	"github.com/deltastore/deltastore/merge"
@@ -42,7 +43,7 @@ func (t *Table) Advice(ctx context.Context) (deltaerr.Advice, error) { return t.
 
 // editor returns the table as package merge changes it, with the engine's settings.
 func (t *Table) editor() *merge.Table {
-	return merge.New(t.Log, merge.Options{
+	opts := merge.Options{
 		Zone:    t.Env.Zone,
 		Clock:   t.Env.Clock,
 		Logger:  t.Env.Logger,
@@ -51,7 +52,9 @@ func (t *Table) editor() *merge.Table {
 		Progress: func(stage string, done, total int64) {
 			t.Env.Progress(env.Progress{Stage: stage, Done: done, Total: total})
 		},
-	})
+	}
+	commit.Carry(&opts, t.riders)
+	return merge.New(t.Log, opts)
 }
 
 func commitOfMerge(r merge.Result) Commit {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/commit"
 	"github.com/deltastore/deltastore/internal/frame"
 	"github.com/deltastore/deltastore/internal/metered"
 	"github.com/deltastore/deltastore/internal/observe"
@@ -30,6 +31,8 @@ type Table struct {
 	Name string
 	// Managed says that the warehouse owns the folder.
 	Managed bool
+
+	riders []commit.Rider
 }
 
 // At returns a handle on the table at a location, without looking for one.

@@ -70,6 +70,8 @@ func (t *Table) Write(ctx context.Context, rows *frame.Frame, opts WriteOptions)
 	if t.Log.Draft() != nil && (opts.OverwriteSchema || opts.Replace) {
 		return WriteResult{}, RefusedInTransaction("an overwrite of the schema")
 	}
+	t = t.WithRiders(opts.Commit.Riders...)
+	opts.Commit.Riders = t.riders
 	result, err := load(ctx, t, rows, opts, func(source *frame.Source, opts WriteOptions) (commit.Result, error) {
 		if opts.ReplaceWhere != nil {
 			return t.replaceWhere(ctx, source, opts)
