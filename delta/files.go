@@ -21,6 +21,8 @@ type FileOptions struct {
 	Schema string
 	// Stdin, if set, is what the location "-" reads.
 	Stdin io.Reader
+	// CleanNames is [Frame.CleanNames], before any other step. Schema may have either spelling.
+	CleanNames bool
 
 	// Encoding names that of text without a byte-order mark, such as
 	// windows-1252. The default is UTF-8.
@@ -86,6 +88,7 @@ func (o *FileOptions) Set(name, value string) error {
 func ReadFiles(opts FileOptions, locations ...string) *Frame {
 	options := fileformat.Options{
 		Format:          sniff.Format(strings.ToLower(opts.Format)),
+		CleanNames:      opts.CleanNames,
 		Encoding:        opts.Encoding,
 		DecimalMark:     opts.DecimalMark,
 		DateFormat:      opts.DateFormat,

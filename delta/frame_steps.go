@@ -22,6 +22,11 @@ func (f *Frame) Drop(columns ...string) *Frame { return &Frame{f.internal().Drop
 // Rename gives a column a new name. Later steps cannot use the old one.
 func (f *Frame) Rename(from, to string) *Frame { return &Frame{f.internal().Rename(from, to)} }
 
+// CleanNames gives the columns, and the fields of their structs, their [schema.CleanName]:
+// `Order Date` becomes order_date. Two that would get one name are an error. As the last
+// step before [Table.Write] or [Table.Upsert], it lets their options have either spelling.
+func (f *Frame) CleanNames() *Frame { return &Frame{f.internal().CleanNames()} }
+
 // As lets later steps, such as a join, refer to the columns as alias.column.
 func (f *Frame) As(alias string) *Frame { return &Frame{f.internal().As(alias)} }
 

@@ -3,6 +3,7 @@ package delta
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/table"
@@ -22,6 +23,17 @@ type RestoreResult struct {
 	// Restored is the version that the table went back to.
 	Restored int64
 	restore.Metrics
+	// undone is a pointer, and nil for none, so that results can be compared.
+	undone *[]restore.UndoneTxn
+}
+
+// Undone returns the transaction ids whose commits the restore undoes. The table still
+// records them, so to write those rows again takes a later version or another id.
+func (r RestoreResult) Undone() []restore.UndoneTxn {
+	if r.undone == nil {
+		return nil
+	}
+	return slices.Clone(*r.undone)
 }
 
 // Restore commits a new version with the rows, schema and properties of an
@@ -33,11 +45,15 @@ func (t *Table) Restore(ctx context.Context, to Travel, options ...RestoreOption
 	}
 	opts := cmp.Or(options...)
 	r, err := t.table.Restore(ctx, to.at, opts.DryRun, commitOptions(opts.CommitOptions))
-	return RestoreResult{Commit: Commit(r.Commit), Restored: r.Restored, Metrics: r.Metrics}, err
+	result := RestoreResult{Commit: Commit(r.Commit), Restored: r.Restored, Metrics: r.Metrics}
+	if len(r.Undone) > 0 {
+		result.undone = &r.Undone
+	}
+	return result, err
 }
 
 // Frame returns the result as one row.
 func (r RestoreResult) Frame() *Frame {
-	result := table.RestoreResult{Commit: table.Commit(r.Commit), Restored: r.Restored, Metrics: r.Metrics}
+	result := table.RestoreResult{Commit: table.Commit(r.Commit), Restored: r.Restored, Metrics: r.Metrics, Undone: r.Undone()}
 	return &Frame{result.Frame()}
 }

@@ -49,6 +49,8 @@ const (
 	ForgetDeletes
 	// KeepHistory makes an upsert keep every state of a key.
 	KeepHistory
+	// CleanNames makes names such as order_date of a source's own.
+	CleanNames
 
 	endOfOptions
 )
@@ -82,6 +84,7 @@ var inGo = [endOfOptions]string{
 	KeepHistory:     "KeepHistory",
 	ForgetDeletes:   "ForgetDeletes",
 	Force:           "Force",
+	CleanNames:      "Frame.CleanNames",
 	Verify:          "Table.Verify",
 	DeletionVectors: "Table.Alter",
 }
@@ -117,7 +120,7 @@ func (o Option) words(value string, wordings []Wording) string {
 		}
 	}
 	switch {
-	case o == Verify:
+	case o == Verify || o == CleanNames:
 		return fmt.Sprintf("call %s", o)
 	case o == DeletionVectors:
 		return fmt.Sprintf(`call %s on %s with SetProperties(map[string]string{"delta.enableDeletionVectors": "true"})`, o, value)

@@ -84,6 +84,9 @@ func (u upsert) markDeletions(e *env.Env, in batch.Stream, ownNames schema.Schem
 		}
 		return in, nil
 	}
+	if u.cleansNames {
+		u.deleteWhen = expr.WithCleanNames(u.deleteWhen, in.Schema)
+	}
 	scope := write.Scope(e, in.Schema)
 	scope.Qualifiers = slices.Repeat([]string{defaultSourceAlias}, len(in.Schema))
 	condition, err := scope.BindCondition(u.deleteWhen)

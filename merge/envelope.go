@@ -87,7 +87,7 @@ func (t *Table) openMessages(ctx context.Context, source Source, snap *txlog.Sna
 }
 
 func (u upsert) decoderOptions(t *Table, snap *txlog.Snapshot) debezium.Options {
-	opts := debezium.Options{OrderBy: u.orderBy, Partial: u.partial, DeletedColumn: deleteColumn, Zone: t.env.Zone}
+	opts := debezium.Options{OrderBy: u.orderBy, Partial: u.partial, DeletedColumn: deleteColumn, Zone: t.env.Zone, CleanNames: u.cleansNames}
 	for _, path := range u.key {
 		opts.Key = append(opts.Key, path[0])
 	}

@@ -59,6 +59,10 @@ type UpsertOptions struct {
 	// LatestBy, each column gets the value of the latest row that has it, in any order
 	// of arrival within RememberDeletes, and a struct must be whole.
 	Partial bool
+	// CleanNames says that the source's names are cleaned, as by [schema.CleanName]. The
+	// other options may then have either spelling, and an Envelope's columns are cleaned too.
+	// Package delta cleans a frame if this is set, and sets it for a frame that is cleaned.
+	CleanNames bool
 	// Create makes the table if it is missing. PartitionBy and Properties describe
 	// it, and must agree with one that exists.
 	Create      bool
@@ -72,6 +76,7 @@ type UpsertOptions struct {
 // exactly to their columns' types, and no column of the source is ignored. It
 // refuses [Files] of which only some have one of the table's columns.
 func (t *Table) Upsert(ctx context.Context, source Source, opts UpsertOptions) (Result, error) {
+	opts = opts.withCleanNames()
 	u, err := newUpsert(opts)
 	if err != nil {
 		return Result{}, err
@@ -119,7 +124,7 @@ func (t *Table) Upsert(ctx context.Context, source Source, opts UpsertOptions) (
 		return s, err
 	})
 	if result.Committed {
-		lastTarget.Announce(t.env)
+		lastTarget.Announce(t.env, write.AdviseCleanNames(nil))
 	}
 	return result, err
 }
@@ -138,7 +143,7 @@ type upsert struct {
 	rememberDeletes time.Duration
 	forgetDeletes   bool
 
-	keepsHistory, hasEnvelope bool
+	keepsHistory, hasEnvelope, cleansNames bool
 	// orderBy is the field of an envelope's events that gives latestBy its values, or nil.
 	orderBy schema.Path
 	// firstChange is the value that the events have for firstChangeProperty, or "".
@@ -159,6 +164,7 @@ func newUpsert(opts UpsertOptions) (upsert, error) {
 	u.rememberDeletes = cmp.Or(opts.RememberDeletes, defaultRememberDeletes)
 	u.forgetDeletes = opts.ForgetDeletes
 	u.keepsHistory = opts.KeepHistory
+	u.cleansNames = opts.CleanNames
 	u.hasEnvelope = opts.Envelope != ""
 	if u.hasEnvelope {
 		u.orderBy, err = parseEnvelope(opts)

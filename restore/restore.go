@@ -5,8 +5,8 @@
 // makes it. A dry run is a plan that is not applied.
 //
 // The rows, schema and properties go back, and so do the deletions that upserts remember.
-// The protocol does not, nor does any counter whose values must never be used twice. A
-// restore fails, changing nothing, if a file that it needs is gone or claimed by a VACUUM,
+// The protocol does not, nor do transaction ids, nor any counter whose values must never be
+// used twice. A restore fails, changing nothing, if a file that it needs is gone or claimed by a VACUUM,
 // or if another writer commits meanwhile.
 package restore
 
@@ -51,6 +51,8 @@ type Plan struct {
 	// Replayed says that the transaction id was committed before, so To is From.
 	Replayed bool
 	Metrics
+	// Undone are the transaction ids of the commits after To, by application.
+	Undone []UndoneTxn
 
 	log         *txlog.Log
 	options     Options
@@ -82,6 +84,7 @@ func NewPlan(ctx context.Context, log *txlog.Log, opts Options) (*Plan, error) {
 		}
 	}
 	p.To = old.Version()
+	p.Undone = undoneTxns(current, old)
 	p.transaction = txlog.Transaction{
 		Read:         current,
 		Exclusive:    true,

@@ -22,6 +22,7 @@ var optionFlags = map[deltaerr.Option]string{
 	deltaerr.Partial:         "--partial",
 	deltaerr.KeepHistory:     "--keep-history",
 	deltaerr.ForgetDeletes:   "--forget-deletes",
+	deltaerr.CleanNames:      "--clean-names",
 	deltaerr.Force:           "--force",
 }
 

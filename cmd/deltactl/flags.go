@@ -95,6 +95,7 @@ func (in *inputFlags) read(locations []string) (*delta.Frame, error) {
 
 func addInputFlags(cmd *cobra.Command) *inputFlags {
 	in := &inputFlags{options: delta.FileOptions{Stdin: os.Stdin}}
+	cmd.Flags().BoolVar(&in.options.CleanNames, "clean-names", false, "turn names such as Order Date into order_date")
 	for _, f := range terminal.FileFlags() {
 		add := cmd.Flags().Func
 		if f.IsSwitch {

@@ -48,7 +48,7 @@ func Create(ctx context.Context, e *env.Env, log *txlog.Log, def write.Definitio
 	}
 	result, err := commit.Run(ctx, log, opts.Commit, attempt)
 	if result.Committed {
-		target.Announce(e)
+		target.Announce(e, deltaerr.Do("to do without, choose names such as order_date"))
 	}
 	return result, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/lists"
 	"github.com/deltastore/deltastore/schema"
 )
 
@@ -41,6 +42,8 @@ type Options struct {
 	FirstChange string
 	// Partial takes a column of the table that an event lacks as unchanged, and not as NULL.
 	Partial bool
+	// CleanNames gives the columns and their fields their [schema.CleanName].
+	CleanNames bool
 	// DeletedColumn names the last column, which is true in a deletion.
 	DeletedColumn string
 	Zone          *time.Location
@@ -172,6 +175,23 @@ func (d *Decoder) place(name string) (*foundColumn, error) {
 	return c, nil
 }
 
+// cleanNames renames the columns that the survey has met, if the options say so.
+func (d *Decoder) cleanNames() error {
+	if !d.opts.CleanNames {
+		return nil
+	}
+	met := lists.Map(d.found, func(c *foundColumn) schema.Field { return c.Field })
+	cleaned, err := schema.Schema(met).CleanNames()
+	if err != nil {
+		return err
+	}
+	for i, c := range d.found {
+		c.Field = cleaned[i]
+		d.places[c.Name] = c
+	}
+	return nil
+}
+
 // Found is the outcome of a survey.
 type Found struct {
 	// Schema has the columns of the rows.
@@ -192,6 +212,9 @@ func (d *Decoder) EndSurvey() (Found, error) {
 		return Found{}, deltaerr.EmptySource.Errorf("the source has no change events, and so no columns for a new table")
 	}
 	// An event that lacks a column of the key is refused as it is decoded.
+	if err := d.cleanNames(); err != nil {
+		return Found{}, err
+	}
 	for _, name := range d.opts.Key {
 		if d.opts.Table.Index(name) < 0 {
 			continue

@@ -31,6 +31,16 @@ type rowWriter struct {
 
 func (d *Decoder) newRowWriter() *rowWriter {
 	w := &rowWriter{opts: d.opts, values: valueReader{zone: d.opts.Zone}, columns: d.columns, all: d.all, index: d.columns.Indexer()}
+	if d.opts.CleanNames {
+		w.values.cleansNames = true
+		inColumns := w.index
+		w.index = func(name string) int {
+			if c, ok := d.places[name]; ok {
+				return inColumns(c.Name)
+			}
+			return inColumns(schema.CleanName(name))
+		}
+	}
 	for _, f := range w.columns {
 		isColumn := func(name string) bool { return strings.EqualFold(name, f.Name) }
 		w.isKey = append(w.isKey, slices.ContainsFunc(d.opts.Key, isColumn))

@@ -22,6 +22,8 @@ import (
 type valueReader struct {
 	// zone is that of a time without one that goes into a timestamp.
 	zone *time.Location
+	// cleansNames is [Options.CleanNames].
+	cleansNames bool
 }
 
 // add appends a value that f describes to a builder of the type t.
@@ -83,6 +85,9 @@ func (r valueReader) addStruct(b *array.StructBuilder, t schema.Type, f *field, 
 	ordered := make([]member, len(fields))
 	for _, m := range members {
 		i := fields.Index(m.name)
+		if r.cleansNames {
+			i = fields.Index(schema.CleanName(m.name))
+		}
 		if i < 0 {
 			return fmt.Errorf("%s has no field %s", t, schema.Quote(m.name))
 		}

@@ -27,6 +27,8 @@ type jsonCutter struct {
 	frozen bool
 	// skipper checks the arrays and objects that are not cut.
 	skipper jsontext.Scanner
+	// cleanNames holds the clean name of each key that was met.
+	cleanNames map[string]string
 }
 
 func (t *jsonCutter) done() int { return t.at }
@@ -197,7 +199,7 @@ func (t *jsonCutter) object(c *column, i, row int) (end int, err error) {
 		}
 		if len(f.cells) != row {
 			if len(f.cells) > row {
-				return i, t.Faultf(deltaerr.DuplicateColumns, i, "an object has the key %s twice (names ignore case); rename one", f.path())
+				return i, t.repeatedKey(f, i)
 			}
 			f.pad(row)
 		}
@@ -214,6 +216,13 @@ func (t *jsonCutter) object(c *column, i, row int) (end int, err error) {
 		expected = &f.next
 	}
 	return i + 1, nil
+}
+
+func (t *jsonCutter) repeatedKey(f *column, i int) error {
+	if t.file.settings.CleanNames {
+		return t.Faultf(deltaerr.DuplicateColumns, i, "two keys of an object have the same clean name, %s; rename one, or leave the names as they are", f.path())
+	}
+	return t.Faultf(deltaerr.DuplicateColumns, i, "an object has the key %s twice (names ignore case); rename one", f.path())
 }
 
 // key reads a key and its colon.
@@ -239,6 +248,9 @@ func (t *jsonCutter) member(c *column, i int) (f *column, end int, err error) {
 		return nil, end, err
 	}
 	name := raw.View(t.Bytes(key))
+	if t.file.settings.CleanNames {
+		name = t.columnName(t.Bytes(key))
+	}
 	f = c.field(name)
 	if f == nil {
 		if t.frozen {

@@ -43,6 +43,7 @@ type Options struct {
 	// EmptyIsNoRows reads files that have not even a header as no rows of Table.
 	EmptyIsNoRows bool
 
+	CleanNames  bool
 	Encoding    string
 	Delimiter   string
 	Escape      string
@@ -117,7 +118,11 @@ func (o Options) check(zone *time.Location) (*settings, error) {
 	if o.Format != "" && o.Format.Reader() == "" {
 		return nil, deltaerr.InvalidArgument.Errorf("cannot read the format %q; choose csv, tsv, json, jsonl, parquet, arrow, text or binaryFile", o.Format)
 	}
-	zone, err := o.parseZone(zone)
+	o, err := o.withCleanNames()
+	if err != nil {
+		return nil, err
+	}
+	zone, err = o.parseZone(zone)
 	if err != nil {
 		return nil, err
 	}
@@ -146,6 +151,7 @@ func (o Options) check(zone *time.Location) (*settings, error) {
 	s := &settings{Options: o, zone: zone}
 	s.given = sniff.Settings{
 		Names:           names,
+		CleanNames:      o.CleanNames,
 		Style:           style,
 		Listed:          o.Columns.Names(),
 		HasHeader:       o.HeaderLine > 0,

@@ -35,6 +35,7 @@ func (src *Source) partitionColumns(ctx context.Context, f *textFile) (schema.Sc
 			if !ok || name == "" {
 				continue
 			}
+			name = s.given.ColumnName(name)
 			c := f.surveyed.field(name)
 			if c == nil {
 				c = f.surveyed.addField(name)

@@ -111,7 +111,7 @@ func Open(ctx context.Context, e *env.Env, opener storage.Opener, locations []st
 		return nil, err
 	}
 	src.schema = slices.Concat(src.schema, partitions)
-	for _, f := range options.Schema {
+	for _, f := range s.Schema {
 		switch {
 		case src.schema.Index(f.Name) >= 0:
 		case src.mayLack(f.Name):

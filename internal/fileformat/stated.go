@@ -22,7 +22,7 @@ func (s *settings) nameColumns(inputs []*input) {
 	for _, in := range inputs {
 		for folder := range strings.SplitSeq(in.folders, "/") {
 			name, _, ok := strings.Cut(folder, "=")
-			if i := position(unescapeFolder(name)); ok && i >= 0 {
+			if i := position(s.given.ColumnName(unescapeFolder(name))); ok && i >= 0 {
 				inFolder[i] = true
 			}
 		}

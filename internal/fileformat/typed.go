@@ -24,9 +24,11 @@ import (
 // A typedFile is one whose types need no survey: Parquet, Arrow, lines of text, or bytes.
 type typedFile struct {
 	*input
-	schema   schema.Schema
-	settings *settings
-	limits   parquetio.Limits
+	// schema has the columns under their names in the source, and stored, if set,
+	// under others that they have in the file.
+	schema, stored schema.Schema
+	settings       *settings
+	limits         parquetio.Limits
 	// parquetRows is the count in a Parquet file's footer.
 	parquetRows int64
 }
@@ -39,7 +41,7 @@ func openTyped(ctx context.Context, e *env.Env, in *input, s *settings) (_ *type
 		return f, err
 	case sniff.BinaryFile:
 		f.schema = binaryColumns
-		return f, nil
+		return f, f.cleanNames()
 	}
 	if sniff.IsCompressed(in.name) {
 		return nil, deltaerr.UnsupportedFeature.Errorf("%s is a compressed %s file; decompress it first", in.name, in.format)
@@ -54,6 +56,9 @@ func openTyped(ctx context.Context, e *env.Env, in *input, s *settings) (_ *type
 		inspect = f.inspectParquet
 	}
 	if err := inspect(r); err != nil {
+		return nil, err
+	}
+	if err := f.cleanNames(); err != nil {
 		return nil, err
 	}
 	return f, f.schema.Validate()
@@ -123,13 +128,21 @@ func (f *typedFile) pieces(ctx context.Context, wanted schema.Schema) iter.Seq2[
 	}
 	own := f.schema.Select(positions)
 	fit := func(b arrow.RecordBatch) (arrow.RecordBatch, error) { return f.fit(b, own, wanted) }
+	stored := own
+	if f.stored != nil {
+		stored = f.stored.Select(positions)
+		labels := own.Arrow()
+		fit = func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+			return f.fit(batch.Relabelled(labels, b.Columns(), int(b.NumRows())), own, wanted)
+		}
+	}
 	switch f.format {
 	case sniff.Parquet:
-		return f.rowGroups(ctx, own, fit)
+		return f.rowGroups(ctx, stored, fit)
 	case sniff.Text:
 		return f.lines(ctx, own, fit)
 	case sniff.BinaryFile:
-		return f.asOneRow(own, fit)
+		return f.asOneRow(stored, fit)
 	}
 	read := func(ctx context.Context, _ bool) batch.Seq {
 		return batch.Map(f.arrowBatches(ctx, positions), fit)

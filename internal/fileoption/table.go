@@ -11,7 +11,7 @@ import (
 )
 
 // Table holds every option. It must not be changed.
-var Table = slices.Concat(withFlags, ofSpark, alreadyMet)
+var Table = slices.Concat(withFlags, ofLoads, ofSpark, alreadyMet)
 
 var skipOrKeep = []string{"skip", "keep"}
 
@@ -107,6 +107,11 @@ var withFlags = []Option{
 		Flag: "repeated-headers", Usage: "`choice` for rows that repeat the header: skip or keep",
 		reader: text(func(o *options, v string) { o.RepeatedHeaders = v }),
 	},
+}
+
+// ofLoads are the options whose flags apply to other sources than files too.
+var ofLoads = []Option{
+	{Name: "cleanNames", Advice: deltaerr.CleanNames, reader: onOff(func(o *options, on bool) { o.CleanNames = on })},
 }
 
 // ofSpark are the other options of Spark and Databricks that change what is read.

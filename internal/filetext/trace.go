@@ -201,7 +201,7 @@ func (t Tracer) ofMapPart(e *expr.Expr, shape schema.Type, part int) (*expr.Expr
 func (t Tracer) ofWidened(cast *expr.Expr, shape schema.Type) (*expr.Expr, error) {
 	value := cast.Args[0]
 	if pairingOf(cast) == ByPosition && !sameNames(value.Type, cast.Type) {
-		return nil, expr.LostText(cast)
+		return t.ofCleaned(cast, shape)
 	}
 	origins, err := t.Of(value, fieldsIn(shape, value.Type))
 	if err != nil {
@@ -209,6 +209,40 @@ func (t Tracer) ofWidened(cast *expr.Expr, shape schema.Type) (*expr.Expr, error
 	}
 	reshaped, _ := Reshape(origins, shape)
 	return reshaped, nil
+}
+
+// ofCleaned is for a cast that renames fields. Only cleaning them leaves each what it was.
+func (t Tracer) ofCleaned(cast *expr.Expr, shape schema.Type) (*expr.Expr, error) {
+	value := cast.Args[0]
+	cleaned, err := schema.Schema{{Type: value.Type}}.CleanNames()
+	if err != nil || !sameNames(cleaned[0].Type, cast.Type) {
+		return nil, expr.LostText(cast)
+	}
+	known := fieldsIn(shape, cast.Type)
+	origins, err := t.Of(value, renamed(known, cast.Type, value.Type))
+	if err != nil {
+		return nil, err
+	}
+	origins, err = t.bind(expr.Cast(origins, known))
+	if err != nil {
+		return nil, err
+	}
+	reshaped, _ := Reshape(origins, shape)
+	return reshaped, nil
+}
+
+// renamed returns a shape that has the names of from, with those in the same places of to.
+func renamed(shape, from, to schema.Type) schema.Type {
+	if shape.Kind != from.Kind {
+		return shape
+	}
+	shape.Fields = slices.Clone(shape.Fields)
+	for i, f := range shape.Fields {
+		j := from.Fields.Index(f.Name)
+		shape.Fields[i].Name = to.Fields[j].Name
+		shape.Fields[i].Type = renamed(f.Type, from.Fields[j].Type, to.Fields[j].Type)
+	}
+	return shape
 }
 
 func (t Tracer) ofCase(e *expr.Expr, shape schema.Type) (*expr.Expr, error) {

@@ -1,6 +1,7 @@
 package frame
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -51,8 +52,8 @@ func FromLiveFiles(e *Engine, locations []string, options fileformat.Options) *F
 
 func (s *fileSet) frame() *Frame {
 	// One action may open the files several times, as it learns what types they should take.
-	s.options.Pipes = new(fileformat.Pipes)
-	return &Frame{build: s.build, isFiles: true}
+	s.options.Pipes = cmp.Or(s.options.Pipes, new(fileformat.Pipes))
+	return &Frame{build: s.build, isFiles: true, cleanFiles: s.cleaned, cleansNames: s.options.CleanNames}
 }
 
 // A filesKey identifies the leaf. With other options, such as another storage, the same

@@ -23,8 +23,12 @@ type Frame struct {
 	build func(a *action) (bind.Relation, error)
 	// cache is set in the frames that Cache and Checkpoint return.
 	cache *plan.Cache
-	// isFiles is set in a frame that reads files and has no steps.
-	isFiles bool
+	// isFiles is set in a frame that reads files and has no steps, and so is cleanFiles, which
+	// returns it with readers that clean their names.
+	isFiles    bool
+	cleanFiles func() *Frame
+	// cleansNames is set if that is the last step; see [Frame.CleanNames].
+	cleansNames bool
 	// text is set in the frames that FromText returns.
 	text string
 	// edit or unionStep is the frame's last step, if it is of that kind.

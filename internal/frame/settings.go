@@ -74,7 +74,12 @@ func (f *Frame) With(change func(*Engine)) *Frame {
 		}
 	}}
 	build := func(a *action) (bind.Relation, error) { return a.relationWith(f, own) }
-	return &Frame{settings: settings{engine: f.settings.engine, options: own}, cache: f.cache, lookup: f.lookup, isFiles: f.isFiles, build: build}
+	with := &Frame{settings: settings{engine: f.settings.engine, options: own}, cache: f.cache, lookup: f.lookup, cleansNames: f.cleansNames, build: build}
+	if f.isFiles {
+		with.isFiles = true
+		with.cleanFiles = func() *Frame { return f.cleanFiles().With(change) }
+	}
+	return with
 }
 
 // relationWith resolves a frame that was given options. Unless the action already runs

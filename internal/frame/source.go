@@ -82,6 +82,11 @@ func (a *action) open(f *Frame, guess *fileformat.Guess) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	if f.cleansNames && !a.consumer.ByPosition {
+		if err := checkSpelling(b.relation.Schema(), a.consumer.Columns, nil); err != nil {
+			return nil, err
+		}
+	}
 	p, err := plan.PrepareFor(a.ctx, a.Env, b.relation.Plan(), a.outputsFor(b))
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ var clauses = map[deltaerr.Option]string{
 	deltaerr.IgnoreMode:      "use IF NOT EXISTS",
 	deltaerr.MergeSchema:     "use WITH SCHEMA EVOLUTION",
 	deltaerr.OverwriteSchema: "use CREATE OR REPLACE TABLE",
+	deltaerr.CleanNames:      "use AS, or read_files(..., cleanNames => true),",
 	deltaerr.Force:           "add FORCE",
 }
 

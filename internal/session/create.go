@@ -59,6 +59,7 @@ func (s createTableAs) run(x *execution) (Result, error) {
 		Replace:   s.Replace,
 		MustExist: s.MustExist,
 		ByName:    true,
+		Wording:   wordAdvice,
 		Commit:    x.commit,
 	}
 	if s.Replace {

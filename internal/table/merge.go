@@ -32,6 +32,10 @@ func (t *Table) Merge(ctx context.Context, source *frame.Frame, opts merge.Merge
 func (t *Table) Upsert(ctx context.Context, source *frame.Frame, opts merge.UpsertOptions) (_ MergeResult, err error) {
 	ctx, span := t.start(ctx, "upsert")
 	defer span.End(&err)
+	opts.CleanNames = opts.CleanNames || source.CleansNames()
+	if opts.CleanNames && opts.Envelope == "" {
+		source = source.CleanNames()
+	}
 	result, err := frame.LoadLater(source, func(open frame.Opener) (merge.Result, error) {
 		return t.editor().Upsert(ctx, frame.MergeSource{Open: open, Engine: t.Engine}, opts)
 	})

@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/commit"
@@ -17,6 +18,7 @@ type RestoreResult struct {
 	// Restored is the version that the table went back to.
 	Restored int64
 	restore.Metrics
+	Undone []restore.UndoneTxn
 }
 
 // Restore commits a new version with the rows, schema and properties of an earlier
@@ -50,19 +52,41 @@ func (t *Table) Restore(ctx context.Context, to frame.Travel, dryRun bool, opts 
 		return RestoreResult{}, err
 	}
 	outcome := Commit{Version: version, Committed: version != plan.From, Replayed: plan.Replayed}
-	return RestoreResult{Commit: outcome, Restored: plan.To, Metrics: plan.Metrics}, nil
+	t.warnOfUndone(ctx, plan.Undone)
+	return RestoreResult{Commit: outcome, Restored: plan.To, Metrics: plan.Metrics, Undone: plan.Undone}, nil
+}
+
+func (t *Table) warnOfUndone(ctx context.Context, undone []restore.UndoneTxn) {
+	// A job that makes up an application for each run leaves thousands.
+	const mostNamed = 10
+	for _, txn := range undone[:min(len(undone), mostNamed)] {
+		versions := fmt.Sprintf("up to %d", txn.Recorded)
+		if txn.Kept >= 0 {
+			versions = fmt.Sprintf("above %d and %s", txn.Kept, versions)
+		}
+		t.Env.Logger.WarnContext(ctx, fmt.Sprintf("the restore undoes the commits of the transaction id %q with versions %s, but the table still records them, "+
+			"so a write with one of those does nothing; to load those rows again, use a version above %d or another name", txn.App, versions, txn.Recorded))
+	}
+	if more := len(undone) - mostNamed; more > 0 {
+		t.Env.Logger.WarnContext(ctx, fmt.Sprintf("the same holds for %d more transaction ids, which the result lists", more))
+	}
 }
 
 // Frame returns the result as one row.
 func (r RestoreResult) Frame() *frame.Frame {
+	undone := make([]string, len(r.Undone))
+	for i, txn := range r.Undone {
+		undone[i] = fmt.Sprintf("%s:%d", txn.App, txn.Recorded)
+	}
 	return frame.FromRow(struct {
-		Version       int64 `delta:"version"`
-		TableSize     int64 `delta:"table_size_after_restore"`
-		Files         int64 `delta:"num_of_files_after_restore"`
-		RemovedFiles  int64 `delta:"num_removed_files"`
-		RestoredFiles int64 `delta:"num_restored_files"`
-		RemovedSize   int64 `delta:"removed_files_size"`
-		RestoredSize  int64 `delta:"restored_files_size"`
+		Version       int64    `delta:"version"`
+		TableSize     int64    `delta:"table_size_after_restore"`
+		Files         int64    `delta:"num_of_files_after_restore"`
+		RemovedFiles  int64    `delta:"num_removed_files"`
+		RestoredFiles int64    `delta:"num_restored_files"`
+		RemovedSize   int64    `delta:"removed_files_size"`
+		RestoredSize  int64    `delta:"restored_files_size"`
+		Undone        []string `delta:"undone_txns"`
 	}{
 		Version:       r.Version,
 		TableSize:     r.TableSizeAfterRestore,
@@ -71,5 +95,6 @@ func (r RestoreResult) Frame() *frame.Frame {
 		RestoredFiles: r.NumRestoredFiles,
 		RemovedSize:   r.RemovedFilesSize,
 		RestoredSize:  r.RestoredFilesSize,
+		Undone:        undone,
 	})
 }

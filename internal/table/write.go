@@ -9,6 +9,7 @@ import (
 	"github.com/deltastore/deltastore/internal/commit"
 	"github.com/deltastore/deltastore/internal/expr"
 	"github.com/deltastore/deltastore/internal/frame"
+	"github.com/deltastore/deltastore/internal/lists"
 	"github.com/deltastore/deltastore/internal/write"
 	"github.com/deltastore/deltastore/merge"
 	"github.com/deltastore/deltastore/schema"
@@ -45,6 +46,16 @@ type WriteOptions struct {
 	// Insert, if set, says which of the table's columns the rows give. Otherwise
 	// they may give any, by name.
 	Insert *InsertColumns
+}
+
+// withCleanNames lets the options name the columns as they were before those were cleaned.
+func (o WriteOptions) withCleanNames(columns schema.Schema) WriteOptions {
+	o.PartitionBy = lists.Map(o.PartitionBy, schema.CleanName)
+	if o.ClusterBy != nil {
+		o.ClusterBy = lists.Map(o.ClusterBy, func(path schema.Path) schema.Path { return expr.CleanPath(path, columns) })
+	}
+	o.ReplaceWhere = expr.WithCleanNames(o.ReplaceWhere, columns)
+	return o
 }
 
 // A WriteResult is the outcome of a write.
@@ -171,6 +182,10 @@ func load[T any](ctx context.Context, t *Table, rows *frame.Frame, opts WriteOpt
 		opts.Commit.Refreshed = true
 	}
 	return frame.Load(ctx, rows, consumer, func(source *frame.Source) (T, error) {
+		opts := opts
+		if rows.CleansNames() {
+			opts = opts.withCleanNames(source.Schema())
+		}
 		if opts.OnEmpty.guards(overwrites) {
 			emptyFile, err := source.EmptyFile(ctx)
 			if err != nil {

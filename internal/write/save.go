@@ -56,7 +56,9 @@ type SaveOptions struct {
 	// ByName says that the user named the table rather than its location, and
 	// Managed that the warehouse owns its folder. They shape errors and history.
 	ByName, Managed bool
-	Commit          commit.Options
+	// Wording, if set, words the advice of notes, which do not pass the caller as errors do.
+	Wording deltaerr.Wording
+	Commit  commit.Options
 }
 
 func (o SaveOptions) validate() error {
@@ -98,7 +100,7 @@ func Save(ctx context.Context, e *env.Env, log *txlog.Log, source batch.Stream, 
 	if err != nil || !result.Committed {
 		return SaveResult{Result: result}, err
 	}
-	s.target.Announce(e)
+	s.target.Announce(e, AdviseCleanNames(opts.Wording))
 	return SaveResult{result, s.target.MappedFor}, nil
 }
 

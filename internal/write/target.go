@@ -200,11 +200,23 @@ func (t Target) Change(operation string, parameters map[string]any) *commit.Chan
 	return &commit.Change{Transaction: txlog.Transaction{Operation: operation, Parameters: parameters, Metadata: t.Metadata, Domains: t.Domains, Txns: slices.Clip(t.Txns)}}
 }
 
-// Announce tells the user of a choice that Define made for them.
-func (t Target) Announce(e *env.Env) {
-	if t.MappedFor != nil {
-		e.Logger.Info(fmt.Sprintf("the table uses column mapping (%s=name), because Delta allows a name such as %s only with it", MappingKey, t.MappedFor))
+// Announce tells the user of a choice that Define made for them, and how to do without.
+func (t Target) Announce(e *env.Env, instead deltaerr.Remedy) {
+	if t.MappedFor == nil {
+		return
 	}
+	const note = "the table uses column mapping (%s=name), because Delta allows a name such as %s only with it; Polars cannot read such a table"
+	e.Logger.Info(fmt.Sprintf(note, MappingKey, t.MappedFor), "advice", deltaerr.Advice{instead})
+}
+
+// AdviseCleanNames returns the way for a load to do without column mapping. A nil wording
+// leaves the words to whoever reads the log.
+func AdviseCleanNames(wording deltaerr.Wording) deltaerr.Remedy {
+	remedy := deltaerr.CleanNames.Use("for a new table that does without")
+	if wording == nil {
+		return remedy
+	}
+	return deltaerr.Do(deltaerr.Advice{remedy}.Words(wording))
 }
 
 // Parameters returns the history's parameters of a commit that defines the table.

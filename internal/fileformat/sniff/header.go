@@ -3,12 +3,14 @@ package sniff
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/fileformat/raw"
+	"github.com/deltastore/deltastore/internal/lists"
 	"github.com/deltastore/deltastore/schema"
 )
 
@@ -119,7 +121,23 @@ func (l *Layout) nameByHeader(c *raw.Chunk, header sampleRow) error {
 	l.Dialect.QuotedHeader = quotesEveryName(header)
 	l.Dialect.Trim = l.settings.Trim || l.Named > 1 && padsEveryName(c, header)
 	l.renameRepeats(header.start, taken)
-	return l.nameTheRest(c, header.start, taken)
+	if err := l.nameTheRest(c, header.start, taken); err != nil {
+		return err
+	}
+	return l.cleanHeader(c, header.start)
+}
+
+func (l *Layout) cleanHeader(c *raw.Chunk, at int) error {
+	if !l.settings.CleanNames {
+		return nil
+	}
+	columns := lists.Map(l.Header, func(name string) schema.Field { return schema.Field{Name: name} })
+	cleaned, err := schema.Schema(columns).CleanNames()
+	if err != nil {
+		return c.Faultf(deltaerr.DuplicateColumns, at, "%v", errors.Unwrap(err))
+	}
+	l.Header = cleaned.Names()
+	return nil
 }
 
 // quotesEveryName reports whether all names have quotes, though one needs none. Such

@@ -6,6 +6,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/fileformat/raw"
+	"github.com/deltastore/deltastore/internal/lists"
 	"github.com/deltastore/deltastore/schema"
 )
 
@@ -34,7 +35,7 @@ func (l *Layout) lacksHeader(rows []sampleRow) bool {
 	if s.HeaderLine == 0 {
 		candidate = rows[l.likeliestHeader(rows)]
 	}
-	values := positionsOf(candidate.values)
+	values := positionsOf(lists.Map(candidate.values, s.ColumnName))
 	named := 0
 	for _, name := range s.Names {
 		if _, ok := values[raw.Fold(name)]; ok {

@@ -33,6 +33,7 @@ type Settings struct {
 	Delimiter      byte
 	UsualDelimiter bool
 
+	CleanNames bool
 	Escape     string
 	HeaderLine int
 	NoHeader   bool
@@ -43,6 +44,14 @@ type Settings struct {
 	Totals, UnitsRow, RepeatedHeaders Choice
 
 	Nulls Nulls
+}
+
+// ColumnName returns the name of the column that a file calls so.
+func (s *Settings) ColumnName(name string) string {
+	if s.CleanNames && name != "" {
+		return schema.CleanName(name)
+	}
+	return name
 }
 
 // A Choice says what to do with a row that may not be data. The zero value is to fail.

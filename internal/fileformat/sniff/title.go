@@ -149,7 +149,7 @@ func continuesHeader(above, header sampleRow) bool {
 // declaredNames counts the values of a row that name a declared column.
 func (l *Layout) declaredNames(row sampleRow) (n int) {
 	for _, value := range row.values {
-		if l.settings.Declared.Index(value) >= 0 {
+		if l.settings.Declared.Index(l.settings.ColumnName(value)) >= 0 {
 			n++
 		}
 	}
