@@ -52,6 +52,11 @@ const (
 	// CleanNames makes names such as order_date of a source's own.
 	CleanNames
 
+	// TextColumns stores columns of PostgreSQL as their text.
+	TextColumns
+	// ClampInfinity stores PostgreSQL's infinite dates and timestamps as finite ones.
+	ClampInfinity
+
 	endOfOptions
 )
 
@@ -83,6 +88,8 @@ var inGo = [endOfOptions]string{
 	Partial:         "Partial",
 	KeepHistory:     "KeepHistory",
 	ForgetDeletes:   "ForgetDeletes",
+	TextColumns:     "TextColumns",
+	ClampInfinity:   "ClampInfinity",
 	Force:           "Force",
 	CleanNames:      "Frame.CleanNames",
 	Verify:          "Table.Verify",
@@ -126,7 +133,7 @@ func (o Option) words(value string, wordings []Wording) string {
 		return fmt.Sprintf(`call %s on %s with SetProperties(map[string]string{"delta.enableDeletionVectors": "true"})`, o, value)
 	case value == "":
 		return fmt.Sprintf("set %s", o)
-	case o == Nulls || o == Units:
+	case o == Nulls || o == Units || o == TextColumns:
 		return fmt.Sprintf("set %s = []string{%q}", o, value)
 	}
 	return fmt.Sprintf("set %s = %q", o, value)

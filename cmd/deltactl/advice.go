@@ -23,6 +23,8 @@ var optionFlags = map[deltaerr.Option]string{
 	deltaerr.KeepHistory:     "--keep-history",
 	deltaerr.ForgetDeletes:   "--forget-deletes",
 	deltaerr.CleanNames:      "--clean-names",
+	deltaerr.TextColumns:     "--text-columns",
+	deltaerr.ClampInfinity:   "--clamp-infinity",
 	deltaerr.Force:           "--force",
 }
 
