@@ -18,3 +18,7 @@ var (
 // EmptySource is the class of a load that has no rows and would remove some of
 // the table's. An export that failed looks just so; AllowEmpty lets it through.
 var EmptySource = Class{"EMPTY_SOURCE_WOULD_REMOVE_ROWS", "22000", ErrInvalid}
+
+// Drifted is the class of a database's change that does not fit the table, such as an update
+// of a row that is not there. The table no longer equals its source, and needs a fresh copy.
+var Drifted = Class{"TABLE_DRIFTED_FROM_SOURCE", "22000", ErrInvalid}

@@ -104,3 +104,15 @@ func fileOf(address int64) int       { return int(address >> scan.AddressBits) }
 func positionOf(address int64) int64 { return address & (1<<scan.AddressBits - 1) }
 
 func addressOf(file int, position int64) int64 { return int64(file)<<scan.AddressBits + position }
+
+// inTurn yields the batches of each part, one after the other.
+func inTurn(ctx context.Context, parts ...batch.Seq) batch.Seq {
+	return exec.Produce(ctx, func(emit exec.Emit) error {
+		for _, part := range parts {
+			if err := emit.All(part); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

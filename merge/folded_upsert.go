@@ -166,14 +166,7 @@ func (f *foldedUpsert) fold(ctx context.Context) error {
 			return r.side.adviseIfLost(ctx, f.snap, err)
 		}))
 	}
-	all := exec.Produce(ctx, func(emit exec.Emit) error {
-		for _, part := range parts {
-			if err := emit.All(part); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	all := inTurn(ctx, parts...)
 	folder := folder{timeline: l, rows: f.rows.spool, notes: f.notes}
 	if err := folder.run(l.sorted(ctx, all)); err != nil || f.side == nil {
 		return err

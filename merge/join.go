@@ -70,6 +70,20 @@ func (m *matcher) sourceRows(ctx context.Context, kind exec.JoinKind, build *exe
 // insertEdits takes what source rows with no match carry.
 func (m *matcher) insertEdits(in batch.Seq) batch.Seq { return m.toEdits(in, m.sourcePlaces()) }
 
+// joinByKey joins rows that start with the keys, where NULL matches NULL, and yields some columns.
+func (m *matcher) joinByKey(ctx context.Context, kind exec.JoinKind, build *exec.Spool, probe batch.Stream, columns ...int) batch.Seq {
+	keys := lists.Ascending(len(m.keys))
+	return exec.Join(ctx, m.src.env, exec.JoinSpec{
+		Kind:      kind,
+		Probe:     probe,
+		Build:     build,
+		ProbeKeys: keys,
+		BuildKeys: keys,
+		NullSafe:  slices.Repeat([]bool{true}, len(keys)),
+		Columns:   columns,
+	})
+}
+
 // join completes a spec with the ON condition. The left and right sides carry
 // the given places after their keys, and the join yields some of those.
 func (m *matcher) join(ctx context.Context, spec exec.JoinSpec, left, right, yielded []int) batch.Seq {

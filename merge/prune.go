@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/deltastore/deltastore/internal/batch"
@@ -157,6 +158,22 @@ func (m *matcher) prepare(ctx context.Context, side batch.Stream) error {
 	}
 	m.predicate, err = m.bindPredicate(expr.Or(append([]*expr.Expr{matches}, bySource...)...))
 	return err
+}
+
+// narrowedTo is like prepare for just some source rows, and returns the build side, which
+// the caller closes, and the predicate.
+func (m *matcher) narrowedTo(ctx context.Context, rows *roaring64.Bitmap) (build *exec.Spool, predicate *expr.Expr, err error) {
+	side := m.buildSideOf(rows)
+	build = exec.NewSpool(m.src.env, side.Schema)
+	matches, err := m.fillAndPrune(ctx, build, side.Batches)
+	if err == nil {
+		predicate, err = m.bindPredicate(matches)
+	}
+	if err != nil {
+		build.Close()
+		return nil, nil, err
+	}
+	return build, predicate, nil
 }
 
 // fillAndPrune puts rows of the build side in a spool. It returns, partly bound,

@@ -85,17 +85,11 @@ func (m *matcher) unmatchedAmong(ctx context.Context, snap *txlog.Snapshot, rows
 	if rows.IsEmpty() {
 		return rows, nil
 	}
-	side := m.buildSideOf(rows)
-	build := exec.NewSpool(m.src.env, side.Schema)
+	build, predicate, err := m.narrowedTo(ctx, rows)
+	if err != nil {
+		return nil, err
+	}
 	defer build.Close()
-	matches, err := m.fillAndPrune(ctx, build, side.Batches)
-	if err != nil {
-		return nil, err
-	}
-	predicate, err := m.bindPredicate(matches)
-	if err != nil {
-		return nil, err
-	}
 	probe := m.probeSide(m.scan(ctx, snap, nil, predicate))
 	return numbersOf(m.sourceRows(ctx, exec.LeftAnti, build, probe))
 }

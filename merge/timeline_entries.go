@@ -114,16 +114,7 @@ func (l *timeline) ofKeysThatCount(ctx context.Context, rows batch.Stream) batch
 	if l.convertsTable {
 		return rows.Batches
 	}
-	keys := lists.Ascending(l.keys())
-	return exec.Join(ctx, l.lookup.src.env, exec.JoinSpec{
-		Kind:      exec.LeftSemi,
-		Probe:     rows,
-		Build:     l.lookup.build,
-		ProbeKeys: keys,
-		BuildKeys: keys,
-		NullSafe:  slices.Repeat([]bool{true}, len(keys)),
-		Columns:   lists.Ascending(len(rows.Schema)),
-	})
+	return l.lookup.joinByKey(ctx, exec.LeftSemi, l.lookup.build, rows, lists.Ascending(len(rows.Schema))...)
 }
 
 // emitRows yields the entries of rows that have a key, an address and some scanned columns.

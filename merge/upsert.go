@@ -248,14 +248,19 @@ func (u upsert) checkComparable(source schema.Schema) error {
 	return nil
 }
 
-// bind also sets the types to which the source's values are converted.
-func (u upsert) bind(src *spooledSource, snap *txlog.Snapshot, target write.Target) (*program, error) {
+// setSourceTypes sets the types to which the source's values are converted.
+func (u upsert) setSourceTypes(src *spooledSource, target write.Target) {
 	var compared assignments
 	for _, path := range u.compared() {
 		compared = append(compared, assignment{path: path})
 	}
 	stored := withoutDeleteColumn(src.spool.Schema())
 	src.schema = append(withTableTypes(stored, target.Layout.Schema, compared), src.spool.Schema()[len(stored):]...)
+}
+
+// bind also sets the source's types.
+func (u upsert) bind(src *spooledSource, snap *txlog.Snapshot, target write.Target) (*program, error) {
+	u.setSourceTypes(src, target)
 	table := schemaOf(snap, target)
 	s, err := u.spec(table, src.schema, target.Layout)
 	if err != nil {

@@ -42,6 +42,14 @@ func (t *Table) Upsert(ctx context.Context, source *frame.Frame, opts merge.Upse
 	return t.mergeOutcome(ctx, result, err, opts.Txn)
 }
 
+// Apply makes a database's changes.
+func (t *Table) Apply(ctx context.Context, changes *merge.Changes, opts merge.ApplyOptions) (_ MergeResult, err error) {
+	ctx, span := t.start(ctx, "merge")
+	defer span.End(&err)
+	result, err := t.editor().Apply(ctx, changes, opts)
+	return t.mergeOutcome(ctx, result, err, opts.Txn)
+}
+
 // Advice says how the table's changes could cost less.
 func (t *Table) Advice(ctx context.Context) (deltaerr.Advice, error) { return t.editor().Advice(ctx) }
 
