@@ -56,6 +56,9 @@ const (
 	TextColumns
 	// ClampInfinity stores PostgreSQL's infinite dates and timestamps as finite ones.
 	ClampInfinity
+	// ChangedFiles says what to do with files that have changed since they were loaded.
+	// Its value is load or skip.
+	ChangedFiles
 
 	endOfOptions
 )
@@ -90,6 +93,7 @@ var inGo = [endOfOptions]string{
 	ForgetDeletes:   "ForgetDeletes",
 	TextColumns:     "TextColumns",
 	ClampInfinity:   "ClampInfinity",
+	ChangedFiles:    "folder.Options.Changed",
 	Force:           "Force",
 	CleanNames:      "Frame.CleanNames",
 	Verify:          "Table.Verify",

@@ -25,6 +25,7 @@ var optionFlags = map[deltaerr.Option]string{
 	deltaerr.CleanNames:      "--clean-names",
 	deltaerr.TextColumns:     "--text-columns",
 	deltaerr.ClampInfinity:   "--clamp-infinity",
+	deltaerr.ChangedFiles:    "--changed",
 	deltaerr.Force:           "--force",
 }
 

@@ -111,7 +111,14 @@ func alternatives(pattern string) ([]string, error) {
 // findInputs returns the files at the locations that the settings choose. There may be
 // none only if the settings give the columns.
 func findInputs(ctx context.Context, e *env.Env, opener storage.Opener, locations []string, s *settings) ([]*input, error) {
-	f := finder{env: e, opener: opener, settings: s}
+	if s.Listed != nil {
+		return listedInputs(s.Listed, s.AlsoSurveyed), nil
+	}
+	return finder{env: e, opener: opener, settings: s}.findAll(ctx, locations)
+}
+
+func (f finder) findAll(ctx context.Context, locations []string) ([]*input, error) {
+	s := f.settings
 	var inputs []*input
 	for _, location := range locations {
 		found, err := f.findAny(ctx, location)
@@ -122,7 +129,7 @@ func findInputs(ctx context.Context, e *env.Env, opener storage.Opener, location
 	}
 	found := len(inputs)
 	inputs = slices.DeleteFunc(inputs, s.filter.rejects)
-	if len(inputs) == 0 && s.Columns == nil {
+	if len(inputs) == 0 && s.Columns == nil && f.landing == nil {
 		return nil, deltaerr.CannotInferSchema.Errorf("none of the %d files at %s has a name and a time that the options ask for; with a schema that gives no rows", found, locations[0])
 	}
 	return inputs, f.setFolders(ctx, inputs)
@@ -131,7 +138,8 @@ func findInputs(ctx context.Context, e *env.Env, opener storage.Opener, location
 // findAny is like find for a location that may have alternatives in braces.
 func (f finder) findAny(ctx context.Context, location string) ([]*input, error) {
 	inputs, notFound := f.find(ctx, location)
-	if !errors.Is(notFound, deltaerr.PathNotFound) || !innermostBraces.MatchString(location) {
+	foundNone := errors.Is(notFound, deltaerr.PathNotFound) || notFound == nil && len(inputs) == 0
+	if !foundNone || !innermostBraces.MatchString(location) {
 		return inputs, notFound
 	}
 	locations, err := alternatives(location)
@@ -142,6 +150,9 @@ func (f finder) findAny(ctx context.Context, location string) ([]*input, error) 
 		found, err := f.find(ctx, one)
 		if err != nil && !errors.Is(err, deltaerr.PathNotFound) {
 			return nil, err
+		}
+		if err == nil {
+			notFound = nil
 		}
 		inputs = append(inputs, found...)
 	}

@@ -29,6 +29,13 @@ type input struct {
 	location string
 	modified time.Time
 	open     func(context.Context) (storage.Reader, error)
+	// store holds the file under key, unless it is a stream. mayBeLink is false if a
+	// listing has shown that it is no symbolic link.
+	store     storage.Store
+	key       string
+	mayBeLink bool
+	// onlySurveyed marks a file that has a say in the columns, but gives no rows.
+	onlySurveyed bool
 	// distant says that its store is.
 	distant bool
 	// format is one that [sniff.Format.Reader] returns, and tabs marks a CSV file that is called TSV.
@@ -48,11 +55,30 @@ func (in *input) exactFormat() sniff.Format {
 	return in.format
 }
 
+// requestBytes is how much to read at a time. Each read of an object store is a request,
+// so those are few and large.
+func (in *input) requestBytes() int64 {
+	if in.distant {
+		return 8 << 20
+	}
+	return 128 << 10
+}
+
 // A finder turns locations into inputs.
 type finder struct {
 	env      *env.Env
 	opener   storage.Opener
 	settings *settings
+	// landing is set if files are still arriving; see [Landing].
+	landing *Landing
+}
+
+func (f finder) note(ctx context.Context, format string, args ...any) {
+	if f.landing != nil {
+		f.landing.Note(fmt.Sprintf(format, args...))
+		return
+	}
+	f.env.Logger.InfoContext(ctx, fmt.Sprintf(format, args...))
 }
 
 func (f finder) find(ctx context.Context, location string) ([]*input, error) {
@@ -89,7 +115,7 @@ func (f finder) find(ctx context.Context, location string) ([]*input, error) {
 		return f.list(ctx, cmp.Or(location[:start], "./"), location[start:])
 	}
 	inputs, err := f.list(ctx, location, "") // An object store has no folders to find.
-	if errors.Is(err, deltaerr.PathNotFound) {
+	if errors.Is(err, deltaerr.PathNotFound) || err == nil && len(inputs) == 0 && sniff.FormatOf(key) != "" {
 		return nil, deltaerr.PathNotFound.Errorf("there is no file %s%s", location, nearbyFiles(ctx, store, key))
 	}
 	return inputs, err
@@ -117,12 +143,15 @@ func nearbyFiles(ctx context.Context, store storage.Store, key string) string {
 
 func storedInput(store storage.Store, info storage.Info, name string) *input {
 	return &input{
-		name:     name,
-		size:     info.Size,
-		location: storage.Join(store.Location(), info.Key),
-		modified: info.ModTime,
-		distant:  storage.IsDistant(store),
-		open:     func(ctx context.Context) (storage.Reader, error) { return store.Open(ctx, info.Key) },
+		name:      name,
+		size:      info.Size,
+		location:  storage.Join(store.Location(), info.Key),
+		modified:  info.ModTime,
+		store:     store,
+		key:       info.Key,
+		mayBeLink: true,
+		distant:   storage.IsDistant(store),
+		open:      func(ctx context.Context) (storage.Reader, error) { return store.Open(ctx, info.Key) },
 	}
 }
 
@@ -134,6 +163,11 @@ func (f finder) list(ctx context.Context, folder, pattern string) ([]*input, err
 		return nil, err
 	}
 	w := walker{store: store, onlyPartitions: f.settings.Folders == OnlyPartitions, folder: strings.TrimPrefix(folder, "./")}
+	if f.landing != nil {
+		if err := f.landing.prepare(&w); err != nil {
+			return nil, err
+		}
+	}
 	if err := w.walk(ctx, "", strings.FieldsFunc(pattern, func(r rune) bool { return r == '/' })); err != nil {
 		return nil, err
 	}
@@ -142,9 +176,9 @@ func (f finder) list(ctx context.Context, folder, pattern string) ([]*input, err
 		return nil, deltaerr.PathNotFound.Errorf("there are no files at %s%s, only folders such as %s; set recursiveFileLookup to read those", w.folder, pattern, w.skipped)
 	}
 	if w.skipped != "" {
-		f.env.Logger.InfoContext(ctx, fmt.Sprintf("skipped the folders in %s such as %s, since recursiveFileLookup is not set", w.folder, w.skipped))
+		f.note(ctx, "skipped the folders in %s such as %s, since recursiveFileLookup is not set", w.folder, w.skipped)
 	}
-	if len(inputs) == 0 {
+	if len(inputs) == 0 && (f.landing == nil || !mayFillLater(store)) {
 		return nil, deltaerr.PathNotFound.Errorf("there are no files at %s%s", w.folder, pattern)
 	}
 	if pattern == "" && f.settings.NamePattern == "" {
@@ -165,10 +199,12 @@ func (f finder) dropOtherFiles(ctx context.Context, folder string, inputs []*inp
 			others = append(others, in)
 		}
 	}
-	if len(data) == 0 || len(others) == 0 {
+	// Where the data has yet to arrive, the README may be alone.
+	takesOthers := len(data) == 0 && (f.landing == nil || f.settings.Format != "")
+	if takesOthers || len(others) == 0 {
 		return inputs
 	}
-	f.env.Logger.InfoContext(ctx, fmt.Sprintf("skipped %d of the files in %s for their extension, such as %s", len(others), folder, others[0].name))
+	f.note(ctx, "skipped %d of the files in %s for their extension, such as %s", len(others), folder, others[0].name)
 	return data
 }
 
@@ -180,6 +216,9 @@ type walker struct {
 	// onlyPartitions leaves out the other folders that no pattern names. skipped is one of them.
 	onlyPartitions bool
 	skipped        string
+	// landing is the finder's, and tables has the keys of its tables that lie in the store.
+	landing *Landing
+	tables  []string
 }
 
 // walk follows a pattern's segments down from dir, and takes all that is left
@@ -188,6 +227,9 @@ func (w *walker) walk(ctx context.Context, dir string, pattern []string) error {
 	entries, err := storage.Collect(w.store.List(ctx, storage.ListOptions{Dir: dir}))
 	if err != nil {
 		return err
+	}
+	if w.skipsTable(dir, entries) {
+		return nil
 	}
 	segment, rest := "*", pattern
 	if len(pattern) > 0 && pattern[0] != "**" {
@@ -209,7 +251,7 @@ func (w *walker) walk(ctx context.Context, dir string, pattern []string) error {
 		}
 		// A pattern that itself starts with _ or . asks for such names.
 		hidden := (name[0] == '.' || name[0] == '_' && !strings.Contains(name, "=")) && name[0] != segment[0]
-		if hidden || !matches {
+		if hidden || !matches || w.passesOver(entry, segment) {
 			continue
 		}
 		if w.onlyPartitions && entry.IsDir && len(pattern) == 0 && !strings.Contains(name, "=") {
@@ -231,8 +273,12 @@ func (w *walker) visit(ctx context.Context, entry storage.Info, pattern []string
 		return nil
 	}
 	// A listing describes a link or a compressed object, not the file that is read.
-	if storage.IsPath(w.store.Location()) || entry.IsCompressed {
+	isLink := entry.IsLink
+	if isLink || entry.IsCompressed {
 		entry, err = w.store.Stat(ctx, entry.Key)
+		if w.landing != nil && errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
 		if err != nil {
 			return err
 		}
@@ -242,6 +288,7 @@ func (w *walker) visit(ctx context.Context, entry storage.Info, pattern []string
 	}
 	in := storedInput(w.store, entry, w.folder+entry.Key)
 	in.folders = path.Dir(entry.Key)
+	in.mayBeLink = isLink
 	w.inputs = append(w.inputs, in)
 	return nil
 }

@@ -31,6 +31,9 @@ type Options struct {
 	// stand in where the files say nothing: for a missing header, for an empty file, and
 	// for a JSON field that holds only null.
 	Table schema.Schema
+	// Listed, if set, are read in place of what the locations give. AlsoSurveyed have a
+	// say in the columns and their types, but give no rows.
+	Listed, AlsoSurveyed []File
 	// Stdin is read for the location "-".
 	Stdin *Stream
 	// Pipes, if set, lets locations that are pipes be opened again.
@@ -145,6 +148,9 @@ func (o Options) check(zone *time.Location) (*settings, error) {
 		for _, choice := range []*string{&o.Totals, &o.UnitsRow, &o.RepeatedHeaders} {
 			*choice = cmp.Or(*choice, string(sniff.Keep))
 		}
+	}
+	if len(o.AlsoSurveyed) > 0 {
+		o.Guess = nil // No read would confirm it.
 	}
 	o.chunkBytes = cmp.Or(o.chunkBytes, chunkBytes)
 	o.maxRecordBytes = cmp.Or(o.maxRecordBytes, maxRecordBytes)

@@ -60,6 +60,9 @@ func (src *Source) pieces(ctx context.Context, wanted selection) iter.Seq2[piece
 	return func(yield func(piece, error) bool) {
 		progress := env.Progress{Stage: "reading", Total: src.Size()}
 		for i, f := range src.files {
+			if src.inputs[i].onlySurveyed {
+				continue
+			}
 			for p, err := range f.pieces(ctx, wanted.stored) {
 				// Not in the worker: were the callback to panic there, the piece
 				// would not be read, and those after it would wait for ever.

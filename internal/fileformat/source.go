@@ -301,7 +301,9 @@ func (src *Source) String() string {
 // Size returns the bytes that the files take.
 func (src *Source) Size() (size int64) {
 	for _, in := range src.inputs {
-		size += in.size
+		if !in.onlySurveyed {
+			size += in.size
+		}
 	}
 	return size
 }

@@ -54,12 +54,7 @@ func (f *textFile) openText(ctx context.Context) (io.Reader, func(), error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	// Each read of an object store is a request, so those are few and large.
-	request := int64(128 << 10)
-	if f.distant {
-		request = 8 << 20
-	}
-	stored := bufio.NewReaderSize(io.NewSectionReader(file, 0, f.size), int(min(request, f.size)))
+	stored := bufio.NewReaderSize(io.NewSectionReader(file, 0, f.size), int(min(f.requestBytes(), f.size)))
 	text, err := decompress(stored, sniff.CompressionOf(f.name))
 	if err != nil {
 		file.Close()
@@ -100,7 +95,7 @@ func decompress(r io.Reader, compression sniff.Compression) (io.ReadCloser, erro
 }
 
 func (f *textFile) readError(err error) error {
-	if _, ok := errors.AsType[*raw.Fault](err); ok {
+	if _, ok := errors.AsType[*raw.Fault](err); ok || errors.Is(err, deltaerr.FileInFlux) {
 		return err
 	}
 	if sniff.IsCompressed(f.name) && !errors.Is(err, context.Canceled) {

@@ -99,7 +99,7 @@ func (s *fileSet) open(a *action) (*fileformat.Source, error) {
 	options.Table = a.typing.table
 	options.Types = a.typing.typesOf(s.keyIn(a))
 	options.Guess = a.typing.guess
-	options.EmptyIsNoRows = a.consumer.EmptyIsNoRows
+	options.EmptyIsNoRows = options.EmptyIsNoRows || a.consumer.EmptyIsNoRows
 	options.JSONMayLack = a.consumer.JSONMayLack
 	if s.asLines(a) {
 		options.Format = sniff.Text

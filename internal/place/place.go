@@ -18,6 +18,17 @@ func Same(a, b string) bool {
 	return ok && key == ""
 }
 
+// Canonical returns the one spelling of a store's location that no link or alias is part of.
+func Canonical(location string) string {
+	if storage.IsPath(location) {
+		return resolve(location)
+	}
+	if rest, ok := strings.CutPrefix(location, "s3a://"); ok {
+		return "s3://" + rest
+	}
+	return location
+}
+
 // Within returns the key in folder of a location that is folder or lies below it.
 // The location need not exist.
 func Within(folder, location string) (key string, ok bool) {

@@ -1,0 +1,106 @@
+package landing
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/deltastore/deltastore/internal/fileformat"
+	"github.com/deltastore/deltastore/internal/frame"
+	"github.com/deltastore/deltastore/internal/lists"
+)
+
+// Limits bound a batch, which has at least one file if any is ready. Zero is no bound.
+type Limits struct {
+	Files int
+	Bytes int64
+	// SurveyAll gives the rows the columns and types of all the files that are ready, so
+	// that a table which they create does not depend on where the batch ends.
+	SurveyAll bool
+}
+
+// A Batch is some new files. Its rows and its entries must commit together.
+type Batch struct {
+	Files []fileformat.File
+	// Rows is nil if there are no files.
+	Rows *frame.Frame
+	// Entries are those of the files, and of others that were found touched or moved.
+	Entries []Entry
+	// Input names the files for the table's history, or the first of many.
+	Input []string
+	// Oldest is when the first of the files arrived.
+	Oldest time.Time
+}
+
+// mostInHistory keeps a commit's line short. The table's own record has every name.
+const mostInHistory = 100
+
+// Take returns the next of the files that the last scan found to be new.
+func (t *Tracker) Take(ctx context.Context, limits Limits) (Batch, error) {
+	var taken []*candidate
+	for len(taken) == 0 && len(t.ready) > 0 {
+		due := t.ready[:t.countWithin(limits)]
+		t.ready = t.ready[len(due):]
+		var err error
+		taken, err = sumAll(ctx, due)
+		if err != nil {
+			return Batch{}, err
+		}
+		if missed := slices.DeleteFunc(due, func(c *candidate) bool { return c.sum != "" }); len(missed) > 0 {
+			t.note(ctx, slog.LevelWarn, fmt.Sprintf("left out %s, as changed or removed since the listing", some(missed)))
+		}
+	}
+	var b Batch
+	for _, c := range taken {
+		t.amend(c.record())
+		b.Files = append(b.Files, c.File)
+		if b.Oldest.IsZero() || c.arrived().Before(b.Oldest) {
+			b.Oldest = c.arrived()
+		}
+		if len(b.Input) < mostInHistory {
+			b.Input = append(b.Input, c.Location)
+		}
+	}
+	if more := len(taken) - mostInHistory; more > 0 {
+		b.Input = append(b.Input, fmt.Sprintf("and %d more", more))
+	}
+	for _, r := range t.amended {
+		b.Entries = append(b.Entries, r.entry())
+	}
+	clear(t.amended)
+	if len(taken) > 0 {
+		b.Rows = t.rowsOf(b.Files, limits.SurveyAll)
+	}
+	return b, nil
+}
+
+func (t *Tracker) countWithin(limits Limits) int {
+	var bytes int64
+	for i, c := range t.ready {
+		bytes += c.Size
+		if i > 0 && (i == limits.Files || limits.Bytes > 0 && bytes > limits.Bytes) {
+			return i
+		}
+	}
+	return len(t.ready)
+}
+
+func (t *Tracker) rowsOf(files []fileformat.File, surveyAll bool) *frame.Frame {
+	options := t.options.Read
+	options.Listed = files
+	options.EmptyIsNoRows = true
+	if surveyAll {
+		options.AlsoSurveyed = lists.Map(t.ready, func(c *candidate) fileformat.File { return c.File })
+	}
+	return frame.FromFiles(t.options.Locations, options)
+}
+
+// Backlog returns how many files are ready but not taken, and their bytes.
+func (t *Tracker) Backlog() (files int, bytes int64) {
+	for _, c := range t.ready {
+		bytes += c.Size
+	}
+	return len(t.ready), bytes
+}

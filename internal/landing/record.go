@@ -1,0 +1,72 @@
+package landing
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/fileformat"
+)
+
+// Source names what a table remembers of files. There is one for all folders, so a file
+// is known whichever folder, pattern or statement reaches it.
+const Source = "files"
+
+// An Entry is what a table remembers of one file.
+type Entry struct{ Key, Value string }
+
+// A stamp is what a listing shows of a file's contents. The time is in nanoseconds.
+type stamp struct{ size, modified int64 }
+
+func stampOf(f fileformat.File) stamp { return stamp{size: f.Size, modified: f.Modified.UnixNano()} }
+
+// A record is an entry as a tracker holds it.
+type record struct {
+	location string
+	stamp
+	sum string
+	// moved says that the file has another name now, so this one is free.
+	moved bool
+	// listedIn is the number of the last scan that found the file with this stamp.
+	listedIn int
+}
+
+const movedMark = "moved"
+
+func parseRecord(key, value string) (*record, error) {
+	size, rest, _ := strings.Cut(value, " ")
+	modified, rest, _ := strings.Cut(rest, " ")
+	sum, rest, _ := strings.Cut(rest, " ")
+	mark, _, _ := strings.Cut(rest, " ")
+	r := &record{location: key, sum: sum, moved: mark == movedMark}
+	var badSize, badTime error
+	r.size, badSize = strconv.ParseInt(size, 10, 64)
+	r.modified, badTime = strconv.ParseInt(modified, 10, 64)
+	if badSize != nil || badTime != nil || sum == "" {
+		return nil, deltaerr.SideStateLost.Errorf("the table's record of the file %q is damaged: %q", key, value)
+	}
+	return r, nil
+}
+
+func (r *record) entry() Entry {
+	value := fmt.Sprintf("%d %d %s", r.size, r.modified, r.sum)
+	if r.moved {
+		value += " " + movedMark
+	}
+	return Entry{Key: r.location, Value: value}
+}
+
+// sumOf returns the checksum of a file's bytes.
+func sumOf(ctx context.Context, f fileformat.File) (string, error) {
+	hash := xxh3.New()
+	if err := f.CopyTo(ctx, hash); err != nil {
+		return "", err
+	}
+	sum := hash.Sum128().Bytes()
+	return hex.EncodeToString(sum[:]), nil
+}

@@ -1,0 +1,272 @@
+// Package landing tells which files of a folder a table has yet to load.
+//
+// The table remembers each loaded file by its location, with its size, its time of change
+// and a checksum. A file with the same size and time is not looked at again, so finding
+// the new ones costs little more than a listing. For any other the checksum decides:
+//
+//   - In a known place, the same bytes were only touched, and other bytes are a change.
+//   - In a new place, the bytes and time of a file that has left its own are that file,
+//     moved. With another time they are in doubt, which is reported as a change is.
+//   - All else is new, also a copy of a file that is still there.
+package landing
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/fileformat"
+	"github.com/deltastore/deltastore/internal/frame"
+)
+
+// defaultSettle outlasts the pauses of most copies, and the second to which an object
+// store rounds its times. Half of the two seconds that a file should take is left.
+const defaultSettle = time.Second
+
+// A Choice says what to do with a file that has changed since it was loaded.
+type Choice string
+
+// The choices. The zero value is Report.
+const (
+	// Report leaves the file for [Tracker.Held] to name.
+	Report Choice = "report"
+	// Load takes the whole file for a new one.
+	Load Choice = "load"
+	// Skip records the file as loaded, as it is now.
+	Skip Choice = "skip"
+)
+
+// Check refuses an unknown choice.
+func (c Choice) Check() error {
+	if !slices.Contains([]Choice{"", Report, Load, Skip}, c) {
+		return deltaerr.InvalidArgument.Errorf("the choice for changed files is %q; it must be report, load or skip", c)
+	}
+	return nil
+}
+
+// Options say which files to track, and how to read them.
+type Options struct {
+	// Locations are files, folders or patterns.
+	Locations []string
+	Read      fileformat.Options
+	// Tables are the locations of those that are written, which may lie among the files.
+	Tables []string
+	// Force takes every file for a new one.
+	Force   bool
+	Changed Choice
+	// Settle is how long a file must have been left alone. Zero is a second, and less is no time.
+	Settle time.Duration
+	// ByName takes new files in the order of their names, and not oldest first.
+	ByName bool
+}
+
+// A Tracker compares folders with what a table remembers. It counts a batch as loaded
+// once it has handed it out, so after a batch fails a new tracker must take its place.
+// It is for one goroutine.
+type Tracker struct {
+	engine  *frame.Engine
+	options Options
+
+	loaded map[string]*record
+	// amended are the records that have changed since the last batch.
+	amended map[string]*record
+
+	// scans counts them, and the rest is what the last one found.
+	scans int
+	// candidates holds, by location, the files that are not as any record has them.
+	candidates map[string]*candidate
+	// ready are the ones to load, in order. The others are held or unsettled.
+	ready, held, unsettled []*candidate
+	// notes are those that need not be repeated, with the scan that last made each.
+	notes map[string]int
+}
+
+// A candidate is a file that may be new.
+type candidate struct {
+	fileformat.File
+	// firstSeen is when a scan first found it with this stamp.
+	firstSeen time.Time
+	// sum is empty until it is needed.
+	sum string
+	// problem says why it is held.
+	problem string
+}
+
+func (c *candidate) record() *record {
+	return &record{location: c.Location, stamp: stampOf(c.File), sum: c.sum}
+}
+
+// NewTracker returns one that remembers no file.
+func NewTracker(e *frame.Engine, options Options) *Tracker {
+	options.Settle = cmp.Or(options.Settle, defaultSettle)
+	return &Tracker{engine: e, options: options, loaded: map[string]*record{}, amended: map[string]*record{}, notes: map[string]int{}}
+}
+
+// Remember takes an entry that the table holds.
+func (t *Tracker) Remember(key, value string) error {
+	r, err := parseRecord(key, value)
+	if err == nil {
+		t.loaded[key] = r
+	}
+	return err
+}
+
+func (t *Tracker) amend(r *record) {
+	t.loaded[r.location] = r
+	t.amended[r.location] = r
+}
+
+// Scan lists the locations, and sorts out the files that are not known as they are.
+func (t *Tracker) Scan(ctx context.Context) error {
+	t.scans++
+	lister := fileformat.Landing{Tables: t.options.Tables, Note: func(text string) { t.note(ctx, slog.LevelInfo, text) }}
+	listedAt := time.Now()
+	files, err := lister.List(ctx, t.engine.Env, t.engine.Opener(), t.options.Locations, t.options.Read)
+	if err != nil {
+		return err
+	}
+	if len(files) == 0 {
+		lister.Note("there are no files at " + strings.Join(t.options.Locations, ", "))
+	}
+	var settled []*candidate
+	t.unsettled = nil
+	for _, c := range t.findCandidates(files) {
+		switch r := t.loaded[c.Location]; {
+		case c.Size == 0 && (r == nil || r.moved):
+			// It has no rows, and is not remembered, since it may yet get some.
+		case t.settlesAt(c).After(listedAt) && t.options.Settle > 0:
+			t.unsettled = append(t.unsettled, c)
+		default:
+			settled = append(settled, c)
+		}
+	}
+	if err := t.sortOut(ctx, settled); err != nil {
+		return err
+	}
+	slices.SortFunc(t.ready, t.compare)
+	for text, scan := range t.notes {
+		if scan < t.scans {
+			delete(t.notes, text)
+		}
+	}
+	return nil
+}
+
+func (t *Tracker) findCandidates(files []fileformat.File) (found []*candidate) {
+	earlier := t.candidates
+	t.candidates = map[string]*candidate{}
+	now := time.Now()
+	for _, f := range files {
+		if r := t.loaded[f.Location]; r != nil && r.stamp == stampOf(f) && !t.options.Force {
+			r.listedIn = t.scans
+			continue
+		}
+		if t.candidates[f.Location] != nil {
+			continue // A link or another pattern has led to it.
+		}
+		c := &candidate{File: f, firstSeen: now}
+		if old := earlier[f.Location]; old != nil && stampOf(old.File) == stampOf(f) {
+			c.firstSeen = old.firstSeen
+			c.sum = old.sum
+		}
+		t.candidates[f.Location] = c
+		found = append(found, c)
+	}
+	return found
+}
+
+// settlesAt goes by our own clock if the file's is ahead of it.
+func (t *Tracker) settlesAt(c *candidate) time.Time { return c.arrived().Add(t.options.Settle) }
+
+func (c *candidate) arrived() time.Time {
+	if c.Modified.After(c.firstSeen) {
+		return c.firstSeen
+	}
+	return c.Modified
+}
+
+func (t *Tracker) compare(a, b *candidate) int {
+	if t.options.ByName {
+		return strings.Compare(a.Name, b.Name)
+	}
+	return cmp.Or(a.Modified.Compare(b.Modified), strings.Compare(a.Name, b.Name))
+}
+
+// Settling returns when the first and the last of the files that were too fresh for the
+// last scan will have settled. Both are zero if there were none.
+func (t *Tracker) Settling() (first, last time.Time) {
+	for _, c := range t.unsettled {
+		at := t.settlesAt(c)
+		if first.IsZero() || at.Before(first) {
+			first = at
+		}
+		if at.After(last) {
+			last = at
+		}
+	}
+	return first, last
+}
+
+// ScanSettled is [Tracker.Scan] for a caller that will not scan again. It waits once for
+// fresh files, and leaves out with a warning those that have gone on changing.
+func (t *Tracker) ScanSettled(ctx context.Context) error {
+	if err := t.Scan(ctx); err != nil || len(t.unsettled) == 0 {
+		return err
+	}
+	_, last := t.Settling()
+	select {
+	case <-time.After(time.Until(last)):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if err := t.Scan(ctx); err != nil || len(t.unsettled) == 0 {
+		return err
+	}
+	t.note(ctx, slog.LevelWarn, fmt.Sprintf("left %s for the next run, as still being written", some(t.unsettled)))
+	return nil
+}
+
+// note logs a text, unless the last scan did.
+func (t *Tracker) note(ctx context.Context, level slog.Level, text string) {
+	if t.notes[text] == 0 {
+		t.engine.Env.Logger.Log(ctx, level, text)
+	}
+	t.notes[text] = t.scans
+}
+
+// some names the first of some files, and counts the rest.
+func some(files []*candidate) string {
+	if len(files) == 1 {
+		return files[0].Name
+	}
+	return fmt.Sprintf("%s and %d more", files[0].Name, len(files)-1)
+}
+
+// mostNamed bounds the files that one error names.
+const mostNamed = 5
+
+// Held returns an error that names the files which the last scan found to have changed
+// since they were loaded, or nil.
+func (t *Tracker) Held() error {
+	if len(t.held) == 0 {
+		return nil
+	}
+	var problems []string
+	for _, c := range t.held[:min(len(t.held), mostNamed)] {
+		problems = append(problems, c.Name+" "+c.problem)
+	}
+	if more := len(t.held) - mostNamed; more > 0 {
+		problems = append(problems, fmt.Sprintf("and %d more", more))
+	}
+	advice := deltaerr.Advice{
+		deltaerr.Do("restore the table to before the earlier load and run again"),
+		deltaerr.ChangedFiles.Set(string(Load), "to load such a file whole, beside its earlier rows"),
+		deltaerr.ChangedFiles.Set(string(Skip), "to count it as loaded"),
+	}
+	return deltaerr.FileChanged.Advise(advice, "%s", strings.Join(problems, "; "))
+}
