@@ -17,6 +17,9 @@ func TestEveryOptionIsWordedAsANameThatExists(t *testing.T) {
 	}
 	modes := map[string]delta.SaveMode{"Append": delta.Append, "Overwrite": delta.Overwrite, "Ignore": delta.Ignore}
 	for _, option := range deltaerr.Options() {
+		if strings.HasPrefix(option.String(), "ingest.") {
+			continue // Its own package looks for it.
+		}
 		name, mode, hasMode := strings.Cut(option.String(), " = ")
 		exists := false
 		for _, typ := range types {

@@ -59,6 +59,8 @@ const (
 	// ChangedFiles says what to do with files that have changed since they were loaded.
 	// Its value is load or skip.
 	ChangedFiles
+	// StartOver makes a run of package ingest forget how far it has read its source.
+	StartOver
 
 	endOfOptions
 )
@@ -94,6 +96,7 @@ var inGo = [endOfOptions]string{
 	TextColumns:     "TextColumns",
 	ClampInfinity:   "ClampInfinity",
 	ChangedFiles:    "folder.Options.Changed",
+	StartOver:       "ingest.Options.StartOver",
 	Force:           "Force",
 	CleanNames:      "Frame.CleanNames",
 	Verify:          "Table.Verify",

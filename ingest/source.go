@@ -1,4 +1,3 @@
-// Package ingest feeds tables from a folder, a database or a topic, exactly once.
 package ingest
 
 import (
@@ -8,6 +7,7 @@ import (
 	"time"
 
 	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/merge"
 	"github.com/deltastore/deltastore/schema"
 )
 
@@ -15,7 +15,8 @@ import (
 // one, which commits with its rows.
 type Source interface {
 	// Open starts to read from the positions that the target's tables hold. It is called
-	// again after a passing failure, and when another writer has moved a position.
+	// again after a passing failure, and when another writer has moved a position. ctx
+	// lasts until the reader is closed.
 	Open(ctx context.Context, target Target) (Reader, error)
 }
 
@@ -28,21 +29,40 @@ type Reader interface {
 	//
 	// When finish is closed it returns soon, with the records that it has gathered.
 	Next(ctx context.Context, finish <-chan struct{}) ([]Batch, error)
-	// Committed says that all the batches returned so far are in their tables.
+	// Committed says that all the batches returned so far are in their tables. It follows
+	// each call of Next that does not fail, unless the reader is an [AheadReader].
 	Committed(ctx context.Context) error
 	Close() error
 }
 
+// An AheadReader is asked for more batches while the last are still being committed, so
+// its frames must not depend on it. It hears of commits through [Batch.Committed].
+type AheadReader interface {
+	Reader
+	// ReadsAhead marks the type, and is never called.
+	ReadsAhead()
+}
+
 // A Target is the table that a source feeds, or the database whose tables it does.
-// Its methods take the name of a table in that database, or "" for the one table.
+// Its methods take the name of a table in that database, or "" for the one table. It is
+// safe for concurrent use.
 type Target interface {
 	// IsDatabase reports whether each batch must name its table.
 	IsDatabase() bool
-	// Position returns what a table remembers of the source of a name. A batch for
-	// that table commits only if nobody else has changed that since.
+	// Location is the table's, or the warehouse's and then a slash and the database's name.
+	Location() string
+	// Table returns a handle on a table, which need not exist yet.
+	Table(ctx context.Context, table string) (*delta.Table, error)
+	// Position returns what a table remembers of the source of a name, with the batches
+	// that are committed so far. The source must ask before it gives a batch for that
+	// table, which then commits only if nobody else has changed the position.
 	Position(ctx context.Context, table, source string) (Position, error)
 	// Columns returns those of a table, or nil if it does not exist yet.
 	Columns(ctx context.Context, table string) (schema.Schema, error)
+	// NewChanges returns an empty [Batch.Changes], under the run's memory limit.
+	NewChanges(key []string) *merge.Changes
+	// Options are the run's.
+	Options() Options
 	Limits() Limits
 	// Logger takes notes for a person.
 	Logger() *slog.Logger
@@ -65,20 +85,31 @@ type Position interface {
 	All(ctx context.Context) iter.Seq2[Entry, error]
 	// TableID is the id in the table's metadata, or "" if there is no table yet.
 	TableID() string
+	// Copied reports whether the position was written in a table with another id.
+	Copied() bool
 }
 
-// An Entry is a part of a [Position].
+// An Entry is a part of a [Position]. In a [Batch], one with no value removes its key.
 type Entry struct{ Key, Value string }
 
 // A Batch becomes one version of one table.
 type Batch struct {
 	// Table and Source are as for [Target.Position].
 	Table, Source string
-	// Rows are appended, or applied as the run's options say. Nil only moves the position.
+	// Rows are appended, or upserted if the run or the batch has a key. Of those with one
+	// key the last wins, unless the run's options order them. A frame with no rows still
+	// creates the table. Nil only moves the position; where there is no table yet, that
+	// waits for the batch that creates it.
 	Rows *delta.Frame
-	// Replace first removes all the table's rows.
+	// Changes stand in place of Rows, for a database's. The run closes them. Under
+	// [Options.CleanNames] they must have clean names already.
+	Changes *merge.Changes
+	// Replace makes Rows all the table's rows, and gives it their columns. The first batch
+	// of a source may not replace rows that it did not load, but for [Options.StartOver].
 	Replace bool
-	// Key names the source's own key, if it has one.
+	// MergeSchema lets the batch add columns, whatever the run's options say.
+	MergeSchema bool
+	// Key names the source's own key, if it has one. The run's comes first.
 	Key []string
 	// Position holds the entries that the batch adds or changes.
 	Position []Entry
@@ -86,6 +117,12 @@ type Batch struct {
 	Input []string
 	// Lag is how far the source is ahead of the batch.
 	Lag Lag
+
+	// Committed, if set, is called once this batch and all that came with it or before it
+	// are in their tables. For an [AheadReader], that is while Next may be running.
+	Committed func()
+	// Done, if set, is called when the run needs the batch no more, committed or not.
+	Done func()
 }
 
 // Lag is how far a table is behind its source. A source sets the fields that it knows.
@@ -96,8 +133,14 @@ type Lag struct {
 }
 
 // Passing marks an error of a source as one that may go away, as when a server restarts.
-// A run that follows then opens the source again.
-func Passing(err error) error { return passing{err} }
+// The run then opens the source again: for as long as it takes if it follows, and else a
+// few times. Passing(nil) is nil.
+func Passing(err error) error {
+	if err == nil {
+		return nil
+	}
+	return passing{err}
+}
 
 type passing struct{ error }
 

@@ -46,6 +46,8 @@ type UpsertOptions struct {
 	// place in the database's log or by LatestBy, which is then a field of the event such as
 	// source.ts_ms. The table gains columns _position and, if a value is left out, _unchanged.
 	Envelope string
+	// InOrder says of any source what [Rows.InOrder] does: the last row of a key wins.
+	InOrder bool
 	// DeleteMissing deletes the rows whose key is not in the source.
 	DeleteMissing bool
 	// AllowEmpty lets DeleteMissing delete when the source, or one of its files,
@@ -95,7 +97,7 @@ func (t *Table) Upsert(ctx context.Context, source Source, opts UpsertOptions) (
 	src := t.newSpooledSource(in.Stream)
 	defer src.close()
 	src.asStored = true
-	src.inOrder = in.inOrder
+	src.inOrder = in.inOrder || opts.InOrder
 	save := write.SaveOptions{
 		Mode:        write.Append,
 		MustExist:   !opts.Create,

@@ -26,6 +26,7 @@ var optionFlags = map[deltaerr.Option]string{
 	deltaerr.TextColumns:     "--text-columns",
 	deltaerr.ClampInfinity:   "--clamp-infinity",
 	deltaerr.ChangedFiles:    "--changed",
+	deltaerr.StartOver:       "--start-over",
 	deltaerr.Force:           "--force",
 }
 

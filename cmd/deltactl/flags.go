@@ -36,7 +36,7 @@ func completeWith(cmd *cobra.Command, flag string, choices ...string) {
 
 // addCommitFlags adds the flags of every command that commits.
 func addCommitFlags(cmd *cobra.Command, opts *delta.CommitOptions) {
-	cmd.Flags().StringVar(&opts.UserMetadata, "user-metadata", "", "`text` to keep in the table's history")
+	addUserMetadataFlag(cmd, opts)
 	cmd.Flags().Func("txn", "do nothing if the table has seen this `APP:VERSION` or a later one", func(text string) error {
 		i := strings.LastIndexByte(text, ':')
 		version, err := strconv.ParseInt(text[i+1:], 10, 64)
@@ -46,6 +46,10 @@ func addCommitFlags(cmd *cobra.Command, opts *delta.CommitOptions) {
 		opts.Txn = delta.Txn{App: text[:i], Version: version}
 		return nil
 	})
+}
+
+func addUserMetadataFlag(cmd *cobra.Command, opts *delta.CommitOptions) {
+	cmd.Flags().StringVar(&opts.UserMetadata, "user-metadata", "", "`text` to keep in the table's history")
 }
 
 func addAllowEmptyFlag(cmd *cobra.Command, allow *bool) {

@@ -30,25 +30,11 @@ use MERGE INTO in deltactl sql.`,
 	var opts delta.UpsertOptions
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	addListFlag(cmd, &opts.On, "on", "`columns` of the key")
+	addUpsertFlags(cmd, &opts)
 	must(cmd.MarkFlagRequired("on"))
-	flags.StringVar(&opts.LatestBy, "latest-by", "", "of rows with one key, the table's too, take that whose `column` is greatest")
-	flags.StringVar(&opts.DeleteWhen, "delete-when", "", "with --latest-by, a row that meets this `condition` deletes its key")
-	flags.Func("remember-deletes", "keep a deleted key's older changes out for this `duration`, such as 36h or 30d (default 7d)", func(text string) (err error) {
-		opts.RememberDeletes, err = parseDuration(text)
-		if err == nil && opts.RememberDeletes == 0 {
-			return errors.New("it must be more than 0")
-		}
-		return err
-	})
-	flags.BoolVar(&opts.ForgetDeletes, "forget-deletes", false, "first forget the deletions that the table remembers")
-	flags.BoolVar(&opts.KeepHistory, "keep-history", false, "keep every state of a key as a row, with valid_from and valid_to")
-	flags.StringVar(&opts.Envelope, "envelope", "", "read the files as change events in this `format`: debezium")
-	completeWith(cmd, "envelope", "debezium")
 	flags.BoolVar(&opts.DeleteMissing, "delete-missing", false, "delete the rows whose keys are not in the files")
 	addAllowEmptyFlag(cmd, &opts.AllowEmpty)
 	flags.BoolVar(&opts.MergeSchema, "merge-schema", false, "add the columns that the table lacks, and let the files lack some")
-	flags.BoolVar(&opts.Partial, "partial", false, "let the files lack columns, which updated rows keep; adds none")
 	flags.BoolVar(&opts.Create, "create", false, "create the table if it does not exist")
 	addTableFlags(cmd, &opts.PartitionBy, &opts.Properties)
 	addCommitFlags(cmd, &opts.CommitOptions)
@@ -77,4 +63,24 @@ use MERGE INTO in deltactl sql.`,
 		return a.print(ctx, result.Frame())
 	})
 	return cmd
+}
+
+// addUpsertFlags adds the flags that say how rows are applied by key.
+func addUpsertFlags(cmd *cobra.Command, opts *delta.UpsertOptions) {
+	flags := cmd.Flags()
+	addListFlag(cmd, &opts.On, "on", "`columns` of the key")
+	flags.StringVar(&opts.LatestBy, "latest-by", "", "of rows with one key, the table's too, take that whose `column` is greatest")
+	flags.StringVar(&opts.DeleteWhen, "delete-when", "", "with --latest-by, a row that meets this `condition` deletes its key")
+	flags.Func("remember-deletes", "keep a deleted key's older changes out for this `duration`, such as 36h or 30d (default 7d)", func(text string) (err error) {
+		opts.RememberDeletes, err = parseDuration(text)
+		if err == nil && opts.RememberDeletes == 0 {
+			return errors.New("it must be more than 0")
+		}
+		return err
+	})
+	flags.BoolVar(&opts.ForgetDeletes, "forget-deletes", false, "first forget the deletions that the table remembers")
+	flags.BoolVar(&opts.KeepHistory, "keep-history", false, "keep every state of a key as a row, with valid_from and valid_to")
+	flags.StringVar(&opts.Envelope, "envelope", "", "read the files as change events in this `format`: debezium")
+	completeWith(cmd, "envelope", "debezium")
+	flags.BoolVar(&opts.Partial, "partial", false, "let the files lack columns, which updated rows keep; adds none")
 }

@@ -69,6 +69,25 @@ func ForgottenMap(e *env.Env, log *txlog.Log, snap *txlog.Snapshot, name string)
 // TableID returns the id in the table's metadata, or "" if there was no table.
 func (m *Map) TableID() string { return m.state.tableID }
 
+// Copied reports whether the map was last written in a table with another id.
+func (m *Map) Copied() bool { return m.state.copied }
+
+// Label returns a short text about the whole map, which costs no reading of its entries.
+func (m *Map) Label() string { return m.state.label }
+
+// IsForgotten reports whether the map is from [ForgottenMap], and has yet to replace another.
+func (m *Map) IsForgotten() bool { return m.forgotten }
+
+// CheckUnmoved fails with [ErrMoved] unless the table's newest version still has the map.
+func (m *Map) CheckUnmoved(ctx context.Context) error {
+	newest, err := commit.Latest(ctx, m.state.log)
+	if err != nil {
+		return err
+	}
+	_, err = m.current(ctx, newest)
+	return err
+}
+
 // IsEmpty reports whether no entry was ever put.
 func (m *Map) IsEmpty() bool { return m.state.IsEmpty() }
 
@@ -100,12 +119,8 @@ func (m *Map) explainLoss(ctx context.Context, err error) error {
 	if !errors.Is(err, deltaerr.SideStateLost) {
 		return err
 	}
-	newest, failure := commit.Latest(ctx, m.state.log)
-	if failure == nil {
-		_, failure = m.current(ctx, newest)
-	}
-	if errors.Is(failure, ErrMoved) {
-		return failure
+	if moved := m.CheckUnmoved(ctx); errors.Is(moved, ErrMoved) {
+		return moved
 	}
 	return err
 }
@@ -147,10 +162,15 @@ func (m *Map) current(ctx context.Context, snap *txlog.Snapshot) (*State, error)
 
 // Put returns the change that sets some entries. Of those with one key, the last holds.
 // It does no I/O.
-func (m *Map) Put(entries []Entry) *MapChange { return &MapChange{before: m, entries: entries} }
+func (m *Map) Put(entries []Entry) *MapChange {
+	return &MapChange{Label: m.Label(), before: m, entries: entries}
+}
 
 // A MapChange rides on one operation's commit.
 type MapChange struct {
+	// Label starts as the map's, and is stored with the entries if there are any.
+	Label string
+
 	before  *Map
 	entries []Entry
 	// planned and written are the last attempt's states: the one it found, and the one it leaves.
@@ -181,6 +201,8 @@ func (c *MapChange) join(ctx context.Context, on *txlog.Snapshot, change *commit
 	}
 	change.ReadApps = append(change.ReadApps, App(state.name))
 	if len(c.entries) > 0 || c.before.forgotten {
+		state.label = c.Label
+		state.copied = false
 		update, err := c.write(ctx, &state)
 		if err != nil {
 			return c.before.explainLoss(ctx, err)

@@ -148,7 +148,7 @@ func (s *State) writeSegment(ctx context.Context, e *env.Env, key string, shape 
 
 // writeManifest completes an update, or discards it.
 func (s *State) writeManifest(ctx context.Context, u *Update, segments []segment) (*Update, error) {
-	m := manifest{Format: manifestFormat, Nonce: uuid.NewString(), TableID: s.tableID, ReadVersion: s.version, Segments: segments}
+	m := manifest{Format: manifestFormat, Nonce: uuid.NewString(), TableID: s.tableID, ReadVersion: s.version, Label: s.label, Segments: segments}
 	u.segments = segments
 	text, err := json.Marshal(m)
 	if err == nil {

@@ -34,6 +34,8 @@ type TableOptions struct {
 	Width int
 	// Sizes names the columns that count bytes, which print as 1.5 MiB.
 	Sizes []string
+	// Live prints each batch as it comes.
+	Live bool
 }
 
 // WriteTable writes all rows of in as aligned text that is safe for a terminal.
@@ -100,6 +102,9 @@ func (t *table) add(b arrow.RecordBatch) error {
 				return err
 			}
 		}
+	}
+	if t.options.Live && len(t.page) > 0 {
+		return t.printPage()
 	}
 	return nil
 }

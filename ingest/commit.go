@@ -1,0 +1,73 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/commit"
+	"github.com/deltastore/deltastore/internal/lists"
+	"github.com/deltastore/deltastore/internal/sidestate"
+)
+
+func (s *session) commit(ctx context.Context, b Batch) error {
+	if !b.hasRows() && len(b.Position) == 0 {
+		return nil
+	}
+	f, err := s.feedOf(b)
+	if err != nil {
+		return err
+	}
+	err = s.commitTo(ctx, f, b)
+	if err != nil && s.isDatabase && !errors.Is(err, deltaerr.SideStateLost) {
+		return fmt.Errorf("%s: %w", f.table, err)
+	}
+	return err
+}
+
+func (b Batch) hasRows() bool { return b.Rows != nil || b.Changes != nil }
+
+// commitTo commits a batch with its position, if the table still has the one before.
+func (s *session) commitTo(ctx context.Context, f *feed, b Batch) error {
+	before := f.position.Load()
+	entries := slices.Concat(f.waiting, lists.Map(b.Position, func(e Entry) sidestate.Entry { return sidestate.Entry(e) }))
+	if !b.hasRows() && before.TableID() == "" {
+		f.waiting = entries
+		return nil
+	}
+	l, err := s.newLoad(ctx, f, b)
+	if err != nil {
+		return err
+	}
+	move := before.Put(entries)
+	move.Label = l.keyLabel(before.Label())
+	history := map[string]any{"source": b.Source}
+	if len(b.Input) > 0 {
+		history["input"] = b.Input
+	}
+	l.table = f.table.WithRiders(move.Rider(), commit.WithParameters(history))
+	outcome, counts, err := l.apply(ctx)
+	if err != nil {
+		return s.explain(ctx, f, err)
+	}
+	f.position.Store(move.Committed())
+	f.waiting = nil
+	f.busy.Store(true)
+	if outcome.Committed {
+		s.report(Commit{Table: f.table.String(), Version: outcome.Version, Counts: counts, Lag: b.Lag})
+	}
+	return nil
+}
+
+// explain puts a failure down to another writer if that has moved the position. The batch
+// was then not this run's to load, and may not fit the table that the other has left.
+func (s *session) explain(ctx context.Context, f *feed, err error) error {
+	if !mayPass(err) && ctx.Err() == nil {
+		if moved := f.position.Load().CheckUnmoved(ctx); errors.Is(moved, sidestate.ErrMoved) {
+			return moved
+		}
+	}
+	return f.adviseIfLost(err)
+}

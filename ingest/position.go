@@ -1,0 +1,104 @@
+package ingest
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"sync/atomic"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/commit"
+	"github.com/deltastore/deltastore/internal/sidestate"
+	"github.com/deltastore/deltastore/internal/table"
+)
+
+// A feedName has the names by which a source asks for a position.
+type feedName struct{ table, source string }
+
+// stateName returns the name of the side state, which is a folder's. A source's name
+// serves if every file system takes it as it is.
+func (n feedName) stateName() string {
+	const plain = "abcdefghijklmnopqrstuvwxyz0123456789-"
+	const maxLength = 64
+	if n.source != "" && len(n.source) <= maxLength && strings.Trim(n.source, plain) == "" {
+		return n.source
+	}
+	sum := sha256.Sum256([]byte(n.source))
+	return fmt.Sprintf("ingest-%x", sum[:16])
+}
+
+// A feed is what a session knows of one source in one table.
+type feed struct {
+	name  feedName
+	table *table.Table
+	first *firstCommit
+	// position is as the session read it, or as its last commit left it.
+	position atomic.Pointer[sidestate.Map]
+	// waiting are the entries of batches that came before there was a table.
+	waiting []sidestate.Entry
+	// busy says that there was a commit since the session last looked at its positions.
+	busy atomic.Bool
+}
+
+// A firstCommit has what a run does only once to a position, in whichever session.
+type firstCommit struct {
+	// forgotten is nil unless the run starts over. It stands in for the position until
+	// that moves, whoever moves it: a run must not undo its own commit, or its twin's.
+	forgotten *sidestate.Map
+	// upserted says that an upsert has been committed, or may have been.
+	upserted bool
+}
+
+func (r *run) openFeed(ctx context.Context, t *table.Table, name feedName) (*feed, error) {
+	stored, seen := r.firsts.LoadOrStore(name, new(firstCommit))
+	f := &feed{name: name, table: t, first: stored.(*firstCommit)}
+	snap, err := commit.Latest(ctx, t.Log)
+	if err != nil {
+		if !seen {
+			r.firsts.Delete(name)
+		}
+		return nil, err
+	}
+	if r.options.StartOver && !seen {
+		f.first.forgotten = sidestate.ForgottenMap(t.Env, t.Log, snap, name.stateName())
+	}
+	if forgotten := f.first.forgotten; forgotten != nil {
+		if err := forgotten.CheckUnmoved(ctx); !errors.Is(err, sidestate.ErrMoved) {
+			f.position.Store(forgotten)
+			return f, err
+		}
+		f.first.forgotten = nil
+	}
+	current, err := sidestate.OpenMap(ctx, t.Env, t.Log, snap, name.stateName())
+	f.position.Store(current)
+	return f, f.adviseIfLost(err)
+}
+
+// adviseIfLost adds the way on to an error that says that the position is lost.
+func (f *feed) adviseIfLost(err error) error {
+	lost, ok := errors.AsType[*deltaerr.Error](err)
+	if !ok || lost.Class != deltaerr.SideStateLost || lost.Advice() != nil {
+		return err
+	}
+	advice := deltaerr.Advice{deltaerr.StartOver.Use("once to read the whole source again instead, having emptied a table that is appended to")}
+	return deltaerr.SideStateLost.Advise(advice, "%s no longer shows how far the source was read: %w", f.table, lost.Err)
+}
+
+// A position is a side state as a [Position].
+type position struct {
+	*sidestate.Map
+	feed *feed
+}
+
+func (p position) All(ctx context.Context) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for entry, err := range p.Map.All(ctx) {
+			if !yield(Entry(entry), p.feed.adviseIfLost(err)) {
+				return
+			}
+		}
+	}
+}
