@@ -55,6 +55,8 @@ type ChangesOptions struct {
 	// Key names the columns in which no two rows are ever alike, not even between two
 	// changes of one transaction. Without one, all columns tell a row, and rows may repeat.
 	Key []string
+	// CleanNames gives the columns, and Key, the names that [schema.CleanName] makes of theirs.
+	CleanNames bool
 	// Memory and TempDir are as in [Options].
 	Memory  *memory.Budget
 	TempDir string
@@ -64,8 +66,9 @@ type ChangesOptions struct {
 // that do not fit the memory budget go to temporary files. It must be closed, and is not
 // safe for concurrent use.
 type Changes struct {
-	env *env.Env
-	key []string
+	env         *env.Env
+	key         []string
+	cleansNames bool
 	// columns are those of all batches, with their latest types, and latest those of the last.
 	columns, latest schema.Schema
 	// spools hold the rows, which are numbered from 0. Each change of columns starts another.
@@ -85,7 +88,11 @@ func NewChanges(opts ChangesOptions) *Changes {
 	e := env.New()
 	e.Memory = cmp.Or(opts.Memory, e.Memory)
 	e.TempDir = opts.TempDir
-	return &Changes{env: e, key: slices.Clone(opts.Key), unchanged: map[int]*roaring64.Bitmap{}}
+	c := &Changes{env: e, key: slices.Clone(opts.Key), cleansNames: opts.CleanNames, unchanged: map[int]*roaring64.Bitmap{}}
+	if c.cleansNames {
+		c.key = lists.Map(c.key, schema.CleanName)
+	}
+	return c
 }
 
 // Key returns [ChangesOptions.Key].
@@ -117,27 +124,46 @@ func (c *Changes) Close() {
 // exactly to the latest types. After an error the changes can only be closed.
 func (c *Changes) Add(b ChangeBatch) (err error) {
 	defer batch.Recover(&err)
-	if b.Rows == nil {
-		return deltaerr.InvalidArgument.Errorf("a batch of changes has no Rows")
-	}
-	if b.Schema == nil {
-		b.Schema, err = schema.FromArrow(b.Rows.Schema())
-		if err != nil {
-			return err
-		}
-	}
-	if err := cmp.Or(c.checkKinds(b), c.checkCells(b)); err != nil {
-		return err
-	}
-	b.Rows.Retain()
-	rows, err := batch.Collect(Rows{Schema: b.Schema.AsNullable(), Batches: batch.Of(b.Rows)}.imported(context.Background()))
+	columns, rows, err := c.imported(b)
 	if err != nil {
 		return err
 	}
-	spool := c.spoolFor(b.Schema)
+	b.Schema = columns
+	if err := cmp.Or(c.checkKinds(b), c.checkCells(b)); err != nil {
+		return err
+	}
+	spool := c.spoolFor(columns)
 	rows = c.noteUnchanged(b, rows)
 	c.noteKinds(b.Kinds)
 	return spool.Fill(batch.Of(rows...))
+}
+
+// imported returns the columns and rows of b as the engine takes them.
+func (c *Changes) imported(b ChangeBatch) (columns schema.Schema, rows []arrow.RecordBatch, err error) {
+	if b.Rows == nil {
+		return nil, nil, deltaerr.InvalidArgument.Errorf("a batch of changes has no Rows")
+	}
+	columns = b.Schema
+	if columns == nil {
+		columns, err = schema.FromArrow(b.Rows.Schema())
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	b.Rows.Retain()
+	in := Rows{Schema: columns.AsNullable(), Batches: batch.Of(b.Rows)}.imported(context.Background())
+	if c.cleansNames {
+		columns, err = columns.CleanNames()
+		if err != nil {
+			return nil, nil, err
+		}
+		labels := columns.AsNullable().Arrow()
+		in = batch.Map(in, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+			return batch.Relabelled(labels, b.Columns(), int(b.NumRows())), nil
+		})
+	}
+	rows, err = batch.Collect(in)
+	return columns, rows, err
 }
 
 func (b ChangeBatch) followsBefore(row int) bool { return row > 0 && b.Kinds[row-1] == Before }

@@ -54,6 +54,9 @@ func (t *Table) Apply(ctx context.Context, c *Changes, opts ApplyOptions) (Resul
 		Properties:  opts.Properties,
 		MergeSchema: opts.MergeSchema,
 	}
+	if c.cleansNames {
+		save.PartitionBy = lists.Map(save.PartitionBy, schema.CleanName)
+	}
 	var target write.Target
 	result, err := t.run(ctx, t.commitOptions(opts.CommitOptions), func(snap *txlog.Snapshot) (_ statement, err error) {
 		if snap != nil && isHistory(snap.Metadata()) {
