@@ -37,6 +37,7 @@ require (
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9
 	github.com/tidwall/gjson v1.20.0
+	github.com/twmb/avro v1.9.1
 	github.com/twmb/murmur3 v1.1.8
 	github.com/zeebo/xxh3 v1.2.1
 	go.opentelemetry.io/otel v1.47.0

@@ -91,14 +91,14 @@ type event struct {
 	op                              string
 	envelope, source, before, after object
 	// columns is the schema part's description of a row, or nil.
-	columns *field
+	columns *Field
 }
 
 // A parser reads messages. Nearly each repeats the schema part of the one before, so it
 // keeps the last.
 type parser struct {
 	schemaText []byte
-	columns    *field
+	columns    *Field
 }
 
 // parse returns nil for a message that changes no row, such as a tombstone.
@@ -156,14 +156,14 @@ func (e *event) parseRows() (err error) {
 	return nil
 }
 
-func (p *parser) parseSchema(text []byte) (*field, error) {
+func (p *parser) parseSchema(text []byte) (*Field, error) {
 	if isNull(text) {
 		return nil, nil
 	}
 	if bytes.Equal(text, p.schemaText) {
 		return p.columns, nil
 	}
-	var envelope field
+	var envelope Field
 	if err := json.Unmarshal(text, &envelope); err != nil {
 		return nil, fmt.Errorf("its schema part cannot be read: %w", err)
 	}

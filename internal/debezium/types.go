@@ -7,20 +7,20 @@ import (
 	"github.com/deltastore/deltastore/schema"
 )
 
-// A field is a schema of Kafka Connect, as its JSON converter writes one. A nil field
+// A Field is a schema of Kafka Connect, as its JSON converter writes one. A nil Field
 // stands for a value that came without a schema part.
-type field struct {
+type Field struct {
 	// Field is the name within a struct, and Name that of a logical type.
-	Field      string            `json:"field"`
-	Name       string            `json:"name"`
+	Field      string            `json:"field,omitempty"`
+	Name       string            `json:"name,omitempty"`
 	Type       string            `json:"type"`
-	Parameters map[string]string `json:"parameters"`
-	Fields     []field           `json:"fields"`
-	Items      *field            `json:"items"`
-	Values     *field            `json:"values"`
+	Parameters map[string]string `json:"parameters,omitempty"`
+	Fields     []Field           `json:"fields,omitempty"`
+	Items      *Field            `json:"items,omitempty"`
+	Values     *Field            `json:"values,omitempty"`
 }
 
-func (f *field) child(name string) *field {
+func (f *Field) child(name string) *Field {
 	if f == nil {
 		return nil
 	}
@@ -33,7 +33,7 @@ func (f *field) child(name string) *field {
 }
 
 // element returns the schema of an array's items or a map's values.
-func (f *field) element() *field {
+func (f *Field) element() *Field {
 	switch {
 	case f == nil:
 		return nil
@@ -82,7 +82,7 @@ var plainKinds = map[string]schema.Kind{
 
 // deltaType returns the type of a new column for the field. What no other type holds
 // exactly is a string.
-func (f *field) deltaType() schema.Type {
+func (f *Field) deltaType() schema.Type {
 	text := schema.Of(schema.String)
 	switch {
 	case f == nil, f.Name == variableDecimal:
@@ -107,7 +107,31 @@ func (f *field) deltaType() schema.Type {
 	return text
 }
 
-func (f *field) decimalType() schema.Type {
+// Describe is the reverse of deltaType, for times in ISO 8601 and decimals as numbers. It
+// leaves the children of a nested type to the caller.
+func Describe(t schema.Type) *Field {
+	switch t.Kind {
+	case schema.Date:
+		return &Field{Type: "string", Name: "io.debezium.time.IsoDate"}
+	case schema.TimestampNTZ:
+		return &Field{Type: "string", Name: "io.debezium.time.IsoTimestamp"}
+	case schema.Timestamp:
+		return &Field{Type: "string", Name: "io.debezium.time.ZonedTimestamp"}
+	case schema.Decimal:
+		parameters := map[string]string{"connect.decimal.precision": strconv.Itoa(t.Precision), "scale": strconv.Itoa(t.Scale)}
+		return &Field{Type: "bytes", Name: fixedDecimal, Parameters: parameters}
+	case schema.Integer:
+		return &Field{Type: "int32"}
+	case schema.Long:
+		return &Field{Type: "int64"}
+	case schema.Binary:
+		return &Field{Type: "bytes"}
+	}
+	// The other names are those of SQL.
+	return &Field{Type: t.Kind.String()}
+}
+
+func (f *Field) decimalType() schema.Type {
 	precision, err := strconv.Atoi(f.Parameters["connect.decimal.precision"])
 	if err != nil {
 		precision = schema.MaxPrecision

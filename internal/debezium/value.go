@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
 	"strconv"
 	"strings"
 	"time"
@@ -27,7 +26,7 @@ type valueReader struct {
 }
 
 // add appends a value that f describes to a builder of the type t.
-func (r valueReader) add(b array.Builder, t schema.Type, f *field, value []byte) error {
+func (r valueReader) add(b array.Builder, t schema.Type, f *Field, value []byte) error {
 	switch {
 	case isNull(value):
 		b.AppendNull()
@@ -59,7 +58,7 @@ func (r valueReader) add(b array.Builder, t schema.Type, f *field, value []byte)
 	return fmt.Errorf("%.40q does not convert exactly to %s", text, t)
 }
 
-func (r valueReader) addMap(b *array.MapBuilder, t schema.Type, f *field, value []byte) error {
+func (r valueReader) addMap(b *array.MapBuilder, t schema.Type, f *Field, value []byte) error {
 	entries, err := parseObject(value)
 	if err != nil {
 		return err
@@ -76,7 +75,7 @@ func (r valueReader) addMap(b *array.MapBuilder, t schema.Type, f *field, value 
 	return nil
 }
 
-func (r valueReader) addStruct(b *array.StructBuilder, t schema.Type, f *field, value []byte) error {
+func (r valueReader) addStruct(b *array.StructBuilder, t schema.Type, f *Field, value []byte) error {
 	members, err := parseObject(value)
 	if err != nil {
 		return err
@@ -103,7 +102,7 @@ func (r valueReader) addStruct(b *array.StructBuilder, t schema.Type, f *field, 
 }
 
 // plainText undoes a logical type: it returns the value as people write it.
-func plainText(t schema.Type, f *field, value []byte) (string, error) {
+func plainText(t schema.Type, f *Field, value []byte) (string, error) {
 	text := textOf(value)
 	isNumber := value[0] == '-' || '0' <= value[0] && value[0] <= '9'
 	switch {
@@ -155,9 +154,6 @@ func variableDecimalText(value []byte) (string, error) {
 	return decimalText(parts.text("value"), parts.text("scale"))
 }
 
-// maxScale is PostgreSQL's, the greatest among the databases.
-const maxScale = 16383
-
 // decimalText takes Base64 of the unscaled value, big-endian in two's complement.
 func decimalText(encoded, scaleText string) (string, error) {
 	bytes, err := base64.StdEncoding.DecodeString(encoded)
@@ -165,18 +161,10 @@ func decimalText(encoded, scaleText string) (string, error) {
 		return "", fmt.Errorf("%.40q is not a decimal in Base64", encoded)
 	}
 	scale, err := strconv.Atoi(scaleText)
-	if err != nil || scale < -maxScale || scale > maxScale {
+	if err != nil || scale < -scalar.MaxBigScale || scale > scalar.MaxBigScale {
 		return "", errors.New("the decimal has no valid scale")
 	}
-	unscaled := new(big.Int).SetBytes(bytes)
-	if bytes[0] >= 0x80 {
-		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bytes))))
-	}
-	power := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(max(scale, -scale))), nil)
-	if scale <= 0 {
-		return unscaled.Mul(unscaled, power).String(), nil
-	}
-	return new(big.Rat).SetFrac(unscaled, power).FloatString(scale), nil
+	return string(scalar.AppendBigDecimal(nil, bytes, scale)), nil
 }
 
 // addText reports whether text is exactly a value of the type. If not, the builder is spoilt.

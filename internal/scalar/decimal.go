@@ -1,6 +1,7 @@
 package scalar
 
 import (
+	"math/big"
 	"math/bits"
 	"strconv"
 
@@ -111,6 +112,23 @@ func AppendDecimal(dst []byte, v decimal128.Num, scale int) []byte {
 		dst = append(dst, '0')
 	}
 	return append(dst, digits[whole:]...)
+}
+
+// MaxBigScale is PostgreSQL's greatest scale, and so the greatest among the databases.
+const MaxBigScale = 16383
+
+// AppendBigDecimal is like [AppendDecimal] for an unscaled value of any size, big-endian in
+// two's complement. The scale may be negative, and must be within [MaxBigScale] of zero.
+func AppendBigDecimal(dst, value []byte, scale int) []byte {
+	unscaled := new(big.Int).SetBytes(value)
+	if len(value) > 0 && value[0] >= 0x80 {
+		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(value))))
+	}
+	power := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(max(scale, -scale))), nil)
+	if scale <= 0 {
+		return unscaled.Mul(unscaled, power).Append(dst, 10)
+	}
+	return append(dst, new(big.Rat).SetFrac(unscaled, power).FloatString(scale)...)
 }
 
 // appendPadded appends the last width digits of n.
