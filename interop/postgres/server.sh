@@ -4,7 +4,8 @@
 #   interop/postgres/server.sh go test -tags postgres ./interop/postgres
 #
 # The command finds the server in PGHOST and libpq's other variables, as a superuser,
-# and psql and pgbench on its PATH. The log is fit for logical replication. The server
+# and psql and pgbench on its PATH. So is pg_restart MODE, which restarts the server: "fast"
+# cleanly, "immediate" as after a crash. The log is fit for logical replication. The server
 # is installed on first use, with micromamba: in DELTASTORE_SERVERS if that is set, or else
 # in the user's cache, which for root is /var/cache.
 set -euo pipefail
@@ -48,4 +49,11 @@ if ! server initdb --no-sync --username "$PGUSER" --pwfile password --auth scram
 	cat "$work"/*.log >&2
 	exit 1
 fi
-PATH=$PATH:$home/bin "$@"
+mkdir "$work/bin"
+cat >"$work/bin/pg_restart" <<SCRIPT
+#!/usr/bin/env bash
+$(declare -p work home as_owner && declare -f server)
+server pg_ctl restart --wait --log server.log --mode "\$1"
+SCRIPT
+chmod +x "$work/bin/pg_restart"
+PATH=$PATH:$home/bin:$work/bin "$@"
