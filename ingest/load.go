@@ -12,7 +12,6 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/commit"
 	"github.com/deltastore/deltastore/internal/frame"
-	"github.com/deltastore/deltastore/internal/lists"
 	"github.com/deltastore/deltastore/internal/table"
 	"github.com/deltastore/deltastore/internal/unwrap"
 	"github.com/deltastore/deltastore/internal/write"
@@ -134,9 +133,6 @@ func (l *load) applyChanges(ctx context.Context) (table.Commit, Counts, error) {
 		PartitionBy:   l.options.PartitionBy,
 		Properties:    l.options.Properties,
 		CommitOptions: l.options.CommitOptions,
-	}
-	if l.options.CleanNames {
-		opts.PartitionBy = lists.Map(opts.PartitionBy, schema.CleanName)
 	}
 	result, err := l.table.Apply(ctx, l.batch.Changes, opts)
 	return result.Commit, countsOf(result), err

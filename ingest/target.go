@@ -23,7 +23,7 @@ func (s *session) Limits() Limits       { return s.options.limits(s.engine.Env.M
 func (s *session) Logger() *slog.Logger { return s.engine.Env.Logger }
 
 func (s *session) NewChanges(key []string) *merge.Changes {
-	return merge.NewChanges(merge.ChangesOptions{Key: key, Memory: s.engine.Env.Memory, TempDir: s.engine.Env.TempDir})
+	return merge.NewChanges(merge.ChangesOptions{Key: key, CleanNames: s.options.CleanNames, Memory: s.engine.Env.Memory, TempDir: s.engine.Env.TempDir})
 }
 
 func (s *session) Table(ctx context.Context, name string) (*delta.Table, error) {
