@@ -45,7 +45,8 @@ func newKeyValues(k key) *keyValues {
 	return v
 }
 
-func (v *keyValues) add(e *env.Env, a arrow.Array) error {
+// add is told how many keys share the memory for their values.
+func (v *keyValues) add(e *env.Env, a arrow.Array, keys int) error {
 	v.hasNull = v.hasNull || a.NullN() > 0
 	if v.column != v.target {
 		// A value that the column cannot hold becomes NULL, as it matches nothing.
@@ -60,8 +61,9 @@ func (v *keyValues) add(e *env.Env, a arrow.Array) error {
 		return nil
 	}
 	v.values = append(v.values, v.unseen(a))
-	// Long keys reach a small share of the memory limit first.
-	maxListedBytes := max(e.Memory.Limit()/32, 64<<10)
+	// Long keys reach a small share of the memory limit first. All of them have an eighth
+	// at most, since a row without a key is matched by every column.
+	maxListedBytes := max(e.Memory.Limit()/int64(8*max(keys, 4)), 64<<10)
 	if v.seen.Len() > maxListedKeys || v.seen.Size() > maxListedBytes {
 		v.seen = nil
 		v.values = []arrow.Array{extremes(batch.Concat(v.values))}
@@ -187,7 +189,7 @@ func (m *matcher) fillAndPrune(ctx context.Context, build *exec.Spool, in batch.
 	}
 	add := func(b arrow.RecordBatch) error {
 		for i, v := range byKey {
-			if err := v.add(m.src.env, b.Column(i)); err != nil {
+			if err := v.add(m.src.env, b.Column(i), len(byKey)); err != nil {
 				return err
 			}
 		}

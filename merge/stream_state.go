@@ -128,7 +128,7 @@ func (s *streamState) read(ctx context.Context, state *sidestate.State, keys *ex
 			continue
 		}
 		values := newKeyValues(key{target: expr.Column(s.shape.Schema, i), nullSafe: true})
-		add := func(b arrow.RecordBatch) error { return values.add(s.env, b.Column(i)) }
+		add := func(b arrow.RecordBatch) error { return values.add(s.env, b.Column(i), 1) }
 		if err := exec.Emit(add).All(keys.Batches()); err != nil {
 			return batch.Fail(err)
 		}
