@@ -6,6 +6,7 @@
 // commit, and commits nothing if it changes nothing. [FromBatches] and [FromArrow]
 // make a [Source], and a frame of package delta is one too. [SQL] makes a
 // condition or a value, and [WhenMatched] and its kin make the clauses of a MERGE.
+// [NewChanges] gathers a database's row changes for [Table.Apply].
 //
 // # How a statement runs
 //

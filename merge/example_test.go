@@ -69,27 +69,23 @@ func Example() {
 	// version 3: 0 updated, 1 deleted, 0 inserted
 }
 
-// A database's changes are gathered in order, and applied in one commit.
+// The bolts go, and the nuts get another key and keep their count, in one commit.
 func ExampleTable_Apply() {
 	ctx := context.Background()
-	table := merge.New(txlog.New(storage.NewMemory(), txlog.Options{}), merge.Options{})
-	apply := func(b merge.ChangeBatch) {
-		changes := merge.NewChanges(merge.ChangesOptions{Key: []string{"sku"}})
-		defer changes.Close()
-		check(changes.Add(b))
-		report(table.Apply(ctx, changes, merge.ApplyOptions{Create: true}))
-	}
-	apply(merge.ChangeBatch{
-		Rows:  stockRows(`[{"sku": "nut", "count": 40}, {"sku": "bolt", "count": 3}, {"sku": "nut", "count": 39}]`),
-		Kinds: []merge.ChangeKind{merge.Insert, merge.Insert, merge.Update},
-	})
-	// The bolts go, and the nuts get another key and keep their count.
-	apply(merge.ChangeBatch{
+	stock := merge.New(txlog.New(storage.NewMemory(), txlog.Options{}), merge.Options{})
+	counted := stockRows(`[{"sku": "nut", "count": 40}, {"sku": "bolt", "count": 3}]`)
+	_, err := stock.Upsert(ctx, merge.FromBatches(counted), merge.UpsertOptions{On: []string{"sku"}, Create: true})
+	check(err)
+
+	changes := merge.NewChanges(merge.ChangesOptions{Key: []string{"sku"}})
+	defer changes.Close()
+	err = changes.Add(merge.ChangeBatch{
 		Rows:      stockRows(`[{"sku": "bolt"}, {"sku": "nut"}, {"sku": "hex nut"}]`),
 		Kinds:     []merge.ChangeKind{merge.Delete, merge.Before, merge.Update},
 		Unchanged: []merge.Cell{{Row: 2, Column: 1}},
 	})
-	// Output:
-	// version 0: 0 updated, 0 deleted, 2 inserted
-	// version 1: 0 updated, 2 deleted, 1 inserted
+	check(err)
+	result, err := stock.Apply(ctx, changes, merge.ApplyOptions{})
+	report(result, err)
+	// Output: version 1: 0 updated, 2 deleted, 1 inserted
 }
