@@ -86,40 +86,46 @@ func (o *FileOptions) Set(name, value string) error {
 // reaches a string is the file's own text, and one that reaches a table's column is
 // parsed from that text as the column's type.
 func ReadFiles(opts FileOptions, locations ...string) *Frame {
-	options := fileformat.Options{
-		Format:          sniff.Format(strings.ToLower(opts.Format)),
-		CleanNames:      opts.CleanNames,
-		Encoding:        opts.Encoding,
-		DecimalMark:     opts.DecimalMark,
-		DateFormat:      opts.DateFormat,
-		Nulls:           slices.Clone(opts.Nulls),
-		Units:           slices.Clone(opts.Units),
-		Delimiter:       opts.Delimiter,
-		HeaderLine:      opts.HeaderLine,
-		NoHeader:        opts.NoHeader,
-		NoQuotes:        opts.NoQuotes,
-		Escape:          opts.Escape,
-		Multiline:       opts.Multiline,
-		Trim:            opts.Trim,
-		PadRows:         opts.PadRows,
-		Totals:          opts.Totals,
-		UnitsRow:        opts.UnitsRow,
-		RepeatedHeaders: opts.RepeatedHeaders,
-	}
-	if opts.Stdin != nil {
-		options.Stdin = &fileformat.Stream{Reader: opts.Stdin}
-	}
-	if opts.Schema != "" {
-		declared, err := schema.Parse(opts.Schema)
-		if err != nil {
-			return failedFrame(err)
-		}
-		options.Schema = declared
-	}
-	if err := fileoption.Apply(&options, opts.named...); err != nil {
+	options, err := opts.internal()
+	if err != nil {
 		return failedFrame(err)
 	}
 	return &Frame{frame.FromFiles(slices.Clone(locations), options)}
+}
+
+func (o FileOptions) internal() (fileformat.Options, error) {
+	options := fileformat.Options{
+		Format:          sniff.Format(strings.ToLower(o.Format)),
+		CleanNames:      o.CleanNames,
+		Encoding:        o.Encoding,
+		DecimalMark:     o.DecimalMark,
+		DateFormat:      o.DateFormat,
+		Nulls:           slices.Clone(o.Nulls),
+		Units:           slices.Clone(o.Units),
+		Delimiter:       o.Delimiter,
+		HeaderLine:      o.HeaderLine,
+		NoHeader:        o.NoHeader,
+		NoQuotes:        o.NoQuotes,
+		Escape:          o.Escape,
+		Multiline:       o.Multiline,
+		Trim:            o.Trim,
+		PadRows:         o.PadRows,
+		Totals:          o.Totals,
+		UnitsRow:        o.UnitsRow,
+		RepeatedHeaders: o.RepeatedHeaders,
+	}
+	if o.Stdin != nil {
+		options.Stdin = &fileformat.Stream{Reader: o.Stdin}
+	}
+	if o.Schema != "" {
+		declared, err := schema.Parse(o.Schema)
+		if err != nil {
+			return options, err
+		}
+		options.Schema = declared
+	}
+	err := fileoption.Apply(&options, o.named...)
+	return options, err
 }
 
 // ReadCSV is [ReadFiles] for text with commas, semicolons, tabs or pipes.

@@ -144,7 +144,7 @@ func (l *load) upsert(ctx context.Context) (table.Commit, Counts, error) {
 		opts = *l.options.Upsert
 	}
 	opts.On = l.key
-	opts.InOrder = true
+	opts.InOrder = opts.InOrder || !l.batch.Unordered
 	opts.CleanNames = l.options.CleanNames
 	opts.Create = true
 	opts.MergeSchema = l.options.MergeSchema

@@ -104,6 +104,9 @@ type Batch struct {
 	// Changes stand in place of Rows, for a database's. The run closes them. Under
 	// [Options.CleanNames] they must have clean names already.
 	Changes *merge.Changes
+	// Unordered says that a later row is not a newer one, so a repeated key is an error
+	// unless the run's options order the rows.
+	Unordered bool
 	// Replace makes Rows all the table's rows, and gives it their columns. The first batch
 	// of a source may not replace rows that it did not load, but for [Options.StartOver].
 	Replace bool

@@ -40,7 +40,7 @@ type sourceKind struct {
 
 func sourceKinds() []sourceKind {
 	return []sourceKind{
-		// One row for each kind of source.
+		{name: "a folder", flags: new(folderFlags), readsFiles: true, takesKey: true},
 	}
 }
 

@@ -48,8 +48,8 @@ func (src *Source) CheckHeaders() error {
 // CheckNoneLacks fails if a file with rows lacks one of a table's columns, or a
 // field of its structs, that another file has.
 func (src *Source) CheckNoneLacks(ctx context.Context, table schema.Schema) error {
-	if len(src.settings.Listed) == 1 {
-		return nil // Any others were surveyed for a new table, which has no value to lose.
+	if len(src.settings.AlsoSurveyed) > 0 {
+		return nil // The rows are for a new table, which has no value to lose.
 	}
 	for i, f := range src.files {
 		in := src.inputs[i]

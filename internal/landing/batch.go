@@ -19,6 +19,8 @@ type Limits struct {
 	// SurveyAll gives the rows the columns and types of all the files that are ready, so
 	// that a table which they create does not depend on where the batch ends.
 	SurveyAll bool
+	// Together, if set, says whether the rows of several files may share a batch.
+	Together func(context.Context, *frame.Frame) bool
 }
 
 // A Batch is some new files. Its rows and its entries must commit together.
@@ -41,7 +43,7 @@ const mostInHistory = 100
 func (t *Tracker) Take(ctx context.Context, limits Limits) (Batch, error) {
 	var taken []*candidate
 	for len(taken) == 0 && len(t.ready) > 0 {
-		due := t.ready[:t.countWithin(limits)]
+		due := t.ready[:t.countTogether(ctx, limits)]
 		t.ready = t.ready[len(due):]
 		var err error
 		taken, err = sumAll(ctx, due)
@@ -52,13 +54,9 @@ func (t *Tracker) Take(ctx context.Context, limits Limits) (Batch, error) {
 			t.note(ctx, slog.LevelWarn, fmt.Sprintf("left out %s, as changed or removed since the listing", some(missed)))
 		}
 	}
-	var b Batch
+	b := Batch{Files: filesOf(taken), Oldest: backlogOf(taken).Oldest}
 	for _, c := range taken {
 		t.amend(c.record())
-		b.Files = append(b.Files, c.File)
-		if b.Oldest.IsZero() || c.arrived().Before(b.Oldest) {
-			b.Oldest = c.arrived()
-		}
 		if len(b.Input) < mostInHistory {
 			b.Input = append(b.Input, c.Location)
 		}
@@ -74,6 +72,30 @@ func (t *Tracker) Take(ctx context.Context, limits Limits) (Batch, error) {
 		b.Rows = t.rowsOf(b.Files, limits.SurveyAll)
 	}
 	return b, nil
+}
+
+// countTogether halves a batch until its files may share it. It starts from twice the size
+// of the last that was cut, so that files which never may are not read again and again.
+func (t *Tracker) countTogether(ctx context.Context, limits Limits) int {
+	count := t.countWithin(limits)
+	if limits.Together == nil {
+		return count
+	}
+	if t.together > 0 {
+		count = min(count, 2*t.together)
+	}
+	for count > 1 && !limits.Together(ctx, t.rowsOf(filesOf(t.ready[:count]), false)) {
+		count /= 2
+	}
+	t.together = count
+	if count == len(t.ready) {
+		t.together = 0
+	}
+	return count
+}
+
+func filesOf(candidates []*candidate) []fileformat.File {
+	return lists.Map(candidates, func(c *candidate) fileformat.File { return c.File })
 }
 
 func (t *Tracker) countWithin(limits Limits) int {
@@ -92,15 +114,29 @@ func (t *Tracker) rowsOf(files []fileformat.File, surveyAll bool) *frame.Frame {
 	options.Listed = files
 	options.EmptyIsNoRows = true
 	if surveyAll {
-		options.AlsoSurveyed = lists.Map(t.ready, func(c *candidate) fileformat.File { return c.File })
+		options.AlsoSurveyed = filesOf(t.ready)
 	}
 	return frame.FromFiles(t.options.Locations, options)
 }
 
-// Backlog returns how many files are ready but not taken, and their bytes.
-func (t *Tracker) Backlog() (files int, bytes int64) {
-	for _, c := range t.ready {
-		bytes += c.Size
+// A Backlog describes the files that are ready but not taken.
+type Backlog struct {
+	Files int
+	Bytes int64
+	// Oldest is when the first of them arrived.
+	Oldest time.Time
+}
+
+// Backlog returns what [Tracker.Take] has left to give.
+func (t *Tracker) Backlog() Backlog { return backlogOf(t.ready) }
+
+func backlogOf(files []*candidate) Backlog {
+	b := Backlog{Files: len(files)}
+	for i, c := range files {
+		b.Bytes += c.Size
+		if i == 0 || c.arrived().Before(b.Oldest) {
+			b.Oldest = c.arrived()
+		}
 	}
-	return len(t.ready), bytes
+	return b
 }

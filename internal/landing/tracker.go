@@ -75,6 +75,8 @@ type Tracker struct {
 	loaded map[string]*record
 	// amended are the records that have changed since the last batch.
 	amended map[string]*record
+	// together is the size of the last batch that Limits.Together kept from holding all, or 0.
+	together int
 
 	// scans counts them, and the rest is what the last one found.
 	scans int
@@ -250,12 +252,9 @@ func some(files []*candidate) string {
 // mostNamed bounds the files that one error names.
 const mostNamed = 5
 
-// Held returns an error that names the files which the last scan found to have changed
-// since they were loaded, or nil.
-func (t *Tracker) Held() error {
-	if len(t.held) == 0 {
-		return nil
-	}
+// Changes names the files which the last scan found to have changed since they were
+// loaded, or is empty.
+func (t *Tracker) Changes() string {
 	var problems []string
 	for _, c := range t.held[:min(len(t.held), mostNamed)] {
 		problems = append(problems, c.Name+" "+c.problem)
@@ -263,10 +262,22 @@ func (t *Tracker) Held() error {
 	if more := len(t.held) - mostNamed; more > 0 {
 		problems = append(problems, fmt.Sprintf("and %d more", more))
 	}
-	advice := deltaerr.Advice{
+	return strings.Join(problems, "; ")
+}
+
+// AdviceOnChanges returns the ways on from a changed file.
+func AdviceOnChanges() deltaerr.Advice {
+	return deltaerr.Advice{
 		deltaerr.Do("restore the table to before the earlier load and run again"),
 		deltaerr.ChangedFiles.Set(string(Load), "to load such a file whole, beside its earlier rows"),
 		deltaerr.ChangedFiles.Set(string(Skip), "to count it as loaded"),
 	}
-	return deltaerr.FileChanged.Advise(advice, "%s", strings.Join(problems, "; "))
+}
+
+// Held returns [Tracker.Changes] as an error, or nil.
+func (t *Tracker) Held() error {
+	if len(t.held) == 0 {
+		return nil
+	}
+	return deltaerr.FileChanged.Advise(AdviceOnChanges(), "%s", t.Changes())
 }

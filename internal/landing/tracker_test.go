@@ -175,7 +175,7 @@ func TestAFreshFileWaits(t *testing.T) {
 	tracker := s.tracker(Options{Settle: time.Hour})
 	s.must(tracker.Scan(t.Context()))
 	first, _ := tracker.Settling()
-	if files, _ := tracker.Backlog(); files != 1 || first.IsZero() {
+	if files := tracker.Backlog().Files; files != 1 || first.IsZero() {
 		t.Fatalf("%d files are ready, and the next at %v", files, first)
 	}
 	// A time in the future does not keep a file waiting until then.
@@ -232,7 +232,7 @@ func TestBatches(t *testing.T) {
 		tracker := s.tracker(c.options)
 		s.must(tracker.Scan(t.Context()))
 		var got []string
-		for files, _ := tracker.Backlog(); files > 0; files, _ = tracker.Backlog() {
+		for tracker.Backlog().Files > 0 {
 			b, err := tracker.Take(t.Context(), c.limits)
 			s.must(err)
 			got = append(got, s.csv(b.Rows))

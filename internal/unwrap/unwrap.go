@@ -3,11 +3,14 @@
 package unwrap
 
 import (
+	"github.com/deltastore/deltastore/internal/fileformat"
 	"github.com/deltastore/deltastore/internal/frame"
 	"github.com/deltastore/deltastore/internal/table"
 )
 
 var (
+	// FileOptions takes a delta.FileOptions.
+	FileOptions func(any) (fileformat.Options, error)
 	// Frame takes a *delta.Frame.
 	Frame func(any) *frame.Frame
 	// Table takes a *delta.Table.

@@ -6,7 +6,6 @@ import (
 	"html"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/deltastore/deltastore/internal/objectstore"
 )
@@ -98,7 +97,7 @@ func (m *mock) listAzure(w http.ResponseWriter, r *http.Request, container strin
 			continue
 		}
 		fmt.Fprintf(w, "<Blob><Name>%s</Name><Properties><Last-Modified>%s</Last-Modified><Content-Length>%d</Content-Length><Content-Encoding>%s</Content-Encoding></Properties>",
-			html.EscapeString(entry.name), time.Now().UTC().Format(http.TimeFormat), len(entry.data), entry.contentEncoding)
+			html.EscapeString(entry.name), entry.modified.UTC().Format(http.TimeFormat), len(entry.data), entry.contentEncoding)
 		if entry.isFolder && strings.Contains(query.Get("include"), "metadata") {
 			fmt.Fprint(w, "<Metadata><hdi_isfolder>true</hdi_isfolder></Metadata>")
 		}

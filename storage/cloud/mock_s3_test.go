@@ -122,7 +122,7 @@ func (m *mock) listS3(w http.ResponseWriter, r *http.Request, bucket string) {
 			fmt.Fprintf(w, "<CommonPrefixes><Prefix>%s</Prefix></CommonPrefixes>", html.EscapeString(entry.name))
 		} else {
 			fmt.Fprintf(w, "<Contents><Key>%s</Key><Size>%d</Size><LastModified>%s</LastModified></Contents>",
-				html.EscapeString(entry.name), len(entry.data), time.Now().UTC().Format(time.RFC3339))
+				html.EscapeString(entry.name), len(entry.data), entry.modified.UTC().Format(time.RFC3339Nano))
 		}
 	}
 	fmt.Fprintf(w, "<NextContinuationToken>%s</NextContinuationToken></ListBucketResult>", html.EscapeString(next))

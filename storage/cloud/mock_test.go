@@ -182,6 +182,7 @@ type mockObject struct {
 	data            []byte
 	claim           string
 	contentEncoding string
+	modified        time.Time
 	// isFolder stands for Azure's metadata hdi_isfolder.
 	isFolder bool
 }
@@ -244,9 +245,12 @@ func (m *mock) get(name string) mockObject {
 }
 
 func (m *mock) store(name string, object mockObject) {
+	if object.modified.IsZero() {
+		object.modified = time.Now()
+	}
 	m.objects[name] = object
 	for dir := path.Dir(name); m.hierarchical && strings.Contains(dir, "/"); dir = path.Dir(dir) {
-		m.objects[dir] = mockObject{isFolder: true}
+		m.objects[dir] = mockObject{isFolder: true, modified: object.modified}
 	}
 }
 
@@ -310,7 +314,7 @@ func serveStored(w http.ResponseWriter, r *http.Request, object mockObject) {
 		return
 	}
 	reply := httptest.NewRecorder()
-	http.ServeContent(reply, r, "", time.Now(), bytes.NewReader(object.data))
+	http.ServeContent(reply, r, "", object.modified, bytes.NewReader(object.data))
 	if object.contentEncoding != "" && reply.Code < http.StatusMultipleChoices {
 		w.Header().Set("Content-Encoding", object.contentEncoding)
 	}

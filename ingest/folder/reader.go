@@ -1,0 +1,161 @@
+package folder
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"time"
+
+	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/ingest"
+	"github.com/deltastore/deltastore/internal/landing"
+	"github.com/deltastore/deltastore/internal/unwrap"
+	"github.com/deltastore/deltastore/schema"
+	"github.com/deltastore/deltastore/storage"
+)
+
+const (
+	// defaultBatchFiles keeps a batch of tiny files to seconds, also on an object store.
+	defaultBatchFiles = 1000
+	// A folder is listed this often, which is less than files take to settle, and so adds
+	// nothing to their wait. A listing of an object store is a request that is paid for.
+	diskPoll    = 250 * time.Millisecond
+	distantPoll = time.Second
+	// restPerListing keeps the listing of a huge folder to a third of the time.
+	restPerListing = 2
+)
+
+// A reader hands out the files of one listing, and then ends or lists again.
+type reader struct {
+	source  *Source
+	target  ingest.Target
+	tracker *landing.Tracker
+	limits  landing.Limits
+
+	// nextScan is zero before the first.
+	nextScan time.Time
+	// warned is the last warning of changed files.
+	warned string
+}
+
+func newReader(s *Source, target ingest.Target, tracker *landing.Tracker, createsTable, cleansNames bool) *reader {
+	return &reader{source: s, target: target, tracker: tracker, limits: landing.Limits{
+		Files:     cmp.Or(s.options.BatchFiles, defaultBatchFiles),
+		Bytes:     target.Limits().Bytes,
+		SurveyAll: createsTable,
+		Together:  togetherUnder(target.Options().Upsert, cleansNames),
+	}}
+}
+
+func (r *reader) Next(ctx context.Context, finish <-chan struct{}) ([]ingest.Batch, error) {
+	follows := r.target.Limits().Follow
+	if err := r.find(ctx, finish); err != nil {
+		return nil, r.source.markPassing(err)
+	}
+	taken, err := r.tracker.Take(ctx, r.limits)
+	switch {
+	case err != nil:
+		return nil, r.source.markPassing(err)
+	case len(taken.Entries) > 0:
+		return []ingest.Batch{r.batchOf(taken)}, nil
+	case follows:
+		return nil, nil
+	}
+	return nil, cmp.Or(r.tracker.Held(), io.EOF)
+}
+
+func (r *reader) Committed(context.Context) error { return nil }
+
+func (r *reader) Close() error { return nil }
+
+// find lists the folder once, or if the run follows, until a batch is due or there is
+// nothing to wait for.
+func (r *reader) find(ctx context.Context, finish <-chan struct{}) error {
+	if !r.target.Limits().Follow {
+		if !r.nextScan.IsZero() {
+			return nil
+		}
+		r.nextScan = time.Now()
+		return r.tracker.ScanSettled(ctx)
+	}
+	for {
+		wake := r.nextScan
+		due, hasFiles := r.due()
+		if hasFiles && due.Before(wake) {
+			wake = due
+		}
+		select {
+		case <-time.After(time.Until(wake)):
+		case <-finish:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if hasFiles && !time.Now().Before(due) {
+			return nil
+		}
+		if err := r.poll(ctx); err != nil || r.tracker.Backlog().Files == 0 {
+			return err
+		}
+	}
+}
+
+// due returns when the files that are ready should wait for others no longer.
+func (r *reader) due() (at time.Time, hasFiles bool) {
+	backlog := r.tracker.Backlog()
+	if backlog.Files >= r.limits.Files || backlog.Bytes >= r.limits.Bytes {
+		return time.Time{}, true
+	}
+	return backlog.Oldest.Add(r.target.Limits().Delay), backlog.Files > 0
+}
+
+func (r *reader) poll(ctx context.Context) error {
+	began := time.Now()
+	if err := r.tracker.Scan(ctx); err != nil {
+		return err
+	}
+	r.source.found.Store(true)
+	r.warnOfChanges(ctx)
+
+	pause := diskPoll
+	if !storage.IsPath(r.source.location) {
+		pause = distantPoll
+	}
+	r.nextScan = time.Now().Add(max(pause, restPerListing*time.Since(began)))
+	// A file is loaded soon after it settles, but a stream of them must not make us spin.
+	if first, _ := r.tracker.Settling(); !first.IsZero() && first.Before(r.nextScan) {
+		r.nextScan = time.Now().Add(max(time.Until(first), diskPoll))
+	}
+	return nil
+}
+
+func (r *reader) warnOfChanges(ctx context.Context) {
+	changes := r.tracker.Changes()
+	if changes != "" && changes != r.warned {
+		r.target.Logger().WarnContext(ctx, "["+deltaerr.FileChanged.Name()+"] "+changes, "advice", landing.AdviceOnChanges())
+	}
+	r.warned = changes
+}
+
+func (r *reader) batchOf(taken landing.Batch) ingest.Batch {
+	backlog := r.tracker.Backlog()
+	b := ingest.Batch{
+		Source:    landing.Source,
+		Unordered: true,
+		Input:     taken.Input,
+		Lag:       ingest.Lag{Records: int64(backlog.Files), Bytes: backlog.Bytes, Oldest: taken.Oldest},
+	}
+	for _, entry := range taken.Entries {
+		b.Position = append(b.Position, ingest.Entry(entry))
+	}
+	if rows := taken.Rows; rows != nil {
+		if column := r.source.options.FileColumn; column != "" {
+			// Unlike WithColumn, this fails rather than replace a column of the files.
+			rows = rows.Select("*", "_metadata.file_path AS "+schema.Quote(column))
+		}
+		b.Rows = unwrap.PublicFrame(rows).(*delta.Frame)
+		r.limits.SurveyAll = false
+	}
+	return b
+}

@@ -1,0 +1,67 @@
+"""A landing folder that fills while two copies of deltactl ingest are killed at random.
+
+FOLDER_KILLS=200 asks for the full run.
+"""
+
+import os
+import random
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness import read_with_delta_rs
+
+KILLS = int(os.environ.get("FOLDER_KILLS", "15"))
+FILES_FOR_EACH_KILL = 4
+ROWS = 200
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_each_file_loads_once_despite_kills(deltactl, tmp_path, keyed):
+    chance = random.Random(17)
+    inbox = tmp_path / "inbox"
+    table = tmp_path / "table"
+    inbox.mkdir()
+    args = ["ingest", table, inbox, "--batch-files", "2", "--settle", "0", *(["--on", "id"] if keyed else [])]
+    expected = []
+
+    def add_file():
+        number = len(expected) // ROWS
+        ids = chance.sample(range(5 * ROWS), ROWS)
+        unfinished = inbox / "next.csv.part"
+        unfinished.write_text("id,file\n" + "".join(f"{key},{number}\n" for key in ids))
+        # Neither the names nor, without a key, the times are in order.
+        modified = 1_700_000_000 + (number if keyed else chance.randrange(10**6))
+        os.utime(unfinished, (modified, modified))
+        unfinished.rename(inbox / f"{chance.getrandbits(64):x}.csv")
+        expected.extend((key, number) for key in ids)
+
+    def start():
+        command = [deltactl.binary, "--warehouse", deltactl.warehouse, *args, "--follow", "--format", "jsonl"]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+    copies = [start(), start()]
+    commits = 0
+    try:
+        for _ in range(KILLS):
+            for _ in range(FILES_FOR_EACH_KILL):
+                add_file()
+            time.sleep(chance.uniform(0, 0.2))
+            victim = copies.pop(chance.randrange(len(copies)))
+            victim.kill()
+            output, errors = victim.communicate()
+            assert victim.returncode == -signal.SIGKILL, errors
+            commits += output.count("\n")
+            copies.append(start())
+    finally:
+        for copy in copies:
+            copy.kill()
+            commits += copy.communicate()[0].count("\n")
+    deltactl.run(*args)
+
+    assert commits > 0, "every copy was killed before it had loaded anything"
+    loaded = read_with_delta_rs(table).to_pydict()
+    assert sorted(zip(loaded["id"], loaded["file"], strict=True)) == sorted(dict(expected).items() if keyed else expected)
+    assert deltactl.table(*args).num_rows == 0
