@@ -65,7 +65,7 @@ func (s *session) commitTo(ctx context.Context, f *feed, b Batch) error {
 // was then not this run's to load, and may not fit the table that the other has left.
 func (s *session) explain(ctx context.Context, f *feed, err error) error {
 	if !mayPass(err) && ctx.Err() == nil {
-		if moved := f.position.Load().CheckUnmoved(ctx); errors.Is(moved, sidestate.ErrMoved) {
+		if _, moved := f.position.Load().Refresh(ctx); errors.Is(moved, sidestate.ErrMoved) {
 			return moved
 		}
 	}

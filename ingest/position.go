@@ -66,7 +66,7 @@ func (r *run) openFeed(ctx context.Context, t *table.Table, name feedName) (*fee
 		f.first.forgotten = sidestate.ForgottenMap(t.Env, t.Log, snap, name.stateName())
 	}
 	if forgotten := f.first.forgotten; forgotten != nil {
-		if err := forgotten.CheckUnmoved(ctx); !errors.Is(err, sidestate.ErrMoved) {
+		if _, err := forgotten.Refresh(ctx); !errors.Is(err, sidestate.ErrMoved) {
 			f.position.Store(forgotten)
 			return f, err
 		}
@@ -75,6 +75,16 @@ func (r *run) openFeed(ctx context.Context, t *table.Table, name feedName) (*fee
 	current, err := sidestate.OpenMap(ctx, t.Env, t.Log, snap, name.stateName())
 	f.position.Store(current)
 	return f, f.adviseIfLost(err)
+}
+
+// refresh fails if the position has moved, or is lost.
+func (f *feed) refresh(ctx context.Context) error {
+	current, err := f.position.Load().Refresh(ctx)
+	if err != nil {
+		return f.adviseIfLost(err)
+	}
+	f.position.Store(current)
+	return nil
 }
 
 // adviseIfLost adds the way on to an error that says that the position is lost.

@@ -111,6 +111,7 @@ func (r *run) finishUpkeep(ctx context.Context, finish func(context.Context) err
 // safe, since a session starts from what the tables hold.
 func (r *run) sessions(ctx context.Context) error {
 	var setbacks, failures int
+	var noted time.Time
 	for !isClosed(r.options.Stop) {
 		began := time.Now()
 		commits := r.result.Commits
@@ -125,7 +126,8 @@ func (r *run) sessions(ctx context.Context) error {
 		switch {
 		case errors.Is(err, sidestate.ErrMoved):
 			// Somebody else has made progress, so there is no bound on this.
-			if setbacks == 0 {
+			if time.Since(noted) > healthyTime {
+				noted = time.Now()
 				r.engine.Env.Logger.Info("another run, or a RESTORE, has moved the source's position in " + r.location + "; going on from there")
 			}
 		case !mayPass(err):

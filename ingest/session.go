@@ -187,7 +187,7 @@ func workersFor(batches []Batch) int {
 func (s *session) watch(ctx context.Context) error {
 	idle := slices.DeleteFunc(s.allFeeds(), func(f *feed) bool { return f.busy.Swap(false) })
 	return parallel.Each(ctx, tablesAtOnce, len(idle), func(ctx context.Context, i int) error {
-		return idle[i].adviseIfLost(idle[i].position.Load().CheckUnmoved(ctx))
+		return idle[i].refresh(ctx)
 	})
 }
 

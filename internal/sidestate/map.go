@@ -78,14 +78,17 @@ func (m *Map) Label() string { return m.state.label }
 // IsForgotten reports whether the map is from [ForgottenMap], and has yet to replace another.
 func (m *Map) IsForgotten() bool { return m.forgotten }
 
-// CheckUnmoved fails with [ErrMoved] unless the table's newest version still has the map.
-func (m *Map) CheckUnmoved(ctx context.Context) error {
+// Refresh returns the same map as of the table's newest version, or fails with [ErrMoved].
+func (m *Map) Refresh(ctx context.Context) (*Map, error) {
 	newest, err := commit.Latest(ctx, m.state.log)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = m.current(ctx, newest)
-	return err
+	state, err := m.current(ctx, newest)
+	if err != nil {
+		return nil, err
+	}
+	return &Map{env: m.env, state: state, forgotten: m.forgotten}, nil
 }
 
 // IsEmpty reports whether no entry was ever put.
@@ -119,7 +122,7 @@ func (m *Map) explainLoss(ctx context.Context, err error) error {
 	if !errors.Is(err, deltaerr.SideStateLost) {
 		return err
 	}
-	if moved := m.CheckUnmoved(ctx); errors.Is(moved, ErrMoved) {
+	if _, moved := m.Refresh(ctx); errors.Is(moved, ErrMoved) {
 		return moved
 	}
 	return err
@@ -144,11 +147,18 @@ func (m *Map) current(ctx context.Context, snap *txlog.Snapshot) (*State, error)
 		return read, nil
 	case snap == nil, read.tableID != "" && read.tableID != snap.Metadata().ID:
 		return nil, errMoved(read.log)
+	}
+	id, _ := snap.TxnVersion(App(read.name))
+	same := *read
+	same.version = snap.Version()
+	switch {
+	case m.forgotten && id != read.id:
+		return nil, errMoved(read.log)
 	case m.forgotten:
-		if id, _ := snap.TxnVersion(App(read.name)); id != read.id {
-			return nil, errMoved(read.log)
-		}
-		return Empty(snap.Log(), snap, read.tableID, read.name), nil
+		return &same, nil
+	case id == read.id && id != noManifest:
+		// It was sound when it was read, so only the commits since can have cut it.
+		return &same, same.checkNotRestored(ctx, snap, read.version)
 	}
 	now, err := Open(ctx, snap, read.name)
 	if err != nil {

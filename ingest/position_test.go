@@ -1,0 +1,223 @@
+package ingest_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/ingest"
+	"github.com/deltastore/deltastore/storage"
+	"github.com/deltastore/deltastore/storage/storagetest"
+	"github.com/deltastore/deltastore/txlog"
+)
+
+func isCommit(call storagetest.Call) bool {
+	return call.Op == "PutIfAbsent" && strings.HasPrefix(call.Key, txlog.Dir) && strings.HasSuffix(call.Key, ".json")
+}
+
+func TestEveryCallOfTheStoreFails(t *testing.T) {
+	eachWay(t, func(s site, opts ingest.Options, final func([]record) []record) {
+		opts.Properties = map[string]string{"delta.checkpointInterval": "2"}
+		for at := 1; ; at++ {
+			for _, loseReply := range []bool{false, true} {
+				for _, crashes := range []bool{false, true} {
+					if testing.Short() && loseReply != crashes {
+						continue
+					}
+					fault := &storagetest.Fault{At: at, LoseReply: loseReply, Lasting: crashes}
+					if !runDespite(newSite(s.T), fault, opts, final) {
+						if at < 30 {
+							s.Fatalf("a run makes only %d calls", at)
+						}
+						return
+					}
+				}
+			}
+		}
+	})
+}
+
+// runDespite runs under a fault, and then again without. It reports whether the fault struck.
+func runDespite(s site, fault *storagetest.Fault, opts ingest.Options, final func([]record) []record) bool {
+	j := newJournal(9, 3)
+	j.readsAhead = true
+	_, err := s.through(fault.Wrap).try(j, opts)
+	call, struck := fault.Struck()
+	if struck && fault.Lasting {
+		must(0, fault.Crash(s.Context(), fault.At%2 == 0))
+	}
+	if err != nil && !errors.Is(err, storagetest.ErrInjected) || j.held.Load() != 0 {
+		s.Fatalf("when %+v fails: %v, with %d batches held", call, err, j.held.Load())
+	}
+	if _, err := s.try(j, opts); err != nil {
+		s.Fatalf("after %+v failed: %v", call, err)
+	}
+	s.want(final(j.records))
+	if err := must(s.table().Verify(s.Context())).Err(); err != nil || s.snapshot().Version() != 2 {
+		s.Fatalf("after %+v failed, version %d has %v", call, s.snapshot().Version(), err)
+	}
+	return struck
+}
+
+func TestACommitOfUnknownOutcomeIsNotRepeated(t *testing.T) {
+	for _, lands := range []bool{true, false} {
+		s := newSite(t)
+		j := newJournal(6, 2)
+		// The store answers nothing from the second commit until the source is opened again.
+		var commits atomic.Int64
+		var down atomic.Bool
+		j.opening = func(context.Context) error { down.Store(false); return nil }
+		s.through(func(store storage.Store) storage.Store {
+			return storagetest.Intercept(store, func(call storagetest.Call, do func() error) error {
+				if isCommit(call) && commits.Add(1) == 2 {
+					down.Store(true)
+					if lands {
+						must(0, do())
+					}
+				}
+				if down.Load() {
+					return storagetest.ErrInjected
+				}
+				return do()
+			})
+		}).run(j, ingest.Options{})
+		s.want(j.records)
+		s.wantNote("may or may not have been committed")
+	}
+}
+
+func TestRestoreTakesThePositionBack(t *testing.T) {
+	eachWay(t, func(s site, opts ingest.Options, final func([]record) []record) {
+		s.sql("CREATE TABLE t (key bigint, value bigint)")
+		j := newJournal(9, 3)
+		s.run(j, opts)
+		for version, commits := range []int64{3, 2} {
+			s.sql(fmt.Sprint("RESTORE t TO VERSION AS OF ", version))
+			if result := s.run(j, opts); result.Commits != commits {
+				s.Errorf("after a restore to %d it made %d commits", version, result.Commits)
+			}
+			s.want(final(j.records))
+		}
+	})
+}
+
+func TestAFollowerGoesOnFromARestore(t *testing.T) {
+	eachWay(t, func(s site, opts ingest.Options, final func([]record) []record) {
+		j := newJournal(9, 3)
+		defer s.follow(j, opts)()
+		s.await(final(records(0, 9)))
+		s.sql("RESTORE t TO VERSION AS OF 0")
+		j.add(records(9, 10))
+		s.await(final(records(0, 10)))
+		// No new record has to show it.
+		s.sql("RESTORE t TO VERSION AS OF 1")
+		s.await(final(records(0, 10)))
+		s.wantNote("RESTORE, has moved")
+	})
+}
+
+func TestWhatOtherStatementsDoToThePosition(t *testing.T) {
+	for statement, want := range map[string][]record{
+		"TRUNCATE TABLE t":                                        records(2, 4),
+		"INSERT OVERWRITE t VALUES (1, 1)":                        records(1, 4),
+		"REPLACE TABLE t (key bigint, value bigint)":              records(0, 4),
+		"DROP TABLE t":                                            records(0, 4),
+		"DROP TABLE t; CREATE TABLE t (key bigint, value bigint)": records(0, 4),
+		"ALTER TABLE t ADD COLUMN note string; OPTIMIZE t":        records(0, 4),
+	} {
+		t.Run(statement, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t)
+			j := newJournal(4, 2)
+			ran := false
+			// It comes between the reading of the second batch and its commit.
+			j.giving = func(b *ingest.Batch) error {
+				if b.Position[0].Value == "4" && !ran {
+					ran = true
+					s.sql(statement)
+				}
+				return nil
+			}
+			s.run(j, ingest.Options{})
+			s.want(want)
+		})
+	}
+}
+
+// restoreAsOthersDo commits a RESTORE that leaves the transactions as they are.
+func (s site) restoreAsOthersDo() {
+	tx := txlog.Transaction{Read: s.snapshot(), Operation: "RESTORE", Parameters: map[string]any{"version": 0}}
+	must(tx.Read.Log().Commit(s.Context(), tx))
+}
+
+func TestARestoreByAnotherEngine(t *testing.T) {
+	s := newSite(t)
+	j := newJournal(6, 2)
+	j.giving = func(b *ingest.Batch) error {
+		if b.Position[0].Value == "6" {
+			s.restoreAsOthersDo()
+		}
+		return nil
+	}
+	for range 2 { // While it runs, and as it starts.
+		_, err := s.try(j, ingest.Options{})
+		s.wantError(err, deltaerr.SideStateLost, "restore to the same version again with deltastore, which takes both; set ingest.Options.StartOver once")
+	}
+	j.giving = nil
+	s.sql("RESTORE t TO VERSION AS OF 0")
+	s.run(j, ingest.Options{})
+	s.want(j.records)
+
+	s.restoreAsOthersDo()
+	s.sql("TRUNCATE TABLE t")
+	// Starting over holds even if there is nothing to load.
+	s.run(newJournal(0, 2), ingest.Options{StartOver: true})
+	s.run(j, ingest.Options{})
+	s.want(j.records)
+}
+
+func TestARunStartsOverOnlyOnce(t *testing.T) {
+	s := newSite(t)
+	j := newJournal(6, 2)
+	s.run(j, ingest.Options{})
+	s.sql("TRUNCATE TABLE t")
+	batches := 0
+	j.giving = func(*ingest.Batch) error {
+		// Before its first commit, and after.
+		if batches++; batches == 1 || batches == 3 {
+			return ingest.Passing(errors.New("connection lost"))
+		}
+		return nil
+	}
+	s.run(j, ingest.Options{StartOver: true})
+	s.want(j.records)
+}
+
+func TestThePositionOutlastsCleaningUp(t *testing.T) {
+	eachWay(t, func(s site, opts ingest.Options, final func([]record) []record) {
+		j := newJournal(12, 1)
+		s.run(j, opts)
+		for range 2 {
+			s.ahead += 60 * 24 * time.Hour
+			s.sql("ALTER TABLE t SET TBLPROPERTIES (touched = '" + s.ahead.String() + "'); OPTIMIZE t")
+			must(s.table().Checkpoint(s.Context()))
+			must(s.table().Vacuum(s.Context(), delta.VacuumOptions{}))
+		}
+		store := s.log().Store()
+		if _, err := store.Stat(s.Context(), txlog.Dir+"/00000000000000000011.json"); err == nil {
+			s.Error("the log was not cleaned up")
+		}
+		if left := must(storage.Collect(store.List(s.Context(), storage.ListOptions{Dir: "_deltastore/journal"}))); len(left) > 2 {
+			s.Errorf("the position has %d files", len(left))
+		}
+		j.add(records(12, 14))
+		s.run(j, opts)
+		s.want(final(j.records))
+	})
+}
