@@ -61,6 +61,14 @@ const (
 	ChangedFiles
 	// StartOver makes a run of package ingest forget how far it has read its source.
 	StartOver
+	// SourceTables names the tables of PostgreSQL to replicate.
+	SourceTables
+	// ReplicationSlot names PostgreSQL's replication slot.
+	ReplicationSlot
+	// FreshCopy copies again the tables of PostgreSQL that cannot resume.
+	FreshCopy
+	// RemoveSlot drops PostgreSQL's replication slot.
+	RemoveSlot
 
 	endOfOptions
 )
@@ -96,6 +104,10 @@ var inGo = [endOfOptions]string{
 	TextColumns:     "TextColumns",
 	ClampInfinity:   "ClampInfinity",
 	ChangedFiles:    "folder.Options.Changed",
+	SourceTables:    "postgres.Options.From",
+	ReplicationSlot: "postgres.Options.Slot",
+	FreshCopy:       "postgres.Options.FreshCopy",
+	RemoveSlot:      "postgres.Source.RemoveSlot",
 	StartOver:       "ingest.Options.StartOver",
 	Force:           "Force",
 	CleanNames:      "Frame.CleanNames",
@@ -134,7 +146,7 @@ func (o Option) words(value string, wordings []Wording) string {
 		}
 	}
 	switch {
-	case o == Verify || o == CleanNames:
+	case o == Verify || o == RemoveSlot || o == CleanNames:
 		return fmt.Sprintf("call %s", o)
 	case o == DeletionVectors:
 		return fmt.Sprintf(`call %s on %s with SetProperties(map[string]string{"delta.enableDeletionVectors": "true"})`, o, value)

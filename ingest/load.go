@@ -103,7 +103,7 @@ func (l *load) apply(ctx context.Context) (table.Commit, Counts, error) {
 		l.table = l.table.WithRiders(commit.Rider{Check: l.checkStillMissing})
 	}
 	if l.batch.Replace && l.batch.hasRows() {
-		l.table = l.table.WithRiders(commit.Rider{Check: l.checkMayReplace})
+		l.table = l.table.WithRiders(commit.Rider{Check: l.feed.checkMayReplace})
 	}
 	outcome, counts, err := l.operate(ctx)
 	if err == nil && l.addsVectors {
@@ -216,8 +216,8 @@ func (l *load) checkStillMissing(_ context.Context, on *txlog.Snapshot) error {
 }
 
 // checkMayReplace keeps a source that is new to a table from removing the rows of others.
-func (l *load) checkMayReplace(ctx context.Context, on *txlog.Snapshot) error {
-	position := l.feed.position.Load()
+func (f *feed) checkMayReplace(ctx context.Context, on *txlog.Snapshot) error {
+	position := f.position.Load()
 	if on == nil || !position.IsEmpty() || position.IsForgotten() {
 		return nil
 	}
@@ -226,5 +226,5 @@ func (l *load) checkMayReplace(ctx context.Context, on *txlog.Snapshot) error {
 		return err
 	}
 	advice := deltaerr.Advice{deltaerr.Do("choose another table"), deltaerr.StartOver.Use("to replace them")}
-	return deltaerr.TableExists.Advise(advice, "%s has rows that did not come from this source, whose first copy would remove them", l.table)
+	return deltaerr.TableExists.Advise(advice, "%s has rows that did not come from this source, whose first copy would remove them", f.table)
 }

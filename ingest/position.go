@@ -112,3 +112,16 @@ func (p position) All(ctx context.Context) iter.Seq2[Entry, error] {
 		}
 	}
 }
+
+func (p position) CheckMayReplace(ctx context.Context) error {
+	snap, err := commit.Latest(ctx, p.feed.table.Log)
+	if err != nil {
+		return err
+	}
+	return p.feed.checkMayReplace(ctx, snap)
+}
+
+func (p position) CheckUnmoved(ctx context.Context) error {
+	_, err := p.Refresh(ctx)
+	return p.feed.adviseIfLost(err)
+}

@@ -87,6 +87,11 @@ type Position interface {
 	TableID() string
 	// Copied reports whether the position was written in a table with another id.
 	Copied() bool
+	// CheckUnmoved fails if another writer has changed the position since it was read. A
+	// source that returns that error is opened again.
+	CheckUnmoved(ctx context.Context) error
+	// CheckMayReplace fails if a batch with [Batch.Replace] would be refused.
+	CheckMayReplace(ctx context.Context) error
 }
 
 // An Entry is a part of a [Position]. In a [Batch], one with no value removes its key.

@@ -26,6 +26,10 @@ var optionFlags = map[deltaerr.Option]string{
 	deltaerr.TextColumns:     "--text-columns",
 	deltaerr.ClampInfinity:   "--clamp-infinity",
 	deltaerr.ChangedFiles:    "--changed",
+	deltaerr.SourceTables:    "--from",
+	deltaerr.ReplicationSlot: "--slot",
+	deltaerr.FreshCopy:       "--fresh-copy",
+	deltaerr.RemoveSlot:      "--remove-slot",
 	deltaerr.StartOver:       "--start-over",
 	deltaerr.Force:           "--force",
 }

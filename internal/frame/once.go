@@ -22,6 +22,12 @@ type streamOpener func(a *action, f *Frame) (schema.Schema, streamReader, error)
 // A streamReader emits all of a stream, in batches of about so many bytes.
 type streamReader func(ctx context.Context, batchBytes int64, emit exec.Emit) error
 
+// FromStream returns a frame of the batches that read emits, which have the given columns
+// and about so many bytes each. Only one action can read it.
+func FromStream(name string, columns schema.Schema, read func(ctx context.Context, batchBytes int64, emit exec.Emit) error) *Frame {
+	return fromStream(name, func(*action, *Frame) (schema.Schema, streamReader, error) { return columns, read, nil })
+}
+
 // fromStream returns a frame of rows that can be read only once.
 func fromStream(name string, open streamOpener) *Frame {
 	state := new(streamState)
