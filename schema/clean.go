@@ -23,7 +23,7 @@ func CleanName(name string) string {
 		return "unnamed"
 	}
 	text := norm.NFKC.String(name)
-	if !strings.ContainsFunc(text, isUnclean) {
+	if !strings.ContainsFunc(text, isUnclean) && withoutAccents(text) == text {
 		return withoutLeadingDigit(text)
 	}
 	// Such underscores tell _id from id.
@@ -72,7 +72,7 @@ func isUnclean(r rune) bool {
 	case unicode.IsLetter(r):
 		return unicode.Is(unicode.Latin, r) || unicode.ToLower(r) != r
 	}
-	return true
+	return !unicode.IsDigit(r) && !unicode.IsMark(r)
 }
 
 func withoutLeadingDigit(name string) string {
