@@ -20,6 +20,19 @@ func NewMetadata(s schema.Schema, partitionBy []string, properties map[string]st
 	return Metadata{ID: uuid.NewString()}.Replace(s, partitionBy, properties)
 }
 
+// NewPlaceholderMetadata is like [NewMetadata] for a table that has no columns until a
+// write adds some, which Spark allows too.
+func NewPlaceholderMetadata(properties map[string]string) (Metadata, error) {
+	m := Metadata{ID: uuid.NewString(), Configuration: map[string]string{}, SchemaString: `{"type":"struct","fields":[]}`}
+	if err := m.setProperties(properties, nil); err != nil {
+		return Metadata{}, err
+	}
+	if parseConfig(m.Configuration).ColumnMapping != "none" {
+		m.Configuration[maxColumnIDKey] = "0"
+	}
+	return m, nil
+}
+
 // Replace is like [NewMetadata] for a table that keeps only its identity and
 // history. Column ids are never used twice.
 func (m Metadata) Replace(s schema.Schema, partitionBy []string, properties map[string]string) (Metadata, error) {

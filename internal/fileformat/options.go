@@ -74,6 +74,12 @@ type Options struct {
 	ColumnsAsText, CSVAsText, ScalarsAsText bool
 	Malformed                               Malformed
 
+	// TextTakesTypes leaves those strings to the columns that Types lacks. It suits only a
+	// plain load, as the types then do not count as guessed.
+	TextTakesTypes bool
+	// NumbersColumns names those of a file without a header _c0, _c1 and so on, not as Table does.
+	NumbersColumns bool
+
 	// SkipRows counts the lines before the header or the data. It says nothing of which comes next.
 	SkipRows int
 	// KeepEmptyRows takes a line of only delimiters for a row of NULLs, as Spark writes one.
@@ -140,7 +146,7 @@ func (o Options) check(zone *time.Location) (*settings, error) {
 		return nil, err
 	}
 	names := o.Schema.Names()
-	if len(names) == 0 {
+	if len(names) == 0 && !o.NumbersColumns {
 		names = o.Table.Names()
 	}
 	if o.Malformed != Fail {

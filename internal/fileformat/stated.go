@@ -51,7 +51,7 @@ func (s *settings) chooseText(files []*textFile) {
 	hasJSON := slices.ContainsFunc(files, func(f *textFile) bool { return f.format == sniff.JSON })
 	s.ColumnsAsText = s.ColumnsAsText || s.CSVAsText && !hasJSON
 	s.ScalarsAsText = s.ScalarsAsText && hasJSON
-	if s.isAllText() {
+	if s.isAllText() && !s.TextTakesTypes {
 		s.types = s.stated
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/bind"
 	"github.com/deltastore/deltastore/internal/plan"
@@ -44,7 +46,12 @@ func Failed(err error) *Frame {
 }
 
 // Empty returns a frame with no rows and no columns.
-func Empty() *Frame { return fromSource(plan.Rows(schema.Schema{})) }
+func Empty() *Frame { return FromRows(schema.Schema{}) }
+
+// FromRows returns batches that have our own layout for their columns.
+func FromRows(columns schema.Schema, batches ...arrow.RecordBatch) *Frame {
+	return fromSource(plan.Rows(columns, batches...))
+}
 
 // fromSource returns the rows of a source that needs no opening.
 func fromSource(source batch.Source) *Frame {

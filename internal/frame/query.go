@@ -140,6 +140,14 @@ func (s *Statement) binder(a *action) (bind.Binder, error) {
 	return b.With(s.With)
 }
 
+// Define makes a name in FROM stand for some rows, without asking Resolve.
+func (s *Statement) Define(ref *sql.TableRef, rows *Frame) {
+	if s.resolved == nil {
+		s.resolved = map[*sql.TableRef]*Frame{}
+	}
+	s.resolved[ref] = rows
+}
+
 func (s *Statement) frameOf(ref *sql.TableRef, x *Expressions) (*Frame, error) {
 	if f, ok := s.resolved[ref]; ok {
 		return f, nil
@@ -148,9 +156,6 @@ func (s *Statement) frameOf(ref *sql.TableRef, x *Expressions) (*Frame, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.resolved == nil {
-		s.resolved = map[*sql.TableRef]*Frame{}
-	}
-	s.resolved[ref] = f
+	s.Define(ref, f)
 	return f, nil
 }

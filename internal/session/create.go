@@ -28,6 +28,7 @@ func (createTable) restartsAfter(err error) bool {
 
 func (s createTable) run(x *execution) (Result, error) {
 	return x.create(s.CreateTable, func(t *table.Table, definition write.Definition) (Result, error) {
+		definition.IsPlaceholder = len(definition.Schema) == 0 && len(definition.PartitionBy) == 0 && s.Table.Name != nil && !s.Replace
 		committed, err := t.Create(x.ctx, definition, alter.CreateOptions{
 			IfNotExists: s.IfNotExists,
 			Replace:     s.Replace,

@@ -145,6 +145,8 @@ func newStatement(node any) (statement, error) {
 		return describeHistory{n}, nil
 	case *sql.Insert:
 		return insert{Insert: n}, nil
+	case *sql.CopyInto:
+		return copyInto{n}, nil
 	case *sql.Update:
 		return update{Update: n}, nil
 	case *sql.Delete:

@@ -147,7 +147,10 @@ func (p *parser) cell() Expr {
 	return value
 }
 
-func (p *parser) selectBlock() *Select {
+func (p *parser) selectBlock() *Select { return p.selectFrom(p.relations) }
+
+// selectFrom reads what follows SELECT, with a rule for what follows FROM.
+func (p *parser) selectFrom(from func() Relation) *Select {
 	firstWindow := len(p.windowUses)
 	s := &Select{Distinct: p.accept("DISTINCT")}
 	if p.sees("ALL") && !p.ahead(1).is(",") && !p.ahead(1).is("FROM") {
@@ -155,7 +158,7 @@ func (p *parser) selectBlock() *Select {
 	}
 	s.Items = list(p, p.selectItem)
 	if p.accept("FROM") {
-		s.From = p.relations()
+		s.From = from()
 	} else {
 		s.From = p.lateralViews(nil)
 	}

@@ -34,7 +34,7 @@ func (p *parser) endsStatement(n int) bool { return p.ahead(n).is(";") || p.ahea
 var commands = []string{
 	"INSERT", "UPDATE", "DELETE", "MERGE", "TRUNCATE", "CREATE", "REPLACE", "DROP", "ALTER", "COMMENT", "USE", "SET", "SHOW",
 	"DESCRIBE", "DESC", "EXPLAIN", "RESTORE", "OPTIMIZE", "REORG", "VACUUM", "CHECKPOINT", "VERIFY", "CONVERT", "DECLARE", "RESET",
-	"REFRESH", "CACHE", "UNCACHE", "CLEAR", "ANALYZE",
+	"REFRESH", "CACHE", "UNCACHE", "CLEAR", "ANALYZE", "COPY",
 }
 
 func (p *parser) statement() Statement {
@@ -64,6 +64,8 @@ func (p *parser) command() any {
 		return &Delete{Table: p.target(), Where: p.optionalExpr("WHERE")}
 	case "MERGE":
 		return p.merge()
+	case "COPY":
+		return p.copyInto()
 	case "TRUNCATE":
 		truncate := &Truncate{Table: p.table()}
 		if p.sees("PARTITION") {

@@ -155,6 +155,8 @@ func FuzzParse(f *testing.F) {
 	f.Add("with w(a) as (values 1) insert into t partition (p = 1) by name (select * except (b) from w left anti join u@v3 using (a) order by 1 desc limit 2)")
 	f.Add("alter table t add columns (s.x map<int,struct<a:char(2)>> after y); vacuum 'p' retain 1.5 hours dry run; set a.b = c")
 	f.Add("create bloomfilter index on table t for columns(a options (fpp=0.1)); restore t to timestamp as of '2024'; convert to delta parquet.`p`")
+	f.Add("copy into t (a, b) from (select _c0, _metadata.file_name from ? f where a) fileformat = csv validate 3 rows files = ('a', :b) format_options ('a' = 1) copy_options (force true)")
+	f.Add("copy into delta.`t` by position from 'p' with (credential (a = 'b') encryption (c = 'd')) fileformat = 'json' pattern = '*'")
 	f.Fuzz(func(t *testing.T, text string) {
 		complete := IsComplete(text + "\n;")
 		_, err := Parse(text)

@@ -8,7 +8,7 @@ import "strings"
 var (
 	refusedStatements = []string{
 		"ADD ARCHIVE", "ADD ARCHIVES", "ADD FILE", "ADD FILES", "ADD JAR", "ADD JARS", "APPLY CHANGES", "AUTO CDC",
-		"CALL", "COPY INTO", "COPY", "DENY", "DFS", "EXECUTE IMMEDIATE", "EXPORT TABLE", "FSCK",
+		"CALL", "DENY", "DFS", "EXECUTE IMMEDIATE", "EXPORT TABLE", "FSCK",
 		"GENERATE", "GRANT", "IMPORT TABLE", "LIST", "LOAD DATA", "LOCK", "MSCK", "REPAIR TABLE", "REVOKE", "RELEASE",
 		"PUT", "REMOVE WIDGET", "REMOVE", "SAVEPOINT", "SYNC", "UNDROP", "UNLOCK", "UNSET TAG",
 	}
@@ -50,7 +50,6 @@ var (
 // alternatives says what to do in place of some refused forms.
 var alternatives = map[string]string{
 	"APPLY CHANGES":            "use MERGE",
-	"COPY INTO":                "use INSERT INTO ... SELECT * FROM read_files(...), which loads a file each time that it runs",
 	"CREATE MATERIALIZED VIEW": "use CREATE OR REPLACE TABLE ... AS",
 	"a column's own CHECK":     "list CONSTRAINT name CHECK (...) after the columns",
 	"CREATE TEMPORARY TABLE":   "use CREATE TEMP VIEW",

@@ -22,7 +22,7 @@ func TestWhatOtherEnginesRunIsRefusedByName(t *testing.T) {
 		"CREATE OR REFRESH STREAMING TABLE s AS SELECT 1":                        "OR REFRESH",
 		"CREATE TEMPORARY LIVE VIEW s AS SELECT 1":                               "LIVE VIEW",
 		"CREATE MATERIALIZED VIEW s AS SELECT 1":                                 "MATERIALIZED VIEW",
-		"COPY INTO t FROM 'a' FILEFORMAT = CSV":                                  "COPY INTO",
+		"COPY t FROM 'a'":                                                        "COPY without INTO",
 		"CREATE TABLE c SHALLOW CLONE t":                                         "SHALLOW CLONE",
 		"CREATE TABLE t (a int CHECK (a > 0))":                                   "CHECK",
 		"CREATE TABLE t (a time)":                                                "TIME",

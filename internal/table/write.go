@@ -5,7 +5,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/commit"
 	"github.com/deltastore/deltastore/internal/expr"
 	"github.com/deltastore/deltastore/internal/frame"
@@ -127,30 +130,48 @@ func (t *Table) replaceWhere(ctx context.Context, source *frame.Source, opts Wri
 
 // PreviewWrite returns the schema that Write would leave, and writes nothing. It
 // reads all of rows, and fails as Write would on one that does not fit the table.
-func (t *Table) PreviewWrite(ctx context.Context, rows *frame.Frame, opts WriteOptions) (_ schema.Schema, err error) {
+func (t *Table) PreviewWrite(ctx context.Context, rows *frame.Frame, opts WriteOptions) (schema.Schema, error) {
+	first, err := t.preview(ctx, rows, opts, 0)
+	return first.columns, err
+}
+
+// firstRows are the start of what a write would store.
+type firstRows struct {
+	columns schema.Schema
+	batches []arrow.RecordBatch
+}
+
+// preview checks all the rows, and keeps some.
+func (t *Table) preview(ctx context.Context, rows *frame.Frame, opts WriteOptions, mostKept int) (_ firstRows, err error) {
 	ctx, span := t.start(ctx, "preview_write")
 	defer span.End(&err)
-	return load(ctx, t, rows, opts, func(source *frame.Source, opts WriteOptions) (schema.Schema, error) {
+	return load(ctx, t, rows, opts, func(source *frame.Source, opts WriteOptions) (firstRows, error) {
 		rows, err := opts.Insert.arrange(source.Borrow())
 		if err != nil {
-			return nil, err
+			return firstRows{}, err
 		}
 		checked, err := write.Preview(ctx, t.Env, t.Log, rows, opts.SaveOptions)
 		if err != nil {
-			return nil, err
+			return firstRows{}, err
 		}
 		if opts.ReplaceWhere != nil {
 			if err := opts.CheckReplaceWhere(); err != nil {
-				return nil, err
+				return firstRows{}, err
 			}
 			checked.Batches = write.Within(write.Scope(t.Env, checked.Schema), checked.Batches, opts.ReplaceWhere)
 		}
-		for _, err := range checked.Batches {
+		first := firstRows{columns: checked.Schema}
+		wanted := mostKept
+		for b, err := range checked.Batches {
 			if err != nil {
-				return nil, err
+				return firstRows{}, err
+			}
+			if n := min(wanted, int(b.NumRows())); n > 0 {
+				first.batches = append(first.batches, batch.SliceRows(b, 0, n))
+				wanted -= n
 			}
 		}
-		return checked.Schema, nil
+		return first, nil
 	})
 }
 

@@ -144,6 +144,8 @@ type Definition struct {
 	ClusterBy   []schema.Path
 	Properties  map[string]string
 	Comment     string
+	// IsPlaceholder asks for a new table that has no columns until a write adds some.
+	IsPlaceholder bool
 }
 
 // Define returns a new table, or one that replaces snap if that is not nil.
@@ -177,9 +179,12 @@ func hasProperty(properties map[string]string, key string) bool {
 func define(e *env.Env, snap *txlog.Snapshot, def Definition) (_ Target, err error) {
 	def.Schema = chars.Declare(def.Schema)
 	var m txlog.Metadata
-	if snap == nil {
+	switch {
+	case snap == nil && def.IsPlaceholder:
+		m, err = txlog.NewPlaceholderMetadata(def.Properties)
+	case snap == nil:
 		m, err = txlog.NewMetadata(def.Schema, def.PartitionBy, def.Properties)
-	} else {
+	default:
 		m, err = snap.Metadata().Replace(def.Schema, def.PartitionBy, def.Properties)
 	}
 	if err != nil {

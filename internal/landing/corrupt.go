@@ -1,0 +1,47 @@
+package landing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/fileformat"
+	"github.com/deltastore/deltastore/internal/lists"
+)
+
+// DropCorrupt reads each file that is ready, leaves out those that are damaged, and counts
+// them. They are not remembered, so they load once they are mended. A bad record in a
+// sound file is no damage, and is left for the load to meet.
+func (t *Tracker) DropCorrupt(ctx context.Context) (dropped int64, _ error) {
+	var sound []*candidate
+	for _, c := range t.ready {
+		if err := t.readThrough(ctx, c); errors.Is(err, deltaerr.CorruptFile) {
+			t.note(ctx, slog.LevelWarn, fmt.Sprintf("skipped a corrupt file: %v", err))
+			dropped++
+		} else {
+			sound = append(sound, c)
+		}
+	}
+	t.ready = sound
+	return dropped, ctx.Err()
+}
+
+func (t *Tracker) readThrough(ctx context.Context, c *candidate) error {
+	options := t.options.Read
+	options.Listed = []fileformat.File{c.File}
+	// The load will give the notes.
+	quiet := *t.engine.Env
+	quiet.Logger = slog.New(slog.DiscardHandler)
+	source, err := fileformat.Open(ctx, &quiet, t.engine.Opener(), t.options.Locations, options)
+	if err != nil {
+		return err
+	}
+	for _, err := range source.Read(ctx, lists.Ascending(len(source.Schema()))) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
