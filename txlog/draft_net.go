@@ -3,6 +3,8 @@ package txlog
 import (
 	"cmp"
 	"slices"
+
+	"github.com/tidwall/gjson"
 )
 
 // netOf returns the one change that does what some steps do in turn. The protocol
@@ -11,9 +13,10 @@ import (
 func netOf(steps []DraftStep) DraftResult {
 	result := DraftResult{Steps: steps}
 	t := &result.Transaction
-	var operations, written []string
+	var operations, inputs, written []string
 	for _, s := range steps {
 		operations = append(operations, s.Info.Operation)
+		inputs = append(inputs, inputOf(s.Info)...)
 		written = append(written, s.newFiles...)
 		t.UserMetadata = cmp.Or(s.Info.UserMetadata, t.UserMetadata)
 		t.Metadata = cmp.Or(s.Metadata, t.Metadata)
@@ -25,6 +28,9 @@ func netOf(steps []DraftStep) DraftResult {
 	}
 	t.Operation = "TRANSACTION"
 	t.Parameters = map[string]any{"operations": append([]string{}, operations...)}
+	if len(inputs) > 0 {
+		t.Parameters["input"] = inputs
+	}
 	t.Txns = lastOfEach(t.Txns, func(txn SetTransaction) string { return txn.AppID })
 	t.Domains = lastOfEach(t.Domains, func(d DomainMetadata) string { return d.Domain })
 
@@ -42,6 +48,14 @@ func netOf(steps []DraftStep) DraftResult {
 		}
 	}
 	return result
+}
+
+// inputOf returns what a commit says that it has loaded, if anything.
+func inputOf(info CommitInfo) (names []string) {
+	for _, name := range gjson.Parse(info.Parameters["input"]).Array() {
+		names = append(names, name.String())
+	}
+	return names
 }
 
 // netFiles returns the file actions of some steps, less each add that a later step

@@ -14,9 +14,13 @@ var clauses = map[deltaerr.Option]string{
 	deltaerr.IgnoreMode:      "use IF NOT EXISTS",
 	deltaerr.MergeSchema:     "use WITH SCHEMA EVOLUTION",
 	deltaerr.OverwriteSchema: "use CREATE OR REPLACE TABLE",
-	deltaerr.CleanNames:      "use AS, or read_files(..., cleanNames => true),",
 	deltaerr.Force:           "add FORCE",
 }
 
 // wordAdvice is SQL's [deltaerr.Wording].
 func wordAdvice(option deltaerr.Option, _ string) string { return clauses[option] }
+
+// wordForQuery words the advice of the note about the columns that a query gives a new table.
+func wordForQuery(deltaerr.Option, string) string {
+	return "use AS, or read_files(..., cleanNames => true),"
+}

@@ -22,6 +22,7 @@ func TestEveryOptionIsWordedAsSQLOrKnownNotToBe(t *testing.T) {
 		_, clause, _ := strings.Cut(wordAdvice(option, ""), " ")
 		switch option {
 		case deltaerr.AllowEmpty, deltaerr.UpsertKey, deltaerr.LatestBy, deltaerr.Partial, deltaerr.ForgetDeletes, deltaerr.KeepHistory, deltaerr.Verify, deltaerr.DeletionVectors:
+		case deltaerr.CleanNames, deltaerr.ChangedFiles: // Their statements word them.
 		default:
 			if !strings.HasPrefix(option.String(), "FileOptions.") && !strings.HasPrefix(option.String(), "ingest.") && !strings.HasPrefix(option.String(), "postgres.") && clause == "" {
 				t.Errorf("%v has no words in SQL", option)

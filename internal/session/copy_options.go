@@ -16,6 +16,7 @@ import (
 	"github.com/deltastore/deltastore/internal/place"
 	"github.com/deltastore/deltastore/internal/suggest"
 	"github.com/deltastore/deltastore/internal/table"
+	"github.com/deltastore/deltastore/storage"
 )
 
 // options returns what the statement's clauses say, whatever the table.
@@ -99,6 +100,10 @@ func (s copyInto) chooseFiles(files *landing.Options) error {
 	below := s.Files
 	if s.Pattern != "" {
 		below = []string{s.Pattern}
+		if storage.Scheme(source) != "" {
+			// In a URL, a ? would be taken for the start of a query, and refused.
+			below[0] = strings.ReplaceAll(s.Pattern, "?", "[^\x00]")
+		}
 	}
 	if below == nil {
 		files.Locations = []string{source}

@@ -60,7 +60,7 @@ func (s createTableAs) run(x *execution) (Result, error) {
 		Replace:   s.Replace,
 		MustExist: s.MustExist,
 		ByName:    true,
-		Wording:   wordAdvice,
+		Wording:   wordForQuery,
 		Commit:    x.commit,
 	}
 	if s.Replace {
