@@ -52,7 +52,8 @@ func netOf(steps []DraftStep) DraftResult {
 
 // inputOf returns what a commit says that it has loaded, if anything.
 func inputOf(info CommitInfo) (names []string) {
-	for _, name := range gjson.Parse(info.Parameters["input"]).Array() {
+	list, _ := info.parameters["input"].(string)
+	for _, name := range gjson.Parse(list).Array() {
 		names = append(names, name.String())
 	}
 	return names

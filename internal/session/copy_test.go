@@ -1,6 +1,7 @@
 package session
 
 import (
+	"compress/gzip"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -53,7 +54,7 @@ func TestCopyLoadsEachFileOnce(t *testing.T) {
 	h.arrive("b.csv", "id\n2\n3\n")
 	h.arrive("only header.csv", "id\n")
 	h.want(copyCSV, "2, 2, 0, 2")
-	h.want("SELECT * FROM t ORDER BY id", `1, "00123" | 2, null | 3, null`)
+	h.want("SELECT * FROM t ORDER BY id", `1, "00123" | 2, NULL | 3, NULL`)
 	h.want("SELECT operation, operationParameters.input LIKE '%/in/b.csv%', operationParameters.input LIKE '%a.csv%' FROM (DESCRIBE HISTORY t) WHERE version = 2", `"COPY INTO", true, false`)
 
 	h.want("SELECT 1; RESTORE t TO VERSION AS OF 1; "+copyCSV, "2, 2, 0, 4")
@@ -91,7 +92,7 @@ func TestCopyKeepsTheTablesRules(t *testing.T) {
 	h.do(from("(day, `the id`)", "some.csv"))
 	h.do(from("BY POSITION", "day=2024-03-03/folder.csv"))
 	h.do(from("", "named.csv") + "FORMAT_OPTIONS (header = true)")
-	h.want("SELECT twice, note, string(day) FROM t ORDER BY key", `2, "a", "2024-03-01" | 4, "none", "2024-03-02" | 6, "c", "2024-03-03" | 8, "none", null`)
+	h.want("SELECT twice, note, string(day) FROM t ORDER BY key", `2, "a", "2024-03-01" | 4, "none", "2024-03-02" | 6, "c", "2024-03-03" | 8, "none", NULL`)
 
 	h.arrive("bad.csv", "5,a\n50,b\n")
 	h.fails(from("(`the id`, note)", "bad.csv"), deltaerr.ErrConstraint, "small")
@@ -120,7 +121,7 @@ func TestCopyWithAQuery(t *testing.T) {
 	h.gives(byName, "2, 2, 0, 1", "!", "in", "{x,y}/a?.csv")
 	h.gives(byName, "0, 0, 0, 1", "!", "in", "*/a*")
 	h.want("COPY INTO t (code, id) FROM (SELECT _c1, _c0::int * 10 FROM 'in') FILEFORMAT = CSV FORMAT_OPTIONS (recursiveFileLookup = true)", "1, 1, 0, 2")
-	h.want("SELECT * FROM t ORDER BY id", `1, "007!", "a1.csv" | 4, "010!", "a2.csv" | 30, "009", null`)
+	h.want("SELECT * FROM t ORDER BY id", `1, "007!", "a1.csv" | 4, "010!", "a2.csv" | 30, "009", NULL`)
 }
 
 func TestCopyIntoATableWithoutColumns(t *testing.T) {
@@ -140,7 +141,7 @@ func TestCopyIntoATableWithoutColumns(t *testing.T) {
 
 	// Without inferSchema a new column is a string, and the table's are still parsed.
 	h.arrive("b.csv", "n,more\n3,4\n")
-	h.want(copyCSV+withMerged+"; SELECT * FROM t ORDER BY n", `1, 2, null | null, 3, "4"`)
+	h.want(copyCSV+withMerged+"; SELECT * FROM t ORDER BY n", `1, 2, NULL | NULL, 3, "4"`)
 	h.do("VERIFY t; VERIFY mapped")
 }
 
@@ -165,11 +166,15 @@ func TestCopySkipsCorruptFilesUntilTheyAreMended(t *testing.T) {
 	h := newCopyHarness(t, "CREATE TABLE t (id int)")
 	const skipping = copyJSON + "FORMAT_OPTIONS (ignoreCorruptFiles = true)"
 	h.arrive("a.json", `{"id": 1}`)
-	h.arrive("b.json.gz", "\x1f\x8b cut short")
+	var whole strings.Builder
+	zipper := gzip.NewWriter(&whole)
+	fmt.Fprint(zipper, `{"id": 2}`)
+	zipper.Close()
+	h.arrive("b.json.gz", whole.String()[:20])
 	h.fails(copyJSON, deltaerr.CorruptFile, "b.json.gz")
 	h.want(skipping, "1, 1, 1, 1")
 	h.want(skipping, "0, 0, 1, 1")
-	h.arrive("b.json.gz", `{"id": 2}`)
+	h.arrive("b.json.gz", whole.String())
 	h.want(skipping, "1, 1, 0, 2")
 }
 
@@ -224,14 +229,14 @@ func TestRacingCopiesLoadEachFileOnce(t *testing.T) {
 }
 
 func TestForcedCopyGoesOnFromALostRecord(t *testing.T) {
-	h := newCopyHarness(t, "CREATE TABLE delta.`t` (id int); CREATE TABLE t LOCATION '../t'")
+	h := newCopyHarness(t, "CREATE TABLE t (id int) LOCATION 't'")
 	h.arrive("a.json", `{"id": 1}`)
 	h.do(copyJSON)
-	if err := os.RemoveAll("t/_deltastore"); err != nil {
+	if err := os.RemoveAll("w/t/_deltastore"); err != nil {
 		t.Fatal(err)
 	}
 	h = onDisk(t)
-	h.fails(copyJSON, deltaerr.SideStateLost, "'force' = 'true'")
+	h.fails(copyJSON, deltaerr.SideStateLost, "_deltastore/files", "'force' = 'true'")
 	h.want(copyJSON+"COPY_OPTIONS (force = true)", "1, 1, 0, 2")
 	h.want(copyJSON, "0, 0, 0, 2")
 }

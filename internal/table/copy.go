@@ -38,7 +38,7 @@ func (t *Table) Copy(ctx context.Context, opts CopyOptions) (_ CopyResult, err e
 		return CopyResult{}, err
 	}
 	result := CopyResult{CorruptFiles: found.corrupt}
-	if len(found.Entries) == 0 {
+	if len(found.Entries) == 0 && opts.Write.Commit.Txn == (txlog.Txn{}) {
 		result.Version = found.version
 		return result, nil
 	}
@@ -83,14 +83,13 @@ func (t *Table) findNewFiles(ctx context.Context, opts CopyOptions) (found newFi
 	opts.Files.Tables = []string{t.Location()}
 	tracker := landing.NewTracker(t.Engine, opts.Files)
 	found.loaded, err = t.recallFiles(ctx, snap, tracker)
-	if errors.Is(err, deltaerr.SideStateLost) {
+	if loss, ok := errors.AsType[*deltaerr.Error](err); ok && loss.Class == deltaerr.SideStateLost {
 		if !opts.Files.Force {
 			return found, deltaerr.SideStateLost.Advise(deltaerr.Advice{deltaerr.Force.Use("to forget them, and load every file again")},
-				"the table cannot tell which files it has loaded: %w", errors.Unwrap(err))
+				"the table cannot tell which files it has loaded: %w", loss.Err)
 		}
-		found.loaded, err = sidestate.ForgottenMap(t.Env, t.Log, snap, landing.Source), nil
-	}
-	if err != nil {
+		found.loaded = sidestate.ForgottenMap(t.Env, t.Log, snap, landing.Source)
+	} else if err != nil {
 		return found, err
 	}
 	if err := tracker.ScanSettled(ctx); err != nil {

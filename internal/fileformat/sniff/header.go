@@ -133,11 +133,11 @@ func (l *Layout) cleanHeader(c *raw.Chunk, at int) error {
 	}
 	columns := lists.Map(l.Header, func(name string) schema.Field { return schema.Field{Name: name} })
 	cleaned, err := schema.Schema(columns).CleanNames()
-	if err != nil {
-		return c.Faultf(deltaerr.DuplicateColumns, at, "%v", errors.Unwrap(err))
+	if collision, ok := errors.AsType[*deltaerr.Error](err); ok {
+		return c.Faultf(collision.Class, at, "%v", collision.Err)
 	}
 	l.Header = cleaned.Names()
-	return nil
+	return err
 }
 
 // quotesEveryName reports whether all names have quotes, though one needs none. Such
@@ -179,15 +179,18 @@ func padsEveryName(c *raw.Chunk, header sampleRow) bool {
 func (l *Layout) renameRepeats(at int, taken map[string]bool) {
 	uses := map[string]int{}
 	for i, name := range l.Header {
-		folded := raw.Fold(name)
-		uses[folded]++
-		if name == "" || uses[folded] == 1 {
+		key := raw.Fold(name)
+		if l.settings.CleanNames {
+			key = name // Other spellings are left to collide, as the next file may have them in another order.
+		}
+		uses[key]++
+		if name == "" || uses[key] == 1 {
 			continue
 		}
-		for taken[fmt.Sprintf("%s_%d", folded, uses[folded])] {
-			uses[folded]++
+		for taken[fmt.Sprintf("%s_%d", raw.Fold(name), uses[key])] {
+			uses[key]++
 		}
-		numbered := fmt.Sprintf("%s_%d", name, uses[folded])
+		numbered := fmt.Sprintf("%s_%d", name, uses[key])
 		l.Header[i] = numbered
 		taken[raw.Fold(numbered)] = true
 		l.Notes = append(l.Notes, Notef(int64(at), "the header repeats %q, so column %d is named %s", raw.Excerpt(name), i+1, schema.Quote(raw.Excerpt(numbered))))
