@@ -50,7 +50,7 @@ func (c *cursor) failf(format string, args ...any) { c.fail(fmt.Errorf(format, a
 // end returns the record's fault, if it has one.
 func (c *cursor) end() error {
 	if len(c.data) > 0 {
-		c.failf("%d bytes follow the last field", len(c.data))
+		c.failf("bytes follow the last field, %d in all", len(c.data))
 	}
 	return c.err
 }
@@ -157,6 +157,7 @@ func (c *cursor) decimal(n *node) decimal128.Num {
 	// The least number of 128 bits has no absolute value, and would seem to fit.
 	if !fits || v.HighBits() == math.MinInt64 || !v.FitsInPrecision(int32(n.typ.Precision)) {
 		c.failf("a number has too many digits for %s", n.typ)
+		return decimal128.Num{}
 	}
 	return v
 }

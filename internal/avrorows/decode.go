@@ -174,11 +174,30 @@ func (d *decoding) admit(ctx context.Context, r *Registry, value []byte) (*group
 	if err := w.add(&d.cursor, value, w.reader(w.row), batch.NewBuilder(w.row)); err != nil {
 		return nil, err
 	}
-	merged, err := schema.Merge(d.columns, w.row.Fields, schema.MergeOptions{Widen: true, Converts: schema.CanWiden})
-	if err != nil {
-		return nil, badRecord{deltaerr.FailedToMergeFields.Errorf("its Avro schema %d does not go with those of the records before it: %w", w.id, err)}
+	if err := d.addColumns(w); err != nil {
+		return nil, err
 	}
-	d.columns = merged
 	d.groups[w.id] = &group{writer: w}
 	return d.groups[w.id], nil
+}
+
+// addColumns adds those of a schema or widens them, or else changes nothing.
+func (d *decoding) addColumns(w *writer) error {
+	columns := slices.Clone(d.columns)
+	index := d.columns.Indexer()
+	for _, f := range w.row.Fields {
+		i := index(f.Name)
+		if i < 0 {
+			columns = append(columns, f)
+			continue
+		}
+		merged, err := schema.Merge(columns[i:i+1], schema.Schema{f}, schema.MergeOptions{Widen: true, Converts: schema.CanWiden})
+		if err != nil {
+			return badRecord{deltaerr.FailedToMergeFields.Errorf("its Avro schema %d makes the field %s %s, which is %s in the records before it",
+				w.id, schema.Quote(f.Name), f.Type, columns[i].Type)}
+		}
+		columns[i] = merged.Plain()[0]
+	}
+	d.columns = columns
+	return nil
 }

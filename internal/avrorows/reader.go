@@ -44,8 +44,8 @@ func newReader(n *node, t schema.Type) reader {
 		return unionReader(n, t)
 	}
 	if n.typ.Kind == schema.Decimal {
-		shift := int32(t.Scale - n.typ.Scale)
-		return func(c *cursor, b *batch.Builder) { b.Decimal(c.decimal(n).IncreaseScaleBy(shift)) }
+		factor := decimal128.GetScaleMultiplier(t.Scale - n.typ.Scale)
+		return func(c *cursor, b *batch.Builder) { b.Decimal(c.decimal(n).Mul(factor)) }
 	}
 	return func(c *cursor, b *batch.Builder) { b.Appended(c.appendText(b.Buffer(), n)) }
 }
@@ -56,9 +56,8 @@ func integerReader(n *node, t schema.Type) reader {
 	case t.Kind == schema.Double:
 		return func(c *cursor, b *batch.Builder) { b.Int(int64(math.Float64bits(float64(c.integer(n))))) }
 	case t.Kind == schema.Decimal:
-		return func(c *cursor, b *batch.Builder) {
-			b.Decimal(decimal128.FromI64(c.integer(n)).IncreaseScaleBy(int32(t.Scale)))
-		}
+		factor := decimal128.GetScaleMultiplier(t.Scale)
+		return func(c *cursor, b *batch.Builder) { b.Decimal(decimal128.FromI64(c.integer(n)).Mul(factor)) }
 	case t.Kind == schema.TimestampNTZ && n.typ.Kind == schema.Date:
 		return func(c *cursor, b *batch.Builder) {
 			days := c.integer(n)
