@@ -65,7 +65,8 @@ func recordOf(name string, fields ...string) string {
 	return fmt.Sprintf(`{"type": "record", "name": %q, "fields": [%s]}`, name, strings.Join(list, ", "))
 }
 
-var classes = regexp.MustCompile(`\[[A-Z_.]+\] | \(SQLSTATE \w+\)`)
+// classes also has the members of a union, which JSON does not name.
+var classes = regexp.MustCompile(`\[[A-Z_.]+\] | \(SQLSTATE \w+\)|member\d\.`)
 
 func message(err error) string { return classes.ReplaceAllString(err.Error(), "") }
 
