@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -24,22 +25,31 @@ func isCommit(call storagetest.Call) bool {
 func TestEveryCallOfTheStoreFails(t *testing.T) {
 	eachWay(t, func(s site, opts ingest.Options, final func([]record) []record) {
 		opts.Properties = map[string]string{"delta.checkpointInterval": "2"}
-		for at := 1; ; at++ {
-			for _, loseReply := range []bool{false, true} {
-				for _, crashes := range []bool{false, true} {
-					if testing.Short() && loseReply != crashes {
-						continue
-					}
-					fault := &storagetest.Fault{At: at, LoseReply: loseReply, Lasting: crashes}
-					if !runDespite(newSite(s.T), fault, opts, final) {
-						if at < 30 {
-							s.Fatalf("a run makes only %d calls", at)
-						}
-						return
-					}
+		var counter storagetest.Counter
+		s.through(counter.Wrap).run(newJournal(9, 3), opts)
+		// They run side by side, as some wait for a store that is down.
+		var running sync.WaitGroup
+		var struck atomic.Int64
+		for at := range len(counter.Calls("", "")) {
+			for way := range 4 {
+				fault := &storagetest.Fault{At: at + 1, LoseReply: way&1 != 0, Lasting: way&2 != 0}
+				if testing.Short() && fault.LoseReply != fault.Lasting {
+					continue
 				}
+				running.Go(func() {
+					s.Run(fmt.Sprint(fault.At, "-", way), func(t *testing.T) {
+						if runDespite(newSite(t), fault, opts, final) {
+							struck.Add(1)
+						}
+					})
+				})
 			}
 		}
+		running.Wait()
+		if struck.Load() < 60 {
+			s.Errorf("only %d faults struck", struck.Load())
+		}
+		s.Logf("%d faults struck", struck.Load())
 	})
 }
 

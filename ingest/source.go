@@ -106,8 +106,7 @@ type Batch struct {
 	// creates the table. Nil only moves the position; where there is no table yet, that
 	// waits for the batch that creates it.
 	Rows *delta.Frame
-	// Changes stand in place of Rows, for a database's. The run closes them. Under
-	// [Options.CleanNames] they must have clean names already.
+	// Changes stand in place of Rows, for a database's. The run closes them.
 	Changes *merge.Changes
 	// Unordered says that a later row is not a newer one, so a repeated key is an error
 	// unless the run's options order the rows.

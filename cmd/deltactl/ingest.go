@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -140,14 +141,17 @@ func (c *ingestCommand) isSet(flag string) bool {
 	return c.cmd.Flags().Changed(strings.TrimPrefix(flag, "--"))
 }
 
-func (c *ingestCommand) kindOf(location string) (kind sourceKind, ok bool) {
-	scheme := strings.ToLower(storage.Scheme(location))
-	for _, kind := range c.kinds {
-		if kind.schemes == nil || slices.Contains(kind.schemes, scheme) {
-			return kind, true
-		}
+func (c *ingestCommand) kindOf(location string) sourceKind {
+	takesIt := func(kind sourceKind) bool {
+		return kind.schemes == nil || slices.Contains(kind.schemes, storage.Scheme(location))
 	}
-	return sourceKind{}, false
+	return c.kinds[slices.IndexFunc(c.kinds, takesIt)]
+}
+
+// isConnectionString reports whether text is like jdbc:postgresql://HOST or host=HOST. It
+// would be taken for a path, and an error about that would quote its password.
+func isConnectionString(text string) bool {
+	return storage.IsPath(text) && regexp.MustCompile(`(?i)://|(^|[\s?&;])(password|pwd)\s*=`).MatchString(text)
 }
 
 // checkFlags refuses those that a kind of source would ignore.
@@ -180,13 +184,13 @@ func (c *ingestCommand) checkFlags(kind sourceKind) error {
 
 func (c *ingestCommand) run(ctx, signalled context.Context, target, location string) error {
 	c.target = target
-	if kind, ok := c.kindOf(target); ok && kind.schemes != nil {
+	if kind := c.kindOf(target); kind.schemes != nil {
 		return usagef("the first argument is the URL of %s; give TABLE first, and then SOURCE", kind.name)
 	}
-	kind, ok := c.kindOf(location)
-	if !ok {
-		return usagef("SOURCE is of no known kind")
+	if isConnectionString(target) || isConnectionString(location) {
+		return usagef("an argument is a connection string of a form that is not supported; give SOURCE as postgres://HOST/DB or kafka://HOST/TOPIC")
 	}
+	kind := c.kindOf(location)
 	if err := c.checkFlags(kind); err != nil {
 		return err
 	}

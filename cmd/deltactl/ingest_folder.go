@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -17,11 +18,14 @@ func (f *folderFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.options.FileColumn, "file-column", "", "add a `column` with each row's file")
 	flags.StringVar((*string)(&f.options.Changed), "changed", "report", "`choice` for a file that has changed since it was loaded: report, load or skip")
 	flags.Func("settle", "load a file once it has been left alone for this `duration` (default 1s)", func(text string) (err error) {
-		f.options.Settle, err = parseDuration(text)
+		f.options.Settle, err = time.ParseDuration(text)
+		if err != nil || f.options.Settle < 0 {
+			return errors.New("give a time such as 200ms, 10s or 5m")
+		}
 		if f.options.Settle == 0 {
 			f.options.Settle = -1
 		}
-		return err
+		return nil
 	})
 	flags.Func("file-order", "load new files in the `order` of their time or name (default time)", func(text string) error {
 		if text != "time" && text != "name" {
