@@ -139,7 +139,7 @@ func TestRowsAndHistoryNameTheirFiles(t *testing.T) {
 func TestTheTableMayLieInTheFolder(t *testing.T) {
 	s := newSite(t)
 	s.location = "./in/table"
-	s.put("table/part-00000-3f2b8a1c-7d4e-4f60-9b1a-5c6d7e8f9a0b-c000.zstd.parquet", "PAR1") // As a killed first run leaves it.
+	s.put("table/part-00000-3f2b8a1c-7d4e-4f60-9b1a-5c6d7e8f9a0b.zstd.parquet", "PAR1") // As a killed first run leaves it.
 	s.put("a.csv", "id\n1\n")
 	s.ingest(plain, appending)
 	s.ingest(plain, appending)

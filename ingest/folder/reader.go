@@ -24,6 +24,9 @@ const (
 	distantPoll = time.Second
 	// restPerListing keeps the listing of a huge folder to a third of the time.
 	restPerListing = 2
+	// On disk the names alone show the new files. The sizes and times that show changed
+	// ones cost far more, and are given less of the time.
+	restPerFullListing = 20
 )
 
 // A reader hands out the files of one listing, and then ends or lists again.
@@ -33,8 +36,8 @@ type reader struct {
 	tracker *landing.Tracker
 	limits  landing.Limits
 
-	// nextScan is zero before the first.
-	nextScan time.Time
+	// nextScan is zero before the first. Those before nextFullScan go by names.
+	nextScan, nextFullScan time.Time
 	// warned is the last warning of changed files.
 	warned string
 }
@@ -112,17 +115,28 @@ func (r *reader) due() (at time.Time, hasFiles bool) {
 
 func (r *reader) poll(ctx context.Context) error {
 	began := time.Now()
-	if err := r.tracker.Scan(ctx); err != nil {
+	scan := r.tracker.Scan
+	byNames := began.Before(r.nextFullScan)
+	if byNames {
+		scan = r.tracker.ScanNames
+	}
+	if err := scan(ctx); err != nil {
 		return err
 	}
+	took := time.Since(began)
 	r.source.found.Store(true)
 	r.warnOfChanges(ctx)
 
 	pause := diskPoll
-	if !storage.IsPath(r.source.location) {
-		pause = distantPoll
+	switch scheme := storage.Scheme(r.source.location); {
+	case scheme != "" && scheme != "file":
+		pause = max(distantPoll, restPerListing*took)
+	case byNames:
+		pause = max(diskPoll, restPerListing*took)
+	default:
+		r.nextFullScan = time.Now().Add(restPerFullListing * took)
 	}
-	r.nextScan = time.Now().Add(max(pause, restPerListing*time.Since(began)))
+	r.nextScan = time.Now().Add(pause)
 	// A file is loaded soon after it settles, but a stream of them must not make us spin.
 	if first, _ := r.tracker.Settling(); !first.IsZero() && first.Before(r.nextScan) {
 		r.nextScan = time.Now().Add(max(time.Until(first), diskPoll))

@@ -219,12 +219,16 @@ type walker struct {
 	// landing is the finder's, and tables has the keys of its tables that lie in the store.
 	landing *Landing
 	tables  []string
+	// canonical is the store's location and formats has those of the known files, if the
+	// landing leaves such out.
+	canonical string
+	formats   map[sniff.Format]bool
 }
 
 // walk follows a pattern's segments down from dir, and takes all that is left
 // when they run out. As in Spark, names that start with _ or . are not data.
 func (w *walker) walk(ctx context.Context, dir string, pattern []string) error {
-	entries, err := storage.Collect(w.store.List(ctx, storage.ListOptions{Dir: dir}))
+	entries, err := storage.Collect(w.store.List(ctx, storage.ListOptions{Dir: dir, NamesOnly: w.listsNames()}))
 	if err != nil {
 		return err
 	}
@@ -269,12 +273,12 @@ func (w *walker) visit(ctx context.Context, entry storage.Info, pattern []string
 	if entry.IsDir {
 		return w.walk(ctx, entry.Key, pattern)
 	}
-	if len(pattern) > 0 {
+	if len(pattern) > 0 || w.skipsKnown(entry) {
 		return nil
 	}
 	// A listing describes a link or a compressed object, not the file that is read.
 	isLink := entry.IsLink
-	if isLink || entry.IsCompressed {
+	if isLink || entry.IsCompressed || w.listsNames() {
 		entry, err = w.store.Stat(ctx, entry.Key)
 		if w.landing != nil && errors.Is(err, fs.ErrNotExist) {
 			return nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/fileformat/sniff"
 	"github.com/deltastore/deltastore/internal/place"
 	"github.com/deltastore/deltastore/storage"
 )
@@ -26,6 +27,9 @@ type Landing struct {
 	Tables []string
 	// Note is told what was left out.
 	Note func(string)
+	// Known, if set, may be asked of a file's location, and lets the listing leave it out.
+	// On disk that saves a call for each file, which is most of the cost.
+	Known func(location string) bool
 }
 
 // A File is one that a [Landing] found. A read of it fails with [deltaerr.FileInFlux]
@@ -72,6 +76,10 @@ func (l *Landing) List(ctx context.Context, e *env.Env, opener storage.Opener, l
 
 func (l *Landing) prepare(w *walker) error {
 	w.landing = l
+	if l.Known != nil && storage.IsPath(w.store.Location()) {
+		w.canonical = place.Canonical(w.store.Location())
+		w.formats = map[sniff.Format]bool{}
+	}
 	for _, table := range l.Tables {
 		key, ok := place.Within(w.store.Location(), table)
 		if ok && key == "" {
@@ -120,6 +128,21 @@ func (w *walker) passesOver(entry storage.Info, segment string) bool {
 		return strings.EqualFold(entry.Key[max(len(entry.Key)-len(suffix), 0):], suffix) && !strings.HasSuffix(strings.ToLower(segment), suffix)
 	}
 	return slices.ContainsFunc(unfinishedSuffixes, isUnfinished)
+}
+
+// listsNames reports whether the walker asks for sizes and times only where it needs them.
+func (w *walker) listsNames() bool { return w.canonical != "" }
+
+// skipsKnown reports whether a file can be left out as known. The first of each format is
+// kept, since which formats a folder has decides which of its files are data.
+func (w *walker) skipsKnown(entry storage.Info) bool {
+	if !w.listsNames() || entry.IsLink || !w.landing.Known(storage.Join(w.canonical, entry.Key)) {
+		return false
+	}
+	format := sniff.FormatOf(entry.Key)
+	met := w.formats[format]
+	w.formats[format] = true
+	return met
 }
 
 // listedInputs returns inputs of a source's own, since opening them changes them.

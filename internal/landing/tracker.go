@@ -124,9 +124,25 @@ func (t *Tracker) amend(r *record) {
 }
 
 // Scan lists the locations, and sorts out the files that are not known as they are.
-func (t *Tracker) Scan(ctx context.Context) error {
+func (t *Tracker) Scan(ctx context.Context) error { return t.scan(ctx, nil) }
+
+// ScanNames is a [Tracker.Scan] that is several times cheaper on disk, but may take a loaded
+// file for unchanged by its name alone.
+func (t *Tracker) ScanNames(ctx context.Context) error {
+	return t.scan(ctx, func(location string) bool {
+		r := t.loaded[location]
+		c := t.candidates[location]
+		if r == nil || r.moved || c != nil && stampOf(c.File) != r.stamp {
+			return false
+		}
+		r.listedIn = t.scans
+		return true
+	})
+}
+
+func (t *Tracker) scan(ctx context.Context, known func(location string) bool) error {
 	t.scans++
-	lister := fileformat.Landing{Tables: t.options.Tables, Note: func(text string) { t.note(ctx, slog.LevelInfo, text) }}
+	lister := fileformat.Landing{Tables: t.options.Tables, Known: known, Note: func(text string) { t.note(ctx, slog.LevelInfo, text) }}
 	listedAt := time.Now()
 	files, err := lister.List(ctx, t.engine.Env, t.engine.Opener(), t.options.Locations, t.options.Read)
 	if err != nil {

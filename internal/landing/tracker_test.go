@@ -1,17 +1,21 @@
 package landing
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/fileformat"
+	"github.com/deltastore/deltastore/storage"
+	"github.com/deltastore/deltastore/storage/storagetest"
 )
 
 func TestAFileLoadsOnceWhateverItsNameOrTime(t *testing.T) {
@@ -270,4 +274,43 @@ func FuzzRecord(f *testing.F) {
 			t.Errorf("%q became %+v, then %+v: %v", value, r, again, err)
 		}
 	})
+}
+
+func TestAScanOfNamesLooksOnlyAtWhatItDoesNotKnow(t *testing.T) {
+	s := newSite(t)
+	s.put("in/README", "text")
+	for i := range 50 {
+		s.put(fmt.Sprintf("in/%02d.csv", i), fmt.Sprintf("id\n%d\n", i))
+	}
+	var stats atomic.Int64
+	s.engine.Open = storagetest.WrapAll(storage.Open, func(store storage.Store) storage.Store {
+		return storagetest.Intercept(store, func(call storagetest.Call, do func() error) error {
+			if call.Op == "Stat" {
+				stats.Add(1)
+			}
+			return do()
+		})
+	})
+	tracker := s.tracker(Options{Read: fileformat.Options{Format: "csv"}})
+	next := func(scan func(context.Context) error) string {
+		s.must(scan(t.Context()))
+		b, err := tracker.Take(t.Context(), Limits{})
+		s.must(err)
+		return strings.Join(s.commit(b), " ")
+	}
+	next(tracker.Scan)
+	stats.Store(0)
+	if got := next(tracker.ScanNames); got != "" || stats.Load() > 3 {
+		t.Fatalf("took %q, with %d calls", got, stats.Load())
+	}
+
+	s.move("in/07.csv", "in/old.csv")
+	s.put("in/07.csv", "id\n8\n")
+	s.put("in/09.csv", "id\n999\n")
+	if got := next(tracker.ScanNames) + next(tracker.ScanNames); got != "in/07.csv" {
+		t.Fatalf("took %q", got)
+	}
+	next(tracker.Scan)
+	next(tracker.ScanNames)
+	s.contains(tracker.Changes(), "09.csv had 5 bytes")
 }
