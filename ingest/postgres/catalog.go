@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -145,6 +146,21 @@ func (r *relation) sent(withStored bool) (sent, unsent []column) {
 // isDefaulted reports whether some rows have a value in a column that no change gave them.
 func (r *relation) isDefaulted(column string) bool {
 	return slices.ContainsFunc(r.Members, func(m member) bool { return slices.Contains(m.Defaulted, column) })
+}
+
+// awaitVisible waits until queries see a transaction that the stream has sent. The server sends
+// one as soon as its commit is in the log, which is before it ends and lets go of its locks.
+func awaitVisible(ctx context.Context, conn *pgx.Conn, xid uint32) error {
+	const isRunning = `select exists (select from pg_locks where transactionid = $1::xid and mode = 'ExclusiveLock')`
+	for {
+		var running bool
+		if err := conn.QueryRow(ctx, isRunning, xid).Scan(&running); err != nil || !running {
+			return err
+		}
+		if err := pause(ctx, 20*time.Millisecond); err != nil {
+			return err
+		}
+	}
 }
 
 // queryAll returns a query's rows, each with its columns in the fields of a T.

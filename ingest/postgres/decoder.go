@@ -130,6 +130,7 @@ func (d *decoder) handleRow(data pglogrepl.XLogData) error {
 		return nil
 	}
 	d.bytes += int64(len(data.WALData))
+	g.lastXID = d.transaction.Xid
 	if err := g.add(pglogrepl.MessageType(data.WALData[0]), &d.change, d.transaction.CommitTime); err != nil {
 		return fmt.Errorf("the change to %s at %s, in transaction %d: %w", g.table.SQL, data.WALStart, d.transaction.Xid, err)
 	}

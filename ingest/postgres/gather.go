@@ -35,6 +35,8 @@ type gatherer struct {
 	misfit string
 	// partitions have had changes, and must be looked for in the catalog.
 	partitions []uint32
+	// lastXID is the transaction of the latest change to a row.
+	lastXID uint32
 
 	// changes is nil until there is one. Oldest is when the first was committed.
 	changes *merge.Changes

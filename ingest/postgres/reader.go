@@ -84,6 +84,9 @@ func (r *reader) Next(ctx context.Context, finish <-chan struct{}) ([]ingest.Bat
 // explainMismatch leaves the changes to a new session if the table has been altered since
 // this one started. Otherwise it was altered and altered back, and must be copied again.
 func (r *reader) explainMismatch(ctx context.Context, m *mismatch) error {
+	if err := awaitVisible(ctx, r.session.catalog, r.session.decoder.tables[m.table.OID].lastXID); err != nil {
+		return err
+	}
 	if err := r.session.recheck(ctx, []*table{m.table}); err != nil {
 		return err
 	}
