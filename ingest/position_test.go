@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -27,29 +26,22 @@ func TestEveryCallOfTheStoreFails(t *testing.T) {
 		opts.Properties = map[string]string{"delta.checkpointInterval": "2"}
 		var counter storagetest.Counter
 		s.through(counter.Wrap).run(newJournal(9, 3), opts)
-		// They run side by side, as some wait for a store that is down.
-		var running sync.WaitGroup
-		var struck atomic.Int64
-		for at := range len(counter.Calls("", "")) {
+		tried, struck := 0, 0
+		for at := range counter.Count("", "") {
 			for way := range 4 {
-				fault := &storagetest.Fault{At: at + 1, LoseReply: way&1 != 0, Lasting: way&2 != 0}
-				if testing.Short() && fault.LoseReply != fault.Lasting {
+				// The sample takes every other call, in one of the ways.
+				if testing.Short() && (at%2 != 0 || way != at/2%4) {
 					continue
 				}
-				running.Go(func() {
-					s.Run(fmt.Sprint(fault.At, "-", way), func(t *testing.T) {
-						if runDespite(newSite(t), fault, opts, final) {
-							struck.Add(1)
-						}
-					})
-				})
+				tried++
+				if runDespite(newSite(s.T), &storagetest.Fault{At: at + 1, LoseReply: way&1 != 0, Lasting: way&2 != 0}, opts, final) {
+					struck++
+				}
 			}
 		}
-		running.Wait()
-		if struck.Load() < 60 {
-			s.Errorf("only %d faults struck", struck.Load())
+		if struck < max(tried*9/10, 20) {
+			s.Errorf("only %d of %d faults struck", struck, tried)
 		}
-		s.Logf("%d faults struck", struck.Load())
 	})
 }
 
