@@ -52,8 +52,7 @@ func (r *outboxReader) Next(context.Context, <-chan struct{}) ([]ingest.Batch, e
 	}}, nil
 }
 
-func (r *outboxReader) Committed(context.Context) error { return nil }
-func (r *outboxReader) Close() error                    { return nil }
+func (r *outboxReader) Close() error { return nil }
 
 // A source of your own has only to say where it is, and to go on from there.
 func Example() {

@@ -138,8 +138,6 @@ func (r *journalReader) Next(ctx context.Context, _ <-chan struct{}) ([]ingest.B
 	return []ingest.Batch{b}, nil
 }
 
-func (r *journalReader) Committed(context.Context) error { return nil }
-
 func (r *journalReader) Close() error {
 	r.closes.Add(1)
 	return nil
@@ -166,8 +164,7 @@ func (s *script) Next(context.Context, <-chan struct{}) ([]ingest.Batch, error) 
 	return round, nil
 }
 
-func (s *script) Committed(context.Context) error { return nil }
-func (s *script) Close() error                    { return nil }
+func (s *script) Close() error { return nil }
 
 // A site is a warehouse in memory, with one table t. Each use has a handle of its own, as
 // another process would.

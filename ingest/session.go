@@ -125,9 +125,6 @@ func (s *session) read(ctx context.Context, reader Reader, rounds chan<- round) 
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if err := reader.Committed(ctx); err != nil {
-			return err
-		}
 	}
 	return nil
 }

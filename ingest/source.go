@@ -27,16 +27,14 @@ type Reader interface {
 	// return none. Unless the run follows, it returns io.EOF once it has given all that
 	// the source held when it was opened.
 	//
-	// When finish is closed it returns soon, with the records that it has gathered.
+	// When finish is closed it returns soon, with the records that it has gathered. The next
+	// call waits until those are committed, unless the reader is an [AheadReader].
 	Next(ctx context.Context, finish <-chan struct{}) ([]Batch, error)
-	// Committed says that all the batches returned so far are in their tables. It follows
-	// each call of Next that does not fail, unless the reader is an [AheadReader].
-	Committed(ctx context.Context) error
 	Close() error
 }
 
 // An AheadReader is asked for more batches while the last are still being committed, so
-// its frames must not depend on it. It hears of commits through [Batch.Committed].
+// its frames must not depend on it.
 type AheadReader interface {
 	Reader
 	// ReadsAhead marks the type, and is never called.
@@ -85,8 +83,6 @@ type Position interface {
 	All(ctx context.Context) iter.Seq2[Entry, error]
 	// TableID is the id in the table's metadata, or "" if there is no table yet.
 	TableID() string
-	// Copied reports whether the position was written in a table with another id.
-	Copied() bool
 	// CheckUnmoved fails if another writer has changed the position since it was read. A
 	// source that returns that error is opened again.
 	CheckUnmoved(ctx context.Context) error

@@ -68,8 +68,6 @@ func (r *reader) Next(ctx context.Context, finish <-chan struct{}) ([]ingest.Bat
 	return nil, cmp.Or(r.tracker.Held(), io.EOF)
 }
 
-func (r *reader) Committed(context.Context) error { return nil }
-
 func (r *reader) Close() error { return nil }
 
 // find lists the folder once, or if the run follows, until a batch is due or there is

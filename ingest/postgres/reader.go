@@ -61,9 +61,6 @@ func (r *reader) putOffUpkeep() {
 // ReadsAhead implements [ingest.AheadReader].
 func (r *reader) ReadsAhead() {}
 
-// Committed is not called, as the reader reads ahead.
-func (r *reader) Committed(context.Context) error { return nil }
-
 func (r *reader) Next(ctx context.Context, finish <-chan struct{}) ([]ingest.Batch, error) {
 	if r.caughtUp {
 		return nil, io.EOF

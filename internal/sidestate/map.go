@@ -69,9 +69,6 @@ func ForgottenMap(e *env.Env, log *txlog.Log, snap *txlog.Snapshot, name string)
 // TableID returns the id in the table's metadata, or "" if there was no table.
 func (m *Map) TableID() string { return m.state.tableID }
 
-// Copied reports whether the map was last written in a table with another id.
-func (m *Map) Copied() bool { return m.state.copied }
-
 // Label returns a short text about the whole map, which costs no reading of its entries.
 func (m *Map) Label() string { return m.state.label }
 
@@ -212,7 +209,6 @@ func (c *MapChange) join(ctx context.Context, on *txlog.Snapshot, change *commit
 	change.ReadApps = append(change.ReadApps, App(state.name))
 	if len(c.entries) > 0 || c.before.forgotten {
 		state.label = c.Label
-		state.copied = false
 		update, err := c.write(ctx, &state)
 		if err != nil {
 			return c.before.explainLoss(ctx, err)

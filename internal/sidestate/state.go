@@ -33,8 +33,6 @@ type State struct {
 	// segments are those that have not expired, oldest first.
 	segments []segment
 	label    string
-	// copied says that the manifest was written in a table with another id.
-	copied bool
 	// unrenewed counts the commits since the manifest was written. Without one, it counts
 	// the files that Open had to read to know that none was dropped.
 	unrenewed int64
@@ -68,7 +66,6 @@ func Open(ctx context.Context, snap *txlog.Snapshot, name string) (*State, error
 	}
 	s.id = id
 	s.label = m.Label
-	s.copied = id != noManifest && m.TableID != s.tableID
 	s.segments = m.unexpired(s.log.Now())
 	s.unrenewed = s.version - m.ReadVersion
 	return s, s.checkNotRestored(ctx, snap, m.ReadVersion)
