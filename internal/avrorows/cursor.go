@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"iter"
 	"math"
 	"slices"
 	"unicode/utf8"
@@ -194,19 +193,14 @@ func (c *cursor) appendDecimal(dst, digits []byte, scale int64) []byte {
 	return scalar.AppendBigDecimal(dst, digits, int(scale))
 }
 
-// items yields once for each element of an array or a map, which come in blocks.
-func (c *cursor) items() iter.Seq[int] {
-	return func(yield func(int) bool) {
-		i := 0
-		for count := c.blockCount(); count > 0; count = c.blockCount() {
-			for range count {
-				if c.err != nil || !yield(i) {
-					return
-				}
-				i++
-			}
-		}
+// nextItem reports whether an array or a map has another element. They come in blocks, and
+// inBlock, which starts at 0, counts those that the current one has left.
+func (c *cursor) nextItem(inBlock *int64) bool {
+	if *inBlock == 0 {
+		*inBlock = c.blockCount()
 	}
+	*inBlock--
+	return *inBlock >= 0 && c.err == nil
 }
 
 func (c *cursor) blockCount() int64 {

@@ -114,7 +114,8 @@ func (c *cursor) appendCollection(dst []byte, n *node) []byte {
 	}
 	dst = append(dst, brackets[0])
 	height := len(c.keys)
-	for i := range c.items() {
+	var inBlock int64
+	for i := 0; c.nextItem(&inBlock); i++ {
 		if i > 0 {
 			dst = append(dst, ',')
 		}

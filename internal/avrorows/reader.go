@@ -105,7 +105,8 @@ func fillFields(b *batch.Builder) {
 
 func arrayReader(element reader) reader {
 	return func(c *cursor, b *batch.Builder) {
-		for range c.items() {
+		var inBlock int64
+		for c.nextItem(&inBlock) {
 			element(c, b.Children[0])
 		}
 		b.End()
@@ -115,7 +116,8 @@ func arrayReader(element reader) reader {
 func mapReader(value reader) reader {
 	return func(c *cursor, b *batch.Builder) {
 		height := len(c.keys)
-		for range c.items() {
+		var inBlock int64
+		for c.nextItem(&inBlock) {
 			b.Children[0].Bytes(c.key())
 			value(c, b.Children[1])
 		}

@@ -76,7 +76,7 @@ func (b *Builder) refuse(column int, err error) error {
 	if !ok {
 		return deltaerr.InvalidInputValue.Errorf("a value of the column %s cannot be read: %w", schema.Quote(name), err)
 	}
-	advice := deltaerr.Advice{deltaerr.TextColumns.Set(name, "for a new table, to store the column as text")}
+	advice := deltaerr.Advice{deltaerr.TextColumns.Set(name, "to store the column as text")}
 	if cause.isInfinite {
 		advice = append(deltaerr.Advice{deltaerr.ClampInfinity.Use("to store 0001-01-01 or 9999-12-31")}, advice...)
 	}
