@@ -17,7 +17,7 @@ func TestEveryOptionIsWordedAsANameThatExists(t *testing.T) {
 	}
 	modes := map[string]delta.SaveMode{"Append": delta.Append, "Overwrite": delta.Overwrite, "Ignore": delta.Ignore}
 	for _, option := range deltaerr.Options() {
-		if strings.HasPrefix(option.String(), "ingest.") || strings.HasPrefix(option.String(), "folder.") {
+		if strings.HasPrefix(option.String(), "ingest.") || strings.HasPrefix(option.String(), "folder.") || strings.HasPrefix(option.String(), "kafka.") {
 			continue // Its own package looks for it.
 		}
 		name, mode, hasMode := strings.Cut(option.String(), " = ")

@@ -69,6 +69,10 @@ const (
 	FreshCopy
 	// RemoveSlot drops PostgreSQL's replication slot.
 	RemoveSlot
+	// SkipLost, SkipTombstones and SchemaRegistry are for reading a Kafka topic.
+	SkipLost
+	SkipTombstones
+	SchemaRegistry
 
 	endOfOptions
 )
@@ -109,6 +113,9 @@ var inGo = [endOfOptions]string{
 	FreshCopy:       "postgres.Options.FreshCopy",
 	RemoveSlot:      "postgres.Source.RemoveSlot",
 	StartOver:       "ingest.Options.StartOver",
+	SkipLost:        "kafka.Options.SkipLost",
+	SkipTombstones:  "kafka.Options.SkipTombstones",
+	SchemaRegistry:  "kafka.Options.Registry",
 	Force:           "Force",
 	CleanNames:      "Frame.CleanNames",
 	Verify:          "Table.Verify",

@@ -13,6 +13,9 @@ import (
 )
 
 func (s *session) commit(ctx context.Context, b Batch) error {
+	if len(b.Bad) > 0 {
+		return fmt.Errorf("%s: %w", b.Bad[0].Place, b.Bad[0].Err)
+	}
 	if !b.hasRows() && len(b.Position) == 0 {
 		return nil
 	}

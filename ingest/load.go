@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -145,6 +146,7 @@ func (l *load) upsert(ctx context.Context) (table.Commit, Counts, error) {
 	}
 	opts.On = l.key
 	opts.InOrder = opts.InOrder || !l.batch.Unordered
+	opts.DeleteFlag = cmp.Or(l.batch.DeleteFlag, opts.DeleteFlag)
 	opts.CleanNames = l.options.CleanNames
 	opts.Create = true
 	opts.MergeSchema = l.options.MergeSchema

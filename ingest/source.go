@@ -114,6 +114,12 @@ type Batch struct {
 	MergeSchema bool
 	// Key names the source's own key, if it has one. The run's comes first.
 	Key []string
+	// DeleteFlag names a boolean column of Rows, as [delta.UpsertOptions] does.
+	DeleteFlag string
+	// Bad are the records that the source could not make rows of.
+	Bad []BadRecord
+	// Record, if set, returns the record that row n of Rows is from, counting from 0.
+	Record func(n int64) Record
 	// Position holds the entries that the batch adds or changes.
 	Position []Entry
 	// Input says in the table's history what was loaded. It holds no secret.
@@ -126,6 +132,22 @@ type Batch struct {
 	Committed func()
 	// Done, if set, is called when the run needs the batch no more, committed or not.
 	Done func()
+}
+
+// A Record is one of a source's, in terms that do not depend on its batch.
+type Record struct {
+	// File and Line are where it is, such as a partition and an offset.
+	File string
+	Line int64
+	// Place says that in words, for an error.
+	Place string
+	Text  string
+}
+
+// A BadRecord is a record, and what is wrong with it.
+type BadRecord struct {
+	Record
+	Err error
 }
 
 // Lag is how far a table is behind its source. A source sets the fields that it knows.

@@ -36,13 +36,16 @@ func booleans(n int, trueAt []int32) arrow.Array {
 // parseDeleteWhen returns the condition, or nil if there is none.
 func parseDeleteWhen(opts UpsertOptions) (*expr.Expr, error) {
 	condition, err := conditionTree(SQL(opts.DeleteWhen))
+	if opts.DeleteFlag != "" {
+		condition = expr.Or(expr.Name(opts.DeleteFlag), condition)
+	}
 	remembers := condition != nil || opts.Envelope != "" || opts.KeepHistory || opts.Partial && opts.LatestBy != ""
 	switch {
 	case err != nil:
 		return nil, err
 	case opts.RememberDeletes < 0:
 		return nil, deltaerr.InvalidArgument.Errorf("the time to remember deletions cannot be negative, as %v is", opts.RememberDeletes)
-	case opts.LatestBy == "" && (condition != nil || opts.ForgetDeletes):
+	case opts.LatestBy == "" && (condition != nil && !opts.InOrder || opts.ForgetDeletes):
 		advice := deltaerr.Advice{deltaerr.LatestBy.Use("with the column that orders a key's changes")}
 		return nil, deltaerr.InvalidArgument.Advise(advice, "a deletion must be ordered among the other changes of its key")
 	case opts.RememberDeletes > 0 && !remembers:
@@ -119,6 +122,9 @@ func (u upsert) markDeletions(e *env.Env, in batch.Stream, ownNames schema.Schem
 // stores reports whether a column of the source is meant for the table. Where the table
 // takes its columns from the source, each is: it may be data as well as a flag.
 func (u upsert) stores(column string, snap *txlog.Snapshot) bool {
+	if column == u.deleteFlag {
+		return false
+	}
 	isCompared := slices.ContainsFunc(u.compared(), func(path schema.Path) bool { return strings.EqualFold(path[0], column) })
 	return snap == nil || u.addsColumns || isCompared || snap.Schema().Index(column) >= 0
 }

@@ -30,6 +30,9 @@ type UpsertOptions struct {
 	// a tie. A column that it reads and the table lacks is not stored, unless the upsert
 	// creates the table or has MergeSchema.
 	DeleteWhen string
+	// DeleteFlag names a boolean column of the source that is never stored. A row in which it
+	// is true deletes its key, as one that meets DeleteWhen does. With InOrder, neither needs LatestBy.
+	DeleteFlag string
 	// RememberDeletes is for how long each of those deletions keeps out the older changes
 	// of its key, in any upsert with the same On and LatestBy. The default is a week.
 	// It needs DeleteWhen, Envelope, KeepHistory, or Partial with LatestBy.
@@ -142,6 +145,7 @@ type upsert struct {
 	ordersColumns bool
 	// deleteWhen may be nil, and is not bound.
 	deleteWhen      *expr.Expr
+	deleteFlag      string
 	rememberDeletes time.Duration
 	forgetDeletes   bool
 
@@ -164,6 +168,7 @@ func newUpsert(opts UpsertOptions) (upsert, error) {
 	u.addsColumns = opts.MergeSchema
 	u.ordersColumns = opts.Partial
 	u.rememberDeletes = cmp.Or(opts.RememberDeletes, defaultRememberDeletes)
+	u.deleteFlag = opts.DeleteFlag
 	u.forgetDeletes = opts.ForgetDeletes
 	u.keepsHistory = opts.KeepHistory
 	u.cleansNames = opts.CleanNames

@@ -31,6 +31,9 @@ var optionFlags = map[deltaerr.Option]string{
 	deltaerr.FreshCopy:       "--fresh-copy",
 	deltaerr.RemoveSlot:      "--remove-slot",
 	deltaerr.StartOver:       "--start-over",
+	deltaerr.SkipLost:        "--skip-lost",
+	deltaerr.SkipTombstones:  "--skip-tombstones",
+	deltaerr.SchemaRegistry:  "--schema-registry",
 	deltaerr.Force:           "--force",
 }
 

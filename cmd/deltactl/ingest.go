@@ -42,6 +42,7 @@ type sourceKind struct {
 func sourceKinds() []sourceKind {
 	return []sourceKind{
 		{name: "PostgreSQL", schemes: []string{"postgres", "postgresql"}, flags: new(postgresFlags)},
+		kafkaKind(),
 		{name: "a folder", flags: new(folderFlags), readsFiles: true, takesKey: true},
 	}
 }

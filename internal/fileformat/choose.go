@@ -111,6 +111,9 @@ func alternatives(pattern string) ([]string, error) {
 // findInputs returns the files at the locations that the settings choose. There may be
 // none only if the settings give the columns.
 func findInputs(ctx context.Context, e *env.Env, opener storage.Opener, locations []string, s *settings) ([]*input, error) {
+	if s.Messages != nil {
+		return []*input{s.Messages.input()}, nil
+	}
 	if s.Listed != nil {
 		return listedInputs(s.Listed, s.AlsoSurveyed), nil
 	}

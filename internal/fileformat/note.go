@@ -3,7 +3,6 @@ package fileformat
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -132,7 +131,7 @@ func (f *textFile) place(ctx context.Context, notes []sniff.Note) (placed []snif
 	for i, n := range notes {
 		where := f.name
 		if n.Offset >= 0 && lines != nil {
-			where += fmt.Sprintf(", line %d", lines[i])
+			where = f.placeOf(lines[i])
 		}
 		n.Message = where + ": " + n.Message
 		placed = append(placed, n)

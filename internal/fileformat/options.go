@@ -36,6 +36,8 @@ type Options struct {
 	Listed, AlsoSurveyed []File
 	// Stdin is read for the location "-".
 	Stdin *Stream
+	// Messages, if set, are read in place of the locations.
+	Messages *Messages
 	// Pipes, if set, lets locations that are pipes be opened again.
 	Pipes *Pipes
 	// Guess, if set, lets the survey stop early.
@@ -127,7 +129,7 @@ func (o Options) check(zone *time.Location) (*settings, error) {
 	if o.Format != "" && o.Format.Reader() == "" {
 		return nil, deltaerr.InvalidArgument.Errorf("cannot read the format %q; choose csv, tsv, json, jsonl, parquet, arrow, text or binaryFile", o.Format)
 	}
-	o, err := o.withCleanNames()
+	o, err := o.withMessages().withCleanNames()
 	if err != nil {
 		return nil, err
 	}

@@ -173,7 +173,7 @@ func (src *Source) findColumns(ctx context.Context, s *settings, typed schema.Sc
 		s.chooseText(src.texts)
 		s.declare(typed)
 		var err error
-		surveyed, err = survey(ctx, src.env, s, src.texts, known)
+		surveyed, err = survey(ctx, src.env, s, src.texts, slices.Concat(known, s.columnsOfMessages()))
 		if err != nil {
 			return err
 		}
@@ -187,6 +187,7 @@ func (src *Source) findColumns(ctx context.Context, s *settings, typed schema.Sc
 		return nil
 	}
 	src.choose(slices.Concat(surveyed, known))
+	src.schema = withRest(src.schema, s.columnsOfMessages().Plain())
 	if len(src.schema) > 0 {
 		return nil
 	}

@@ -177,5 +177,5 @@ func (f *textFile) locate(ctx context.Context, err error) error {
 	if err != nil {
 		return f.settings.reword(fault.In(f.name + ": "))
 	}
-	return f.settings.reword(fault.In(fmt.Sprintf("%s, line %d: ", f.name, lines[0])))
+	return f.settings.reword(fault.In(f.placeOf(lines[0]) + ": "))
 }

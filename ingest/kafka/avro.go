@@ -1,0 +1,131 @@
+package kafka
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/avrorows"
+	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/fileformat"
+	"github.com/deltastore/deltastore/internal/frame"
+	"github.com/deltastore/deltastore/schema"
+)
+
+// avroRows decodes the values, and joins them to what their lines hold: the added columns,
+// and the keys of tombstones. It returns nil if no record is good.
+func (g *gathering) avroRows(ctx context.Context) (*frame.Frame, error) {
+	decoded, err := g.decode(ctx)
+	switch {
+	case err != nil || len(g.lines) == 0:
+		return nil, err
+	case decoded.Batch == nil:
+		return g.jsonRows(g.reading), nil // There are only tombstones.
+	case len(g.added) == 0:
+		return frame.FromBatches(decoded.Batch), nil
+	}
+	if i := slices.IndexFunc(decoded.Schema.Names(), g.isAdded); i >= 0 {
+		return nil, deltaerr.DuplicateColumns.Errorf("the records of the topic %s have a field %s; give the added column another name", g.Topic, decoded.Schema[i].Name)
+	}
+	told, err := g.readLines(ctx, decoded.Schema)
+	if err != nil {
+		return nil, err
+	}
+	lacked, err := g.lackedColumns(ctx, decoded.Schema)
+	return frame.FromBatches(g.join(decoded, told, lacked)), err
+}
+
+// lackedColumns returns those of the table that are NULL in a keyed batch, as all its
+// records were written with a schema that lacks them.
+func (g *gathering) lackedColumns(ctx context.Context, ofValues schema.Schema) (schema.Schema, error) {
+	if g.key == nil {
+		return nil, nil
+	}
+	table, err := g.target.Columns(ctx, "")
+	return slices.DeleteFunc(fileformat.ColumnsOfMessages(table).Plain(), func(column schema.Field) bool {
+		return g.has(ofValues, column.Name) || g.isAdded(column.Name)
+	}), err
+}
+
+// decode returns a row for each line that has a value, and sets the bad records aside.
+func (g *gathering) decode(ctx context.Context) (avrorows.Rows, error) {
+	isTombstone := func(value []byte) bool { return value == nil }
+	rows, bad, err := g.registry.Decode(ctx, slices.DeleteFunc(slices.Clone(g.avro), isTombstone))
+	if err != nil || len(bad) == 0 {
+		return rows, err
+	}
+	text, lines, values := g.text, g.lines, g.avro
+	g.text, g.lines, g.avro = nil, nil, nil
+	index, lineStart := -1, 0
+	for i, l := range lines {
+		own := text[lineStart : l.end+len("}\n")]
+		lineStart += len(own)
+		if !isTombstone(values[i]) {
+			index++
+		}
+		if len(bad) > 0 && bad[0].Index == index {
+			g.reject(l.partition, l.offset, values[i], bad[0].Err)
+			bad = bad[1:]
+			continue
+		}
+		g.text = append(g.text, own...)
+		shift := lineStart - len(g.text)
+		g.lines = append(g.lines, line{offset: l.offset, partition: l.partition, start: l.start - shift, end: l.end - shift})
+		g.avro = append(g.avro, values[i])
+	}
+	return rows, nil
+}
+
+// readLines parses the text, in which a column of the key has the type that the values give it.
+func (g *gathering) readLines(ctx context.Context, ofValues schema.Schema) (arrow.RecordBatch, error) {
+	options := fileformat.Options{Schema: slices.Clone(g.added)}
+	for _, column := range ofValues {
+		if slices.ContainsFunc(g.key, func(name string) bool { return g.sameName(name, column.Name) }) {
+			options.Schema = append(options.Schema, column)
+		}
+	}
+	source, err := g.jsonRows(options).Open(ctx, frame.Consumer{})
+	if err != nil {
+		return nil, err
+	}
+	batches, err := batch.Collect(source.Keep().Batches)
+	if err != nil {
+		return nil, err
+	}
+	return batch.ConcatRows(batches), nil
+}
+
+// join returns a row for each line: the columns of the values, those that they lack, and the added ones.
+func (g *gathering) join(decoded avrorows.Rows, told arrow.RecordBatch, lacked schema.Schema) arrow.RecordBatch {
+	picks := make([]batch.Pick, len(g.avro))
+	var row int32
+	for i, value := range g.avro {
+		if value == nil {
+			picks[i] = batch.Pick{Source: 1, Row: int32(i)}
+			continue
+		}
+		picks[i] = batch.Pick{Row: row}
+		row++
+	}
+	toldColumn := func(column schema.Field) arrow.Array {
+		for i, field := range told.Schema().Fields() {
+			if strings.EqualFold(field.Name, column.Name) {
+				return batch.Relabel(told.Column(i), column.Type.Arrow())
+			}
+		}
+		return batch.Nulls(column.Type.Arrow(), len(picks))
+	}
+	columns := slices.Concat(decoded.Schema.AsNullable(), lacked.AsNullable(), g.added)
+	arrays := make([]arrow.Array, len(columns))
+	for i, column := range columns {
+		arrays[i] = toldColumn(column)
+		if i < len(decoded.Schema) {
+			ofValues := batch.Relabel(decoded.Batch.Column(i), column.Type.Arrow())
+			arrays[i] = batch.Interleave([]arrow.Array{ofValues, arrays[i]}, picks)
+		}
+	}
+	return batch.New(columns, arrays, len(picks))
+}

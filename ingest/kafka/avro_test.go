@@ -1,0 +1,79 @@
+package kafka_test
+
+import (
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/ingest/kafka"
+	"github.com/deltastore/deltastore/internal/avrorows/avrotest"
+)
+
+// The ids of the registry's schemas.
+const (
+	keySchema = iota + 1
+	firstSchema
+	secondSchema
+	eventSchema
+)
+
+type object = map[string]any
+
+func (f *fixture) newRegistry() *avrotest.Registry {
+	const id = `{"name":"id","type":"int"}`
+	const row = `{"type":"record","name":"Row","fields":[` + id + `]}`
+	registry := avrotest.NewRegistry(f)
+	registry.Add(keySchema, `{"type":"record","name":"Key","fields":[`+id+`]}`)
+	registry.Add(firstSchema, row)
+	registry.Add(secondSchema, `{"type":"record","name":"Row","fields":[`+id+`,{"name":"note","type":["null","string"],"default":null}]}`)
+	registry.Add(eventSchema, `{"type":"record","name":"Envelope","fields":[{"name":"before","type":["null",`+row+`]},{"name":"after","type":["null","Row"]},
+		{"name":"source","type":{"type":"record","name":"Source","fields":[{"name":"lsn","type":"long"}]}},{"name":"op","type":"string"}]}`)
+	f.source.Registry.URL = registry.URL
+	return registry
+}
+
+func TestAvroIsAppended(t *testing.T) {
+	f := newFixture(t, 1)
+	registry := f.newRegistry()
+	f.send(&kgo.Record{Value: registry.Encode(t, firstSchema, object{"id": 1})})
+	f.ingest()
+	f.source.Columns = kafka.Columns{Key: "k", Offset: "at"}
+	f.run.MergeSchema = true
+	f.send(&kgo.Record{Key: registry.Encode(t, keySchema, object{"id": 2}), Value: registry.Encode(t, secondSchema, object{"id": 2, "note": "b"})})
+	f.ingest()
+	f.want("SELECT typeof(id), id, note, k:id, at FROM t ORDER BY id", `int,1,,, int,2,b,"2",1`)
+
+	f.send(values(0, `{"id":3}`)...)
+	f.refused(nil, "topic orders, partition 0, offset 2")
+}
+
+func TestAvroByKey(t *testing.T) {
+	f := newFixture(t, 1)
+	registry := f.newRegistry()
+	f.run.Upsert = &delta.UpsertOptions{On: []string{"id"}}
+	tombstone := func(id int) *kgo.Record { return &kgo.Record{Key: registry.Encode(t, keySchema, object{"id": id})} }
+	noted := func(id int) *kgo.Record {
+		return &kgo.Record{Value: registry.Encode(t, secondSchema, object{"id": id, "note": "a"})}
+	}
+	f.send(noted(1), noted(2), tombstone(1), noted(3), tombstone(4), noted(4))
+	f.ingest()
+	f.want("SELECT * FROM t ORDER BY id", "2,a 3,a 4,a")
+	f.send(tombstone(2))
+	f.ingest()
+	f.send(&kgo.Record{Value: registry.Encode(t, firstSchema, object{"id": 3})})
+	f.ingest()
+	f.want("SELECT * FROM t ORDER BY id", "3, 4,a")
+}
+
+func TestDebeziumInAvro(t *testing.T) {
+	f := newFixture(t, 1)
+	registry := f.newRegistry()
+	f.run.Upsert = &delta.UpsertOptions{On: []string{"id"}, Envelope: "debezium"}
+	event := func(op string, lsn int, before, after any) *kgo.Record {
+		return &kgo.Record{Value: registry.Encode(t, eventSchema, object{"op": op, "source": object{"lsn": lsn}, "before": before, "after": after})}
+	}
+	f.send(event("c", 1, nil, object{"id": 1}), event("c", 2, nil, object{"id": 2}), event("d", 3, object{"id": 1}, nil), keyed("1", ""))
+	f.ingest()
+	f.want("SELECT typeof(id), id FROM t", "int,2")
+}

@@ -1,0 +1,220 @@
+package kafka
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/deltastore/deltastore/delta"
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/ingest"
+	"github.com/deltastore/deltastore/internal/avrorows"
+	"github.com/deltastore/deltastore/internal/fileformat"
+	"github.com/deltastore/deltastore/internal/frame"
+	"github.com/deltastore/deltastore/internal/unwrap"
+)
+
+// A gathering is the records of one batch.
+//
+// Each becomes a line of JSON, which has the added columns and then the members of its
+// value. So the reader of files parses them as it does any others, and a line that it sets
+// aside takes its key and offset along.
+type gathering struct {
+	*format
+	text  []byte
+	lines []line
+	// avro has, for each line, a value whose fields are not in the text. A tombstone's is nil.
+	avro [][]byte
+	bad  []ingest.BadRecord
+
+	spans  map[int32]span
+	oldest time.Time
+}
+
+// A line is where a record is from, and where its own members are in the text.
+type line struct {
+	offset     int64
+	partition  int32
+	start, end int
+}
+
+// A fault is what is wrong with one record.
+type fault struct{ error }
+
+func faultf(format string, args ...any) error {
+	return fault{deltaerr.MalformedRecord.Errorf(format, args...)}
+}
+
+func (f *format) newGathering() *gathering {
+	return &gathering{format: f, spans: map[int32]span{}}
+}
+
+// add takes records of one partition.
+func (g *gathering) add(ctx context.Context, records []*kgo.Record) error {
+	if len(records) == 0 {
+		return nil
+	}
+	g.note(records[0], records[len(records)-1])
+	g.reserve(records)
+	for _, r := range records {
+		size := len(g.text)
+		err := g.addRecord(ctx, r)
+		if err == nil {
+			continue
+		}
+		g.text = g.text[:size]
+		if own, ok := errors.AsType[fault](err); ok {
+			err = own.error
+		} else if !errors.Is(err, avrorows.ErrBadRecord) {
+			return err
+		}
+		g.reject(r.Partition, r.Offset, r.Value, err)
+	}
+	return nil
+}
+
+func (g *gathering) note(first, last *kgo.Record) {
+	s, ok := g.spans[first.Partition]
+	if !ok {
+		s.first = first.Offset
+	}
+	s.last = last.Offset
+	g.spans[first.Partition] = s
+	if hasTime(first) && (g.oldest.IsZero() || first.Timestamp.Before(g.oldest)) {
+		g.oldest = first.Timestamp
+	}
+}
+
+func hasTime(r *kgo.Record) bool { return r.Timestamp.UnixMilli() != -1 }
+
+// reserve at least doubles what is too small, where append would copy large slices many times.
+func (g *gathering) reserve(records []*kgo.Record) {
+	size := 0
+	for _, r := range records {
+		size += len(r.Value) + recordOverhead
+	}
+	if size > cap(g.text)-len(g.text) {
+		g.text = slices.Grow(g.text, max(size, len(g.text), g.lastText+g.lastText/8-len(g.text)))
+	}
+	if len(records) > cap(g.lines)-len(g.lines) {
+		g.lines = slices.Grow(g.lines, max(len(records), len(g.lines)))
+	}
+}
+
+func (g *gathering) addRecord(ctx context.Context, r *kgo.Record) error {
+	switch {
+	case g.isDebezium:
+		return g.addEvent(ctx, r)
+	case r.Value == nil:
+		return g.addTombstone(ctx, r)
+	case g.registry != nil:
+		return g.addLine(ctx, r, nil, r.Value)
+	}
+	members, isNull, err := membersOf(r.Value)
+	switch {
+	case err != nil:
+		return err
+	case isNull:
+		return g.addTombstone(ctx, r)
+	}
+	return g.addLine(ctx, r, members, nil)
+}
+
+func (g *gathering) addLine(ctx context.Context, r *kgo.Record, members, avro []byte) error {
+	g.text = append(g.text, '{')
+	if g.Columns != (Columns{}) {
+		if err := g.appendColumns(ctx, r); err != nil {
+			return err
+		}
+		if len(members) == 0 {
+			g.text = g.text[:len(g.text)-len(",")]
+		}
+	}
+	g.mayHaveRows = true
+	start := len(g.text)
+	g.text = append(g.text, members...)
+	g.lines = append(g.lines, line{offset: r.Offset, partition: r.Partition, start: start, end: len(g.text)})
+	g.text = append(g.text, "}\n"...)
+	if g.registry != nil {
+		g.avro = append(g.avro, avro)
+	}
+	return nil
+}
+
+func (g *gathering) reject(partition int32, offset int64, value []byte, cause error) {
+	record := g.recordAt(partition, offset)
+	record.Text = printable(value)
+	g.bad = append(g.bad, ingest.BadRecord{Record: record, Err: cause})
+}
+
+// printable returns text as it is, and other bytes in Base64.
+func printable(value []byte) string {
+	if utf8.Valid(value) && !avrorows.IsFramed(value) {
+		return string(value)
+	}
+	return base64.StdEncoding.EncodeToString(value)
+}
+
+func (g *gathering) recordAt(partition int32, offset int64) ingest.Record {
+	return ingest.Record{File: fmt.Sprintf("%s/%d", g.Topic, partition), Line: offset, Place: g.placeAt(partition, offset)}
+}
+
+func (g *gathering) placeAt(partition int32, offset int64) string {
+	return fmt.Sprintf("topic %s, partition %d, offset %d", g.Topic, partition, offset)
+}
+
+// finish returns the batch's rows and bad records.
+func (g *gathering) finish(ctx context.Context) (b ingest.Batch, err error) {
+	g.lastText = len(g.text)
+	var rows *frame.Frame
+	switch {
+	case len(g.lines) == 0:
+	case g.isDebezium:
+		rows, err = g.events()
+	case g.registry != nil:
+		rows, err = g.avroRows(ctx)
+	default:
+		rows = g.jsonRows(g.reading)
+	}
+	if rows != nil {
+		b.Rows = unwrap.PublicFrame(rows).(*delta.Frame)
+		b.Record = g.record
+	}
+	if g.key != nil {
+		b.DeleteFlag = tombstoneColumn
+	}
+	b.Bad = g.bad
+	return b, err
+}
+
+func (g *gathering) jsonRows(options fileformat.Options) *frame.Frame {
+	name := "topic " + g.Topic
+	place := func(number int64) string {
+		l := g.lines[min(max(number, 1), int64(len(g.lines)))-1]
+		return g.placeAt(l.partition, l.offset)
+	}
+	options.Messages = &fileformat.Messages{Name: name, Text: g.text, Place: place}
+	return frame.FromFiles([]string{name}, options)
+}
+
+// record returns the record of row n.
+func (g *gathering) record(n int64) ingest.Record {
+	l := g.lines[n]
+	record := g.recordAt(l.partition, l.offset)
+	switch own := string(g.text[l.start:l.end]); {
+	case g.isDebezium:
+		record.Text = own
+	case g.registry == nil:
+		record.Text = "{" + strings.ToValidUTF8(own, "\uFFFD") + "}"
+	default:
+		record.Text = printable(g.avro[n])
+	}
+	return record
+}
