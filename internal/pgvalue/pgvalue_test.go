@@ -352,8 +352,12 @@ func FuzzValues(f *testing.F) {
 	var tables []*Table
 	for i, c := range valueCases() {
 		tables = append(tables, c.table(f))
-		f.Add(uint8(i), []byte(c.text))
-		f.Add(uint8(i), encode(f, c.id, c.value))
+		for _, value := range [][]byte{[]byte(c.text), encode(f, c.id, c.value)} {
+			for at := range value {
+				f.Add(uint8(i), value[:at+1])
+				f.Add(uint8(i), slices.Concat(value[:at], []byte{value[at] ^ 0x81}, value[at+1:]))
+			}
+		}
 	}
 	f.Fuzz(func(t *testing.T, i uint8, value []byte) {
 		table := tables[int(i)%len(tables)]

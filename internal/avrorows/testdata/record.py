@@ -7,7 +7,7 @@ import uuid
 from decimal import Decimal
 from pathlib import Path
 
-import fastavro  # type: ignore[import-not-found]
+import fastavro
 
 schema = json.loads(Path(__file__).with_name("all.avsc").read_text())
 first = {
@@ -29,7 +29,7 @@ first = {
     "day": datetime.date(1, 1, 1),
     "clock": datetime.time(0, 0, 1),
     "at": datetime.datetime(1969, 12, 31, 23, 59, 59, 999000, datetime.UTC),
-    "wall": datetime.datetime(2024, 3, 10, 2, 30, 0, 1),  # noqa: DTZ001
+    "wall": datetime.datetime(2024, 3, 10, 2, 30, 0, 1),
     "whole": 2**40,
     "either": {"x": b"cd"},
 }
