@@ -25,6 +25,8 @@ KILLS = int(os.environ.get("POSTGRES_KILLS", 10))
 SEED = int(os.environ.get("POSTGRES_SEED", 1))
 # These are the tables of churn.sql.
 BALANCED = ["documents", "ledger", "ranks", "stock"]
+# A new column beside a TRUNCATE looks like one that filled the rows, so the ledger would be copied again.
+WIDENED = ["documents", "ranks", "stock"]
 TABLES = [*BALANCED, "pgbench_accounts", "pgbench_branches", "pgbench_history", "pgbench_tellers"]
 
 
@@ -114,21 +116,23 @@ def test_tables_equal_their_sources_after_kills(postgres: Postgres, deltactl: De
     folder = deltactl.warehouse / "shop.db"
     ingest = ingest_command(deltactl, postgres, TABLES)
 
-    def follow(name: str) -> ExitStack:
-        copies = ExitStack()
-        for copy in range(chance.choice([1, 1, 2])):
-            flags = ["--follow", "--batch-delay", chance.choice(["50ms", "200ms"])]
-            copies.enter_context(running(postgres, ingest + flags, tmp_path / f"{name}-{copy}.log"))
-        return copies
+    def count_commits() -> int:
+        return len(list(folder.glob("*/_delta_log/*.json")))
 
-    def kill_repeatedly(numbers: range) -> None:
-        for number in numbers:
-            with follow(f"run-{number}"):
-                time.sleep(chance.uniform(0, 0.6))
-                columns, since_last = divmod(number, max(KILLS // 20, 2))
-                if since_last == 1:
-                    add_column(postgres, BALANCED[columns % len(BALANCED)], f"added_{columns}")
-                time.sleep(chance.uniform(0, 0.6))
+    def run_and_kill(number: int) -> None:
+        with ExitStack() as copies:
+            before = count_commits()
+            for copy in range(chance.choice([1, 1, 2])):
+                flags = ["--follow", "--batch-delay", chance.choice(["50ms", "200ms"])]
+                log = tmp_path / f"run-{number}-{copy}.log"
+                check_alive = copies.enter_context(running(postgres, ingest + flags, log))
+            # However slow the machine, most kills must come among commits, and not as a run starts.
+            if chance.random() < 0.7:
+                wait_until(lambda: count_commits() > before, check_alive)
+            columns, since_last = divmod(number, max(KILLS // 20, 3))
+            if since_last == 1:
+                add_column(postgres, WIDENED[columns % len(WIDENED)], f"added_{columns}")
+            time.sleep(chance.uniform(0, 0.6))
 
     def wait_for_commits(check_alive: Callable[[], None]) -> None:
         """Waits for a change that is made from now on."""
@@ -141,14 +145,16 @@ def test_tables_equal_their_sources_after_kills(postgres: Postgres, deltactl: De
     # One run must ride out a crash of the server, which then sends again what was acknowledged.
     with ExitStack() as survivor:
         with running(postgres, pgbench_command(tmp_path, SEED), tmp_path / "pgbench-1.log"):
-            kill_repeatedly(range(KILLS // 2))
+            for number in range(KILLS // 2):
+                run_and_kill(number)
             check_alive = survivor.enter_context(running(postgres, [*ingest, "--follow"], tmp_path / "survivor.log"))
             wait_for_commits(check_alive)
         postgres.run("pg_restart", "immediate")
         with running(postgres, pgbench_command(tmp_path, SEED + 1), tmp_path / "pgbench-2.log"):
             wait_for_commits(check_alive)
             survivor.close()
-            kill_repeatedly(range(KILLS // 2, KILLS))
+            for number in range(KILLS // 2, KILLS):
+                run_and_kill(number)
     # A killed client's last transaction may still be running.
     postgres.sql("SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE application_name = 'pgbench'")
     postgres.run(*ingest)
