@@ -8,10 +8,11 @@ import random
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
-from harness import read_with_delta_rs
+from harness import Deltactl, read_with_delta_rs
 
 KILLS = int(os.environ.get("FOLDER_KILLS", "15"))
 FILES_FOR_EACH_KILL = 4
@@ -19,15 +20,17 @@ ROWS = 200
 
 
 @pytest.mark.parametrize("keyed", [False, True])
-def test_each_file_loads_once_despite_kills(deltactl, tmp_path, keyed):
+def test_each_file_loads_once_despite_kills(deltactl: Deltactl, tmp_path: Path, keyed: bool) -> None:
     chance = random.Random(17)
     inbox = tmp_path / "inbox"
     table = tmp_path / "table"
     inbox.mkdir()
-    args = ["ingest", table, inbox, "--batch-files", "2", "--settle", "0", *(["--on", "id"] if keyed else [])]
-    expected = []
+    args = ["ingest", str(table), str(inbox), "--batch-files", "2", "--settle", "0"]
+    if keyed:
+        args += ["--on", "id"]
+    expected: list[tuple[int, int]] = []
 
-    def add_file():
+    def add_file() -> None:
         number = len(expected) // ROWS
         ids = chance.sample(range(5 * ROWS), ROWS)
         unfinished = inbox / "next.csv.part"
@@ -38,30 +41,34 @@ def test_each_file_loads_once_despite_kills(deltactl, tmp_path, keyed):
         unfinished.rename(inbox / f"{chance.getrandbits(64):x}.csv")
         expected.extend((key, number) for key in ids)
 
-    def start():
-        command = [deltactl.binary, "--warehouse", deltactl.warehouse, *args, "--follow", "--format", "jsonl"]
+    def start() -> subprocess.Popen[str]:
+        command = [str(deltactl.binary), f"--warehouse={deltactl.warehouse}", *args, "--follow", "--format=jsonl"]
         return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
     copies = [start(), start()]
-    commits = 0
     try:
+        # Only kills of copies that are at work show anything.
+        add_file()
+        deadline = time.monotonic() + 60
+        while not (table / "_delta_log" / f"{0:020}.json").exists():
+            assert time.monotonic() < deadline, "no copy has loaded the first file"
+            time.sleep(0.05)
         for _ in range(KILLS):
             for _ in range(FILES_FOR_EACH_KILL):
                 add_file()
             time.sleep(chance.uniform(0, 0.2))
             victim = copies.pop(chance.randrange(len(copies)))
             victim.kill()
-            output, errors = victim.communicate()
+            _, errors = victim.communicate()
             assert victim.returncode == -signal.SIGKILL, errors
-            commits += output.count("\n")
             copies.append(start())
     finally:
         for copy in copies:
             copy.kill()
-            commits += copy.communicate()[0].count("\n")
+            copy.communicate()
     deltactl.run(*args)
 
-    assert commits > 0, "every copy was killed before it had loaded anything"
     loaded = read_with_delta_rs(table).to_pydict()
-    assert sorted(zip(loaded["id"], loaded["file"], strict=True)) == sorted(dict(expected).items() if keyed else expected)
+    wanted = list(dict(expected).items()) if keyed else expected
+    assert sorted(zip(loaded["id"], loaded["file"], strict=True)) == sorted(wanted)
     assert deltactl.table(*args).num_rows == 0

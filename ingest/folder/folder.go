@@ -98,7 +98,11 @@ func (s *Source) Open(ctx context.Context, target ingest.Target) (ingest.Reader,
 			return nil, err
 		}
 	}
-	return newReader(s, target, tracker, position.TableID() == "", read.CleanNames), nil
+	columns, err := target.Columns(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	return newReader(s, target, tracker, len(columns) == 0, read.CleanNames), nil
 }
 
 func writtenTables(target ingest.Target) []string {

@@ -274,3 +274,16 @@ func TestAdviceNamesTheFieldThatSettlesAChange(t *testing.T) {
 	s.ingest(folder.Options{Changed: folder.Load}, appending)
 	s.want("id", "1", "2")
 }
+
+func TestCopyIntoSharesTheRecord(t *testing.T) {
+	s := newSite(t)
+	s.put("a.csv", "id\n1\n")
+	s.ingest(plain, appending)
+	s.put("b.csv", "id\n2\n")
+	_, err := s.query("COPY INTO TABLE FROM 'in' FILEFORMAT = CSV FORMAT_OPTIONS ('header' = 'true')")
+	s.must(err)
+	s.want("id", "1", "2")
+	s.put("c.csv", "id\n3\n")
+	s.ingest(plain, appending)
+	s.want("id", "1", "2", "3")
+}

@@ -42,11 +42,11 @@ type reader struct {
 	warned string
 }
 
-func newReader(s *Source, target ingest.Target, tracker *landing.Tracker, createsTable, cleansNames bool) *reader {
+func newReader(s *Source, target ingest.Target, tracker *landing.Tracker, lacksColumns, cleansNames bool) *reader {
 	return &reader{source: s, target: target, tracker: tracker, limits: landing.Limits{
 		Files:     cmp.Or(s.options.BatchFiles, defaultBatchFiles),
 		Bytes:     target.Limits().Bytes,
-		SurveyAll: createsTable,
+		SurveyAll: lacksColumns,
 		Together:  togetherUnder(target.Options().Upsert, cleansNames),
 	}}
 }
