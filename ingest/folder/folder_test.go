@@ -287,3 +287,15 @@ func TestCopyIntoSharesTheRecord(t *testing.T) {
 	s.ingest(plain, appending)
 	s.want("id", "1", "2", "3")
 }
+
+func TestFilesWithoutRowsDoNotSettleTheTypes(t *testing.T) {
+	s := newSite(t)
+	s.put("blank.csv", "\n")
+	s.put("header.csv", "id\n")
+	if result := s.ingest(plain, appending); result.Commits != 0 || s.logged("until a file has rows") != 1 {
+		t.Fatalf("got %+v", result)
+	}
+	s.put("rows.csv", "id\n10\n9\n")
+	s.ingest(folder.Options{BatchFiles: 1}, appending)
+	s.want("id", "9", "10")
+}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/env"
@@ -134,6 +135,9 @@ func (f finder) findAll(ctx context.Context, locations []string) ([]*input, erro
 	inputs = slices.DeleteFunc(inputs, s.filter.rejects)
 	if len(inputs) == 0 && s.Columns == nil && f.landing == nil {
 		return nil, deltaerr.CannotInferSchema.Errorf("none of the %d files at %s has a name and a time that the options ask for; with a schema that gives no rows", found, locations[0])
+	}
+	if i := slices.IndexFunc(inputs, func(in *input) bool { return !utf8.ValidString(in.key) }); i >= 0 {
+		return nil, deltaerr.InvalidArgument.Errorf("the name %q is not UTF-8; rename the file", inputs[i].name)
 	}
 	return inputs, f.setFolders(ctx, inputs)
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/env"
@@ -278,7 +279,7 @@ func (w *walker) visit(ctx context.Context, entry storage.Info, pattern []string
 	}
 	// A listing describes a link or a compressed object, not the file that is read.
 	isLink := entry.IsLink
-	if isLink || entry.IsCompressed || w.listsNames() {
+	if isLink || entry.IsCompressed || w.listsNames() && utf8.ValidString(entry.Key) {
 		entry, err = w.store.Stat(ctx, entry.Key)
 		if w.landing != nil && errors.Is(err, fs.ErrNotExist) {
 			return nil

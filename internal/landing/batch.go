@@ -17,7 +17,8 @@ type Limits struct {
 	Files int
 	Bytes int64
 	// SurveyAll gives the rows the columns and types of all the files that are ready, so
-	// that a table which they create does not depend on where the batch ends.
+	// that a table which they create does not depend on where the batch ends. While none of
+	// them has a row, none is taken.
 	SurveyAll bool
 	// Together, if set, says whether the rows of several files may share a batch.
 	Together func(context.Context, *frame.Frame) bool
@@ -41,6 +42,11 @@ const mostInHistory = 100
 
 // Take returns the next of the files that the last scan found to be new.
 func (t *Tracker) Take(ctx context.Context, limits Limits) (Batch, error) {
+	hasRows := func(c *candidate) bool { return !t.hasNoRows(ctx, c) }
+	if limits.SurveyAll && len(t.ready) > 0 && !slices.ContainsFunc(t.ready, hasRows) {
+		t.note(ctx, slog.LevelInfo, fmt.Sprintf("left %s until a file has rows, from which the table can take its types", some(t.ready)))
+		t.ready = nil
+	}
 	var taken []*candidate
 	for len(taken) == 0 && len(t.ready) > 0 {
 		due := t.ready[:t.countTogether(ctx, limits)]

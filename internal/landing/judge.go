@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/fileformat"
 	"github.com/deltastore/deltastore/internal/parallel"
+	"github.com/deltastore/deltastore/schema"
 )
 
 // filesAtOnce is how many files are summed side by side, which is mostly waiting.
@@ -120,4 +122,25 @@ func sumAll(ctx context.Context, files []*candidate) ([]*candidate, error) {
 		return err
 	})
 	return slices.DeleteFunc(slices.Clone(files), func(c *candidate) bool { return c.sum == "" }), err
+}
+
+// mostBytesWithoutRows is more than a header takes. A larger file is not read to see.
+const mostBytesWithoutRows = 1 << 20
+
+// hasNoRows reports whether a file is blank, or has only the names of columns. Any fault
+// is left for its load to report.
+func (t *Tracker) hasNoRows(ctx context.Context, c *candidate) bool {
+	if c.Size > mostBytesWithoutRows {
+		return false
+	}
+	options := t.options.Read
+	options.Listed = []fileformat.File{c.File}
+	options.EmptyIsNoRows = true
+	options.Table = schema.Schema{schema.Column("any", schema.Of(schema.String))} // A blank file needs one.
+	source, err := fileformat.Open(ctx, t.engine.Env, t.engine.Opener(), t.options.Locations, options)
+	if err != nil {
+		return false
+	}
+	empty, _ := source.EmptyFile(ctx)
+	return empty != ""
 }

@@ -168,7 +168,7 @@ func (t *Tracker) scan(ctx context.Context, known func(location string) bool) er
 	}
 	slices.SortFunc(t.ready, t.compare)
 	for text, scan := range t.notes {
-		if scan < t.scans {
+		if scan < t.scans-1 {
 			delete(t.notes, text)
 		}
 	}
@@ -249,7 +249,7 @@ func (t *Tracker) ScanSettled(ctx context.Context) error {
 	return nil
 }
 
-// note logs a text, unless the last scan did.
+// note logs a text, unless that was done for this scan or the last.
 func (t *Tracker) note(ctx context.Context, level slog.Level, text string) {
 	if t.notes[text] == 0 {
 		t.engine.Env.Logger.Log(ctx, level, text)

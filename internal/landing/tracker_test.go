@@ -314,3 +314,14 @@ func TestAScanOfNamesLooksOnlyAtWhatItDoesNotKnow(t *testing.T) {
 	next(tracker.ScanNames)
 	s.contains(tracker.Changes(), "09.csv had 5 bytes")
 }
+
+func TestANameThatIsNotUTF8IsNamed(t *testing.T) {
+	s := newSite(t)
+	s.put("in/a.csv", "id\n1\n")
+	if err := os.WriteFile("in/caf\xe9.txt", nil, 0o666); err != nil {
+		t.Skip("this file system has no such names")
+	}
+	s.must(s.tracker(Options{}).ScanNames(t.Context()))
+	s.move("in/caf\xe9.txt", "in/caf\xe9.csv")
+	s.contains(fmt.Sprint(s.tracker(Options{}).Scan(t.Context())), `"in/caf\xe9.csv" is not UTF-8`)
+}

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/deltastore/deltastore/internal/fileformat"
 	"github.com/deltastore/deltastore/storage"
 )
 
@@ -170,17 +169,6 @@ func partitionsOf(location string) string {
 	names := strings.Split(filepath.ToSlash(location), "/")
 	folders := slices.DeleteFunc(names[:len(names)-1], func(name string) bool { return !strings.Contains(name, "=") })
 	return strings.Join(folders, "/")
-}
-
-func (w *twins) hasNoRows(ctx context.Context, c *candidate) bool {
-	options := w.options.Read
-	options.Listed = []fileformat.File{c.File}
-	source, err := fileformat.Open(ctx, w.engine.Env, w.engine.Opener(), w.options.Locations, options)
-	if err != nil {
-		return false
-	}
-	empty, _ := source.EmptyFile(ctx)
-	return empty != ""
 }
 
 // hasLeft reports whether a record's file is no longer in its place, as far as the store
