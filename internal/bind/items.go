@@ -131,7 +131,7 @@ func (b Binder) expandStar(r Relation, star *expr.Expr, except []schema.Path) ([
 		r = newRelation(r.node, columns)
 	}
 	if len(r.columns) == 0 {
-		return nil, deltaerr.CannotExpandStar.At(star.Pos, "* has no columns to stand for; add FROM")
+		return nil, deltaerr.CannotExpandStar.At(star.Pos, "* has no columns to stand for; add FROM, or if the table has none, load some first")
 	}
 	kept, err := r.columnsExcept(except)
 	return lists.Map(kept, func(c column) item { return item{expr: r.reference(c), column: c} }), err
