@@ -73,7 +73,8 @@ func TestFileOptionsByName(t *testing.T) {
 func TestEveryFieldOfFileOptionsHasAFlag(t *testing.T) {
 	fields := 0
 	for f := range reflect.TypeFor[delta.FileOptions]().Fields() {
-		if f.IsExported() && f.Name != "Stdin" {
+		// The flag of CleanNames is for other sources too, so it is not among those of files.
+		if f.IsExported() && f.Name != "Stdin" && f.Name != "CleanNames" {
 			fields++
 		}
 	}

@@ -124,11 +124,24 @@ func TestCopyWithAQuery(t *testing.T) {
 	h.want("SELECT * FROM t ORDER BY id", `1, "007!", "a1.csv" | 4, "010!", "a2.csv" | 30, "009", NULL`)
 }
 
+func TestCopyTakesAQuestionMarkInAPatternBelowAURL(t *testing.T) {
+	h := newHarness(t)
+	bucket := tt.Must(h.store.Open(t.Context(), "s3://bucket/in"))(t)
+	for _, name := range []string{"a1.json", "a22.json"} {
+		if err := bucket.PutIfAbsent(t.Context(), name, []byte(`{"name": "`+name+`"}`)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	h.want("CREATE TABLE t (name string); COPY INTO t FROM 's3://bucket/in/' FILEFORMAT = JSON PATTERN = 'a?.json'; SELECT * FROM t", `"a1.json"`)
+}
+
 func TestCopyIntoATableWithoutColumns(t *testing.T) {
 	h := newCopyHarness(t, "CREATE TABLE IF NOT EXISTS t COMMENT 'raw'; CREATE TABLE mapped TBLPROPERTIES (delta.columnMapping.mode = 'name')")
 	h.do("DESCRIBE EXTENDED t; DESCRIBE DETAIL t; SHOW CREATE TABLE t; OPTIMIZE t; CHECKPOINT t; VACUUM t; VERIFY t; DELETE FROM t")
 	h = onDisk(t)
 	h.want("SELECT count(*) FROM t", "0")
+	h.do("CREATE TABLE twin LIKE t")
+	h.want("SHOW CREATE TABLE twin", `"CREATE TABLE default.twin\nUSING delta\nCOMMENT 'raw'\nTBLPROPERTIES (\n  'delta.minReaderVersion' = '1',\n  'delta.minWriterVersion' = '2')"`)
 	h.fails("INSERT INTO t VALUES (1)", deltaerr.InsertArity)
 	h.fails("CREATE OR REPLACE TABLE t", deltaerr.InvalidArgument, "at least one column")
 

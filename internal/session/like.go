@@ -35,9 +35,12 @@ func (x *execution) definitionLike(ref *sql.TableRef, stated write.Definition) (
 	return stated, err
 }
 
-func copyDefinition(snap *txlog.Snapshot, stated write.Definition) (write.Definition, error) {
-	// The text has all that was declared, and no physical name or last identity.
-	columns, err := schema.Parse(columnList(snap.Schema()))
+func copyDefinition(snap *txlog.Snapshot, stated write.Definition) (_ write.Definition, err error) {
+	var columns schema.Schema
+	if len(snap.Schema()) > 0 {
+		// The text has all that was declared, and no physical name or last identity.
+		columns, err = schema.Parse(columnList(snap.Schema()))
+	}
 	properties := shownProperties(snap)
 	maps.DeleteFunc(properties, func(key, _ string) bool { return describesPast(key) })
 	return write.Definition{

@@ -82,7 +82,10 @@ func createStatement(t *table.Table, snap *txlog.Snapshot) string {
 		clustering = append(clustering, path.String())
 	}
 
-	lines := []string{fmt.Sprintf("CREATE TABLE %s (\n  %s)", t.Reference(), columnList(snap.Schema())), "USING delta"}
+	lines := []string{fmt.Sprintf("CREATE TABLE %s", t.Reference()), "USING delta"}
+	if len(snap.Schema()) > 0 {
+		lines[0] += " (\n  " + columnList(snap.Schema()) + ")"
+	}
 	if partitions != nil {
 		lines = append(lines, "PARTITIONED BY ("+strings.Join(partitions, ", ")+")")
 	}
