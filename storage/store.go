@@ -5,12 +5,17 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"io"
 	"iter"
 	"time"
 
 	"github.com/deltastore/deltastore/deltaerr"
 )
+
+// ErrUnavailable is matched by a failure that may go away by itself, as when a server
+// throttles or cannot be reached, and that has outlasted the store's own retries.
+var ErrUnavailable = errors.New("the store is unavailable")
 
 // A Store is a folder of files. Keys are slash-separated paths below it, valid
 // by [io/fs.ValidPath]. A missing file gives an error that matches

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/storage"
 )
 
 // The wait doubles with each attempt, so they span about five seconds: enough for a
@@ -114,7 +115,7 @@ func (s *store) describe(ctx context.Context, op, name string, err error) error 
 	if ctx.Err() != nil {
 		return &fs.PathError{Op: op, Path: s.url(name), Err: ctx.Err()}
 	}
-	failure := &requestError{sdk: s.bucket.Scrub(err)}
+	failure := &requestError{sdk: s.bucket.Scrub(err), transient: Transient(s.bucket, err)}
 	stall, stalled := errors.AsType[StallError](err)
 	token, lacksToken := errors.AsType[*TokenError](failure.sdk)
 	switch r := s.bucket.Refusal(err); {
@@ -136,19 +137,22 @@ func (s *store) describe(ctx context.Context, op, name string, err error) error 
 // A requestError lets [errors.As] reach the SDK's error, but not [errors.Is]: a
 // socket's "permission denied" must not pass for the server's.
 type requestError struct {
-	shown error
-	sdk   error
+	shown     error
+	sdk       error
+	transient bool
 }
 
-func (e *requestError) Error() string      { return e.shown.Error() }
-func (e *requestError) Unwrap() error      { return e.shown }
-func (e *requestError) As(target any) bool { return errors.As(e.sdk, target) }
+func (e *requestError) Error() string        { return e.shown.Error() }
+func (e *requestError) Unwrap() error        { return e.shown }
+func (e *requestError) Is(target error) bool { return e.transient && target == storage.ErrUnavailable }
+func (e *requestError) As(target any) bool   { return errors.As(e.sdk, target) }
 
-// indefinite returns an error with the text and the SDK's error of err, but of no kind.
+// indefinite returns an error with the text and the SDK's error of err, but that is no refusal.
 func indefinite(err error) error {
 	failure := &requestError{shown: errors.New(err.Error())}
 	if described, ok := errors.AsType[*requestError](err); ok {
 		failure.sdk = described.sdk
+		failure.transient = described.transient
 	}
 	return failure
 }

@@ -202,14 +202,33 @@ func TestFailuresHoldNoCredentialAndAreNotMissingFiles(t *testing.T) {
 
 func wantFailuresWithoutSecret(t *testing.T, s storage.Store) {
 	t.Helper()
+	for _, err := range errorsOfEachCall(t, s) {
+		if text := fmt.Sprint(err); !strings.Contains(text, s.Location()) || strings.Contains(text, secret) || errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("%s: %v", s.Location(), err)
+		}
+	}
+}
+
+func errorsOfEachCall(t *testing.T, s storage.Store) []error {
 	ctx := t.Context()
 	_, getErr := s.Get(ctx, "file")
 	_, statErr := s.Stat(ctx, "file")
 	_, listErr := storage.Collect(s.List(ctx, storage.ListOptions{}))
-	for _, err := range []error{getErr, statErr, listErr, storage.Put(ctx, s, "file", nil), s.PutIfAbsent(ctx, "file", nil), s.Delete(ctx, "file")} {
-		if text := fmt.Sprint(err); !strings.Contains(text, s.Location()) || strings.Contains(text, secret) || errors.Is(err, fs.ErrNotExist) {
-			t.Errorf("%s: %v", s.Location(), err)
+	return []error{getErr, statErr, listErr, storage.Put(ctx, s, "file", nil), s.PutIfAbsent(ctx, "file", nil), s.Delete(ctx, "file")}
+}
+
+func TestFailuresSayWhetherTheyMayPass(t *testing.T) {
+	for _, scheme := range clouds {
+		check := func(handler http.HandlerFunc, want bool) {
+			for _, err := range errorsOfEachCall(t, serve(t, scheme, handler)) {
+				if errors.Is(err, storage.ErrUnavailable) != want {
+					t.Errorf("%v: want unavailable to be %t", err, want)
+				}
+			}
 		}
+		check(answer(http.StatusForbidden), false)
+		check(answer(http.StatusServiceUnavailable), true)
+		check(hangUp, true)
 	}
 }
 

@@ -156,6 +156,9 @@ func TestServerThatAlwaysStallsIsGivenUp(t *testing.T) {
 			if text := fmt.Sprint(err); !strings.Contains(text, "stalled") || !strings.Contains(text, s.Location()) || strings.Contains(text, secret) {
 				t.Errorf("%s: %v", scheme, err)
 			}
+			if !errors.Is(err, storage.ErrUnavailable) {
+				t.Errorf("%s: %v does not say that it may pass", scheme, err)
+			}
 		}
 		tests.Go(func() {
 			_, err := s.Get(t.Context(), "file")
