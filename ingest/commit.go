@@ -50,12 +50,20 @@ func (s *session) commitTo(ctx context.Context, f *feed, b Batch) error {
 	if len(b.Input) > 0 {
 		history["input"] = b.Input
 	}
+	if before.IsForgotten() {
+		history[startOverParameter] = true
+	}
 	l.table = f.table.WithRiders(move.Rider(), commit.WithParameters(history))
 	outcome, counts, err := l.apply(ctx)
+	if errors.Is(err, deltaerr.ErrCommitUnknown) {
+		f.past.unsure = move
+		f.past.unsureLag = b.Lag
+	}
 	if err != nil {
 		return s.explain(ctx, f, err)
 	}
 	f.position.Store(move.Committed())
+	f.past.forgotten = nil
 	f.waiting = nil
 	f.busy.Store(true)
 	if outcome.Committed {

@@ -33,6 +33,8 @@ type record struct {
 	Value int64 `delta:"value"`
 }
 
+func byValue(a, b record) int { return cmp.Compare(a.Value, b.Value) }
+
 // records returns those with the values from..to-1, whose keys repeat after every 5.
 func records(from, to int64) (all []record) {
 	for value := from; value < to; value++ {
@@ -240,7 +242,7 @@ func (s site) follow(source ingest.Source, opts ingest.Options) (stop func() ing
 
 func (s site) rows() ([]record, error) {
 	rows, err := delta.Collect[record](s.Context(), s.table().Read())
-	slices.SortFunc(rows, func(a, b record) int { return cmp.Compare(a.Value, b.Value) })
+	slices.SortFunc(rows, byValue)
 	return rows, err
 }
 

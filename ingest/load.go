@@ -155,10 +155,10 @@ func (l *load) upsert(ctx context.Context) (table.Commit, Counts, error) {
 	opts.CommitOptions = l.options.CommitOptions
 	opts.DeleteMissing = l.batch.Replace
 	opts.AllowEmpty = true
-	opts.ForgetDeletes = opts.ForgetDeletes && !l.feed.first.upserted
+	opts.ForgetDeletes = opts.ForgetDeletes && !l.feed.past.upserted
 	result, err := l.table.Upsert(ctx, unwrap.Frame(l.batch.Rows), opts)
 	if err == nil || errors.Is(err, deltaerr.ErrCommitUnknown) {
-		l.feed.first.upserted = true
+		l.feed.past.upserted = true
 	}
 	return result.Commit, countsOf(result), err
 }

@@ -43,6 +43,20 @@ func TestThePositionMovesWithoutRows(t *testing.T) {
 	})
 }
 
+func TestAnUpsertThatChangesNoRowMovesThePosition(t *testing.T) {
+	s := newSite(t)
+	opts := keyed()
+	opts.Upsert.LatestBy = "value"
+	j := &journal{name: "journal", perBatch: 1, records: []record{{Key: 1, Value: 9}, {Key: 1, Value: 3}}}
+	if result := s.run(j, opts); result.Commits != 2 || result.Updated != 0 {
+		t.Errorf("the result is %+v", result)
+	}
+	if result := s.run(j, opts); result.Commits != 0 {
+		t.Errorf("the next run made %d commits", result.Commits)
+	}
+	s.want(j.records[:1])
+}
+
 func TestHistoryNamesTheInput(t *testing.T) {
 	eachWay(t, func(s site, opts ingest.Options, _ func([]record) []record) {
 		opts.UserMetadata = "nightly"

@@ -44,6 +44,7 @@ type Options struct {
 	Stop <-chan struct{}
 	// StartOver forgets the position, and reads the source from its beginning. Rows that
 	// were appended are then appended again. It is the way on from [deltaerr.SideStateLost].
+	// The run fails if another, which does not start over, moves the position first.
 	StartOver bool
 
 	// OnCommit, if set, is told of each commit. Calls do not overlap.
@@ -102,7 +103,7 @@ type Commit struct {
 }
 
 // A Result sums up a run, also one that failed. It leaves out a commit whose outcome the
-// store did not tell.
+// run did not learn before it ended.
 type Result struct {
 	Commits int64
 	Counts

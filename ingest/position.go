@@ -34,7 +34,7 @@ func (n feedName) stateName() string {
 type feed struct {
 	name  feedName
 	table *table.Table
-	first *firstCommit
+	past  *past
 	// position is as the session read it, or as its last commit left it.
 	position atomic.Pointer[sidestate.Map]
 	// waiting are the entries of batches that came before there was a table.
@@ -43,36 +43,19 @@ type feed struct {
 	busy atomic.Bool
 }
 
-// A firstCommit has what a run does only once to a position, in whichever session.
-type firstCommit struct {
-	// forgotten is nil unless the run starts over. It stands in for the position until
-	// that moves, whoever moves it: a run must not undo its own commit, or its twin's.
-	forgotten *sidestate.Map
-	// upserted says that an upsert has been committed, or may have been.
-	upserted bool
-}
-
 func (r *run) openFeed(ctx context.Context, t *table.Table, name feedName) (*feed, error) {
-	stored, seen := r.firsts.LoadOrStore(name, new(firstCommit))
-	f := &feed{name: name, table: t, first: stored.(*firstCommit)}
 	snap, err := commit.Latest(ctx, t.Log)
 	if err != nil {
-		if !seen {
-			r.firsts.Delete(name)
-		}
 		return nil, err
 	}
-	if r.options.StartOver && !seen {
-		f.first.forgotten = sidestate.ForgottenMap(t.Env, t.Log, snap, name.stateName())
+	f := &feed{name: name, table: t, past: r.pastOf(t, snap, name)}
+	if err := r.reportIfLanded(ctx, f, snap); err != nil {
+		return nil, err
 	}
-	if forgotten := f.first.forgotten; forgotten != nil {
-		if _, err := forgotten.Refresh(ctx); !errors.Is(err, sidestate.ErrMoved) {
-			f.position.Store(forgotten)
-			return f, err
-		}
-		f.first.forgotten = nil
+	current, err := f.past.stillForgotten(ctx, t, snap)
+	if current == nil && err == nil {
+		current, err = sidestate.OpenMap(ctx, t.Env, t.Log, snap, name.stateName())
 	}
-	current, err := sidestate.OpenMap(ctx, t.Env, t.Log, snap, name.stateName())
 	f.position.Store(current)
 	return f, f.adviseIfLost(err)
 }

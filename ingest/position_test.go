@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -67,31 +69,72 @@ func runDespite(s site, fault *storagetest.Fault, opts ingest.Options, final fun
 	return struck
 }
 
-func TestACommitOfUnknownOutcomeIsNotRepeated(t *testing.T) {
-	for _, lands := range []bool{true, false} {
-		s := newSite(t)
-		j := newJournal(6, 2)
-		// The store answers nothing from the second commit until the source is opened again.
-		var commits atomic.Int64
-		var down atomic.Bool
-		j.opening = func(context.Context) error { down.Store(false); return nil }
-		s.through(func(store storage.Store) storage.Store {
-			return storagetest.Intercept(store, func(call storagetest.Call, do func() error) error {
-				if isCommit(call) && commits.Add(1) == 2 {
-					down.Store(true)
-					if lands {
-						must(0, do())
+func TestACommitOfUnknownOutcomeIsMadeAndReportedOnce(t *testing.T) {
+	eachWay(t, func(s site, opts ingest.Options, final func([]record) []record) {
+		var calm []ingest.Commit
+		opts.OnCommit = func(c ingest.Commit) { calm = append(calm, c) }
+		s.run(newJournal(9, 3), opts)
+		for n := range int64(3) {
+			for _, lands := range []bool{true, false} {
+				s := newSite(s.T)
+				j := newJournal(9, 3)
+				var told []ingest.Commit
+				opts.OnCommit = func(c ingest.Commit) { told = append(told, c) }
+				s.downFromCommit(n+1, lands, j).run(j, opts)
+				s.want(final(j.records))
+				s.wantNote("may or may not have been committed")
+				if !slices.Equal(told, calm) {
+					s.Errorf("with no answer to commit %d, the commits are %v, want %v", n, told, calm)
+				}
+			}
+		}
+	})
+}
+
+// downFromCommit has the store answer nothing from its nth commit until the source is opened again.
+func (s site) downFromCommit(n int64, lands bool, j *journal) site {
+	var commits atomic.Int64
+	var down atomic.Bool
+	j.opening = func(context.Context) error { down.Store(false); return nil }
+	return s.through(func(store storage.Store) storage.Store {
+		return storagetest.Intercept(store, func(call storagetest.Call, do func() error) error {
+			if isCommit(call) && commits.Add(1) == n {
+				down.Store(true)
+				if lands {
+					must(0, do())
+				}
+			}
+			if down.Load() {
+				return storagetest.ErrInjected
+			}
+			return do()
+		})
+	})
+}
+
+func TestARunRidesOutItsStore(t *testing.T) {
+	eachWay(t, func(s site, opts ingest.Options, final func([]record) []record) {
+		// Each kind of call fails once, when the run is under way.
+		for _, op := range []string{"Get", "Open", "Create", "Sync"} {
+			s := newSite(s.T)
+			j := newJournal(9, 3)
+			s.run(newJournal(3, 3), opts)
+			var armed, struck atomic.Bool
+			j.giving = func(*ingest.Batch) error { armed.Store(true); return nil }
+			s.through(func(store storage.Store) storage.Store {
+				return storagetest.Intercept(store, func(call storagetest.Call, do func() error) error {
+					if call.Op == op && armed.Load() && !struck.Swap(true) {
+						return storage.ErrUnavailable
 					}
-				}
-				if down.Load() {
-					return storagetest.ErrInjected
-				}
-				return do()
-			})
-		}).run(j, ingest.Options{})
-		s.want(j.records)
-		s.wantNote("may or may not have been committed")
-	}
+					return do()
+				})
+			}).run(j, opts)
+			s.want(final(j.records))
+			if op == "Create" {
+				s.wantNote("trying again")
+			}
+		}
+	})
 }
 
 func TestRestoreTakesThePositionBack(t *testing.T) {
@@ -199,6 +242,49 @@ func TestARunStartsOverOnlyOnce(t *testing.T) {
 	}
 	s.run(j, ingest.Options{StartOver: true})
 	s.want(j.records)
+}
+
+func TestARestoreUndoesAFollowersStartingOver(t *testing.T) {
+	s := newSite(t)
+	j := newJournal(4, 4)
+	s.run(j, ingest.Options{})
+	defer s.follow(j, ingest.Options{StartOver: true})()
+	s.await(slices.SortedFunc(slices.Values(slices.Repeat(j.records, 2)), byValue))
+	s.sql("RESTORE t TO VERSION AS OF 0")
+	j.add(records(4, 5))
+	s.await(records(0, 5))
+}
+
+func TestAnotherRunOvertakesOneThatStartsOver(t *testing.T) {
+	for _, isTwin := range []bool{true, false} {
+		s := newSite(t)
+		s.run(newJournal(4, 2), ingest.Options{})
+		s.sql("TRUNCATE TABLE t")
+		j := newJournal(6, 2)
+		overtake := sync.OnceFunc(func() { s.run(newJournal(6, 2), ingest.Options{StartOver: isTwin}) })
+		j.giving = func(*ingest.Batch) error { overtake(); return nil }
+		_, err := s.try(j, ingest.Options{StartOver: true})
+		if isTwin {
+			must(0, err)
+		} else {
+			s.wantError(err, deltaerr.ErrConflict, "could not start over")
+			s.want(records(4, 6))
+			s.sql("TRUNCATE TABLE t")
+			s.run(j, ingest.Options{StartOver: true})
+		}
+		s.want(j.records)
+	}
+}
+
+func TestStartingOverWithACommitOfUnknownOutcome(t *testing.T) {
+	for _, lands := range []bool{true, false} {
+		s := newSite(t)
+		j := newJournal(4, 2)
+		s.run(j, ingest.Options{})
+		s.sql("TRUNCATE TABLE t")
+		s.downFromCommit(1, lands, j).run(j, ingest.Options{StartOver: true})
+		s.want(j.records)
+	}
 }
 
 func TestThePositionOutlastsCleaningUp(t *testing.T) {

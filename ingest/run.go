@@ -15,6 +15,7 @@ import (
 	"github.com/deltastore/deltastore/internal/maintain"
 	"github.com/deltastore/deltastore/internal/sidestate"
 	"github.com/deltastore/deltastore/internal/unwrap"
+	"github.com/deltastore/deltastore/storage"
 )
 
 const (
@@ -82,8 +83,7 @@ type run struct {
 	isDatabase bool
 	find       func(ctx context.Context, table string) (*delta.Table, error)
 
-	// firsts has what each position's first commit in the run settles.
-	firsts sync.Map // of feedName to *firstCommit
+	pasts sync.Map // of feedName to *past
 
 	mu     sync.Mutex
 	result Result
@@ -149,7 +149,8 @@ func (r *run) sessions(ctx context.Context) error {
 
 func mayPass(err error) bool {
 	_, isPassing := errors.AsType[passing](err)
-	return isPassing || errors.Is(err, deltaerr.ErrCommitUnknown) || errors.Is(err, deltaerr.ErrConflict)
+	lostRace := errors.Is(err, deltaerr.ErrConflict) && !errors.Is(err, errOvertaken)
+	return isPassing || lostRace || errors.Is(err, storage.ErrUnavailable) || errors.Is(err, deltaerr.ErrCommitUnknown)
 }
 
 // pause waits for a random time, so that two copies do not keep step.

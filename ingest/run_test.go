@@ -126,6 +126,32 @@ func TestARunThatDoesNotFollowGivesUp(t *testing.T) {
 	}
 }
 
+// A lastWord is a source whose one call of Next returns both a batch and an error.
+type lastWord struct {
+	script
+	err error
+}
+
+func (l lastWord) Open(ctx context.Context, target ingest.Target) (ingest.Reader, error) {
+	_, err := l.script.Open(ctx, target)
+	return &l, err
+}
+
+func (l *lastWord) Next(context.Context, <-chan struct{}) ([]ingest.Batch, error) {
+	return l.script[0], l.err
+}
+
+func TestBatchesMayComeWithTheEnd(t *testing.T) {
+	s := newSite(t)
+	last := script{{{Rows: delta.FromSlice(records(0, 2)), Position: at("2")}}}
+	_, err := s.try(lastWord{last, io.ErrUnexpectedEOF}, ingest.Options{})
+	s.wantError(err, io.ErrUnexpectedEOF, "")
+	if result := s.run(lastWord{last, io.EOF}, ingest.Options{}); !result.CaughtUp {
+		t.Error("it has not caught up")
+	}
+	s.want(records(0, 2))
+}
+
 func TestStopCommitsWhatWasRead(t *testing.T) {
 	for _, readsAhead := range []bool{false, true} {
 		s := newSite(t)

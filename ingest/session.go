@@ -84,7 +84,7 @@ func (s *session) serve(ctx context.Context) error {
 	if err := s.commitAll(ctx, rounds); err != nil {
 		return err
 	}
-	if err := reading.Wait(); err != io.EOF { //nolint:errorlint // A wrapped one is a broken connection.
+	if err := reading.Wait(); !isEnd(err) {
 		return err
 	}
 	if err := s.finishStartingOver(ctx); err != nil {
@@ -92,6 +92,10 @@ func (s *session) serve(ctx context.Context) error {
 	}
 	s.result.CaughtUp = true
 	return nil
+}
+
+func isEnd(err error) bool {
+	return err == io.EOF //nolint:errorlint // A wrapped one is a broken connection.
 }
 
 func (s *session) close(reader Reader) {
@@ -107,7 +111,7 @@ func (s *session) read(ctx context.Context, reader Reader, rounds chan<- round) 
 	for !isClosed(s.options.Stop) {
 		batches, err := reader.Next(ctx, s.options.Stop)
 		r := round{batches: batches, committed: make(chan struct{})}
-		if err != nil {
+		if err != nil && !isEnd(err) {
 			r.release()
 			return err
 		}
@@ -116,6 +120,9 @@ func (s *session) read(ctx context.Context, reader Reader, rounds chan<- round) 
 		case <-ctx.Done():
 			r.release()
 			return ctx.Err()
+		}
+		if isEnd(err) {
+			return err
 		}
 		if readsAhead {
 			continue

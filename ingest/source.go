@@ -25,7 +25,8 @@ type Reader interface {
 	// Next returns the records that follow those it returned last, in at most one batch for
 	// each table. It first waits for some, as long as the target's [Limits] allow, and may
 	// return none. Unless the run follows, it returns io.EOF once it has given all that
-	// the source held when it was opened.
+	// the source held when it was opened, with the last batches or after them. Batches that
+	// come with another error are dropped.
 	//
 	// When finish is closed it returns soon, with the records that it has gathered. The next
 	// call waits until those are committed, unless the reader is an [AheadReader].

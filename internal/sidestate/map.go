@@ -81,11 +81,43 @@ func (m *Map) Refresh(ctx context.Context) (*Map, error) {
 	if err != nil {
 		return nil, err
 	}
-	state, err := m.current(ctx, newest)
+	return m.At(ctx, newest)
+}
+
+// At is [Map.Refresh] for a version that the caller has, which is nil if there is no table.
+func (m *Map) At(ctx context.Context, snap *txlog.Snapshot) (*Map, error) {
+	state, err := m.current(ctx, snap)
 	if err != nil {
 		return nil, err
 	}
 	return &Map{env: m.env, state: state, forgotten: m.forgotten}, nil
+}
+
+// Outlives reports whether the table had a state under the map's name, and at a later
+// version is the same table and still has one.
+func (m *Map) Outlives(snap *txlog.Snapshot) bool {
+	if snap == nil || snap.Metadata().ID != m.state.tableID {
+		return false
+	}
+	id, _ := snap.TxnVersion(App(m.state.name))
+	return m.state.id != noManifest && id != noManifest
+}
+
+// FindChange returns the newest commit that matches, of those that have set the state since
+// the map was read and up to a version. It is nil if the log shows none.
+func (m *Map) FindChange(ctx context.Context, snap *txlog.Snapshot, matches func(*txlog.Commit) bool) (*txlog.Commit, error) {
+	if snap == nil {
+		return nil, nil
+	}
+	for c, err := range commit.Backwards(ctx, snap.Log(), snap.Version(), m.state.version) {
+		if commit.IsCleanedUp(err) {
+			break
+		}
+		if err != nil || m.state.isNamedBy(c) && matches(c) {
+			return c, err
+		}
+	}
+	return nil, nil
 }
 
 // IsEmpty reports whether no entry was ever put.
@@ -194,6 +226,22 @@ func (c *MapChange) Committed() *Map {
 		return c.before
 	}
 	return &Map{env: c.before.env, state: c.written}
+}
+
+// Find returns the change's commit, after an operation of unknown outcome, or nil if it has
+// not landed by a version.
+func (c *MapChange) Find(ctx context.Context, snap *txlog.Snapshot) (*txlog.Commit, error) {
+	if c.written == nil {
+		return nil, nil
+	}
+	return c.before.FindChange(ctx, snap, func(found *txlog.Commit) bool {
+		// A RESTORE to the change's version names its manifest too.
+		return found.Info.Operation != restoreOperation && slices.ContainsFunc(found.Txns, c.isWrittenBy)
+	})
+}
+
+func (c *MapChange) isWrittenBy(txn txlog.SetTransaction) bool {
+	return txn.AppID == App(c.written.name) && txn.Version == c.written.id
 }
 
 func (c *MapChange) check(ctx context.Context, on *txlog.Snapshot) (err error) {
