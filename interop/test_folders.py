@@ -1,4 +1,4 @@
-"""A landing folder that fills while two copies of deltactl ingest are killed at random.
+"""A landing folder that fills while two copies of deltactl ingest are killed, or whose table another engine restores.
 
 FOLDER_KILLS=200 asks for the full run.
 """
@@ -11,8 +11,10 @@ import time
 from pathlib import Path
 
 import pytest
+from deltalake import DeltaTable
 
-from harness import Deltactl, read_with_delta_rs
+from harness import Deltactl, EngineError, read_with_delta_rs
+from spark import Spark
 
 KILLS = int(os.environ.get("FOLDER_KILLS", "15"))
 FILES_FOR_EACH_KILL = 4
@@ -72,3 +74,24 @@ def test_each_file_loads_once_despite_kills(deltactl: Deltactl, tmp_path: Path, 
     wanted = list(dict(expected).items()) if keyed else expected
     assert sorted(zip(loaded["id"], loaded["file"], strict=True)) == sorted(wanted)
     assert deltactl.table(*args).num_rows == 0
+
+
+@pytest.mark.parametrize("engine", ["spark", "delta-rs"])
+def test_their_restore_stops_ingestion(deltactl: Deltactl, spark: Spark, engine: str, tmp_path: Path) -> None:
+    inbox = tmp_path / "inbox"
+    table = tmp_path / "table"
+    inbox.mkdir()
+    for number in range(3):
+        (inbox / f"{number}.csv").write_text(f"id\n{number}\n")
+    args = ["ingest", str(table), str(inbox), "--batch-files", "1", "--settle", "0"]
+    deltactl.run(*args)
+    if engine == "spark":
+        spark.sql(f"RESTORE delta.`{table}` TO VERSION AS OF 1")
+    else:
+        DeltaTable(table).restore(1)
+    with pytest.raises(EngineError, match=r"SIDE_STATE_LOST.*restore to the same version again"):
+        deltactl.run(*args)
+
+    deltactl.run("restore", table, "--version", 1)
+    deltactl.run(*args)
+    assert sorted(read_with_delta_rs(table)["id"].to_pylist()) == [0, 1, 2]
