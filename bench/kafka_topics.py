@@ -139,6 +139,10 @@ def read(table: Path) -> pa.Table:
     return DeltaTable(table).to_pyarrow_table().select(SCHEMA.names).cast(SCHEMA).sort_by("id")
 
 
+def cells(*seconds: float) -> str:
+    return " | ".join(f"{value:.2f} s" for value in seconds)
+
+
 def compare_loads(kafka: Kafka, binary: Path, folder: Path, args: argparse.Namespace) -> None:
     fill(kafka, "events", args.records, args.codec)
     ours, theirs = [], []
@@ -156,7 +160,7 @@ def compare_loads(kafka: Kafka, binary: Path, folder: Path, args: argparse.Names
     peer = statistics.median(theirs[1:])
     print("| Records | Topic's codec | deltactl | Its CPU | Python and delta-rs | Speed-up | Target |")
     print("|---|---|---|---|---|---|---|")
-    print(f"| {args.records:,} | {args.codec} | {seconds:.2f} s | {cpu:.2f} s | {peer:.2f} s | {peer / seconds:.2f} | 3x |")
+    print(f"| {args.records:,} | {args.codec} | {cells(seconds, cpu, peer)} | {peer / seconds:.2f} | 3x |")
 
 
 def produce_steadily(kafka: Kafka, topic: str, rate: int, seconds: float) -> list[float]:
@@ -200,7 +204,7 @@ def measure_delay(kafka: Kafka, binary: Path, table: Path, args: argparse.Namesp
         seen = ids
     assert len(delays) == len(sent)
     cuts = statistics.quantiles(delays, n=100)
-    return f"| {' '.join(flags) or 'append'} | {args.rate:,} | {cuts[49]:.2f} s | {cuts[98]:.2f} s | {max(delays):.2f} s | 2 s |"
+    return f"| {' '.join(flags) or 'append'} | {args.rate:,} | {cells(cuts[49], cuts[98], max(delays))} | 2 s |"
 
 
 def main() -> None:

@@ -42,7 +42,7 @@ func TestAvroIsAppended(t *testing.T) {
 	f.run.MergeSchema = true
 	f.send(&kgo.Record{Key: registry.Encode(t, keySchema, object{"id": 2}), Value: registry.Encode(t, secondSchema, object{"id": 2, "note": "b"})})
 	f.ingest()
-	f.want("SELECT typeof(id), id, note, k:id, at FROM t ORDER BY id", `int,1,,, int,2,b,"2",1`)
+	f.want("SELECT typeof(id), id, note, k:id AS key, at FROM t ORDER BY id", `int,1,,, int,2,b,"2",1`)
 
 	f.send(values(0, `{"id":3}`)...)
 	f.refused(nil, "topic orders, partition 0, offset 2")

@@ -34,9 +34,6 @@ type reader struct {
 // ReadsAhead implements [ingest.AheadReader].
 func (*reader) ReadsAhead() {}
 
-// Committed has nothing to tell Kafka.
-func (*reader) Committed(context.Context) error { return nil }
-
 func (r *reader) Close() error {
 	r.consumer.client.Close()
 	r.format.close()

@@ -45,7 +45,7 @@ func (s *settings) columnsOfMessages() schema.Schema {
 	if s.Messages == nil {
 		return nil
 	}
-	return ColumnsOfMessages(s.Table)
+	return withRest(withRest(nil, s.Schema), ColumnsOfMessages(s.Table))
 }
 
 // ColumnsOfMessages returns a table's columns that messages have whether they name them
