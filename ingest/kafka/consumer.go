@@ -25,9 +25,9 @@ import (
 // that it has caught up, nor that retention took nothing when it removed them.
 type consumer struct {
 	*Options
-	client       *kgo.Client
-	decompressor kgo.Decompressor
-	logger       *slog.Logger
+	client  *kgo.Client
+	scratch *scratch
+	logger  *slog.Logger
 	// follows says that the partitions have no end.
 	follows bool
 

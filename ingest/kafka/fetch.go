@@ -33,7 +33,7 @@ const (
 )
 
 // fetch asks each leader once for records, and hands on about so many bytes of them, some
-// of one partition at a time. A cursor moves only when take has succeeded.
+// of one partition at a time. They last until take returns, and the cursor moves if it succeeds.
 func (c *consumer) fetch(ctx context.Context, bytes int64, wait time.Duration, take func([]*kgo.Record) error) (taken int64, err error) {
 	if time.Since(c.lookedAt) >= lookInterval {
 		if err := c.look(ctx); err != nil {
@@ -117,8 +117,9 @@ func (c *consumer) newRequest(partitions []int32, bytes int64, wait time.Duratio
 func (c *consumer) receive(answer *kmsg.FetchResponseTopicPartition, bytes int64, take func([]*kgo.Record) error) (taken int64, err error) {
 	partition := answer.Partition
 	from := c.cursors[partition].next
-	options := kgo.ProcessFetchPartitionOpts{Topic: c.Topic, Partition: partition, Offset: from, IsolationLevel: kgo.ReadCommitted()}
-	fetched, next := kgo.ProcessFetchPartition(options, answer, &boundedDecompressor{Decompressor: c.decompressor, left: bytes}, nil)
+	options := kgo.ProcessFetchPartitionOpts{Topic: c.Topic, Partition: partition, Offset: from, IsolationLevel: kgo.ReadCommitted(), Pools: []kgo.Pool{c.scratch}}
+	c.scratch.reset(min(bytes, fetchBytes))
+	fetched, next := kgo.ProcessFetchPartition(options, answer, c.scratch, nil)
 	if fetched.Err != nil && !errors.Is(fetched.Err, errEnough) {
 		return 0, fmt.Errorf("partition %d, offset %d: %w", partition, from, fetched.Err)
 	}
@@ -153,22 +154,4 @@ func epochBefore(batches []byte, offset int64) int32 {
 		batches = batches[min(size, int64(len(batches))):]
 	}
 	return epoch
-}
-
-// errEnough leaves the rest of an answer to be fetched again.
-var errEnough = errors.New("enough has been decompressed")
-
-// A boundedDecompressor stops after some bytes, since a small answer may stand for very many.
-type boundedDecompressor struct {
-	kgo.Decompressor
-	left int64
-}
-
-func (d *boundedDecompressor) Decompress(compressed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	if d.left <= 0 {
-		return nil, errEnough
-	}
-	plain, err := d.Decompressor.Decompress(compressed, codec)
-	d.left -= int64(len(plain))
-	return plain, err
 }

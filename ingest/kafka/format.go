@@ -39,12 +39,12 @@ type format struct {
 	mayHaveRows bool
 	// toldOfTombstones says that there has been a note of those that are passed over.
 	toldOfTombstones bool
-	// lastText is the size of the last batch's text, which the next is likely to have.
-	lastText int
+	// spare has the buffers of a batch that is committed.
+	spare chan buffers
 }
 
 func newFormat(ctx context.Context, o *Options, target ingest.Target) (*format, error) {
-	f := &format{Options: o, target: target, logger: target.Logger()}
+	f := &format{Options: o, target: target, logger: target.Logger(), spare: make(chan buffers, 1)}
 	var err error
 	f.reading, err = unwrap.FileOptions(o.JSON)
 	if err != nil {

@@ -1,11 +1,11 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -28,14 +28,19 @@ import (
 // aside takes its key and offset along.
 type gathering struct {
 	*format
-	text  []byte
-	lines []line
+	buffers
 	// avro has, for each line, a value whose fields are not in the text. A tombstone's is nil.
 	avro [][]byte
 	bad  []ingest.BadRecord
 
 	spans  map[int32]span
 	oldest time.Time
+}
+
+// buffers are the memory of a gathering, which a later one uses again.
+type buffers struct {
+	text  []byte
+	lines []line
 }
 
 // A line is where a record is from, and where its own members are in the text.
@@ -53,7 +58,23 @@ func faultf(format string, args ...any) error {
 }
 
 func (f *format) newGathering() *gathering {
-	return &gathering{format: f, spans: map[int32]span{}}
+	g := &gathering{format: f, spans: map[int32]span{}}
+	select {
+	case g.buffers = <-f.spare:
+	default:
+	}
+	return g
+}
+
+// recycle hands on buffers that are not far too large for such a batch.
+func (g *gathering) recycle() {
+	if 4*len(g.text) < cap(g.text) {
+		return
+	}
+	select {
+	case g.spare <- buffers{text: g.text[:0], lines: g.lines[:0]}:
+	default:
+	}
 }
 
 // add takes records of one partition.
@@ -62,7 +83,6 @@ func (g *gathering) add(ctx context.Context, records []*kgo.Record) error {
 		return nil
 	}
 	g.note(records[0], records[len(records)-1])
-	g.reserve(records)
 	for _, r := range records {
 		size := len(g.text)
 		err := g.addRecord(ctx, r)
@@ -94,18 +114,28 @@ func (g *gathering) note(first, last *kgo.Record) {
 
 func hasTime(r *kgo.Record) bool { return r.Timestamp.UnixMilli() != -1 }
 
-// reserve at least doubles what is too small, where append would copy large slices many times.
-func (g *gathering) reserve(records []*kgo.Record) {
+// reserve makes room for records, and for as many like them as are waiting and fit in some
+// bytes. Growing step by step would take a backlog more time than parsing it does.
+func (g *gathering) reserve(records []*kgo.Record, waiting, mostBytes int64) {
 	size := 0
 	for _, r := range records {
-		size += len(r.Value) + recordOverhead
+		size += len(r.Value)
 	}
-	if size > cap(g.text)-len(g.text) {
-		g.text = slices.Grow(g.text, max(size, len(g.text), g.lastText+g.lastText/8-len(g.text)))
+	if len(records) == 0 || size <= cap(g.text)-len(g.text) && len(records) <= cap(g.lines)-len(g.lines) {
+		return
 	}
-	if len(records) > cap(g.lines)-len(g.lines) {
-		g.lines = slices.Grow(g.lines, max(len(records), len(g.lines)))
+	each := size/len(records) + recordOverhead
+	count := len(records) + int(min(waiting, mostBytes/int64(each)))
+	g.text = withRoom(g.text, count*each)
+	g.lines = withRoom(g.lines, count)
+}
+
+// withRoom is like slices.Grow, but leaves the pages untouched until they are used.
+func withRoom[T any](list []T, n int) []T {
+	if n <= cap(list)-len(list) {
+		return list
 	}
+	return append(make([]T, 0, len(list)+max(n, len(list)/4)), list...)
 }
 
 func (g *gathering) addRecord(ctx context.Context, r *kgo.Record) error {
@@ -115,7 +145,7 @@ func (g *gathering) addRecord(ctx context.Context, r *kgo.Record) error {
 	case r.Value == nil:
 		return g.addTombstone(ctx, r)
 	case g.registry != nil:
-		return g.addLine(ctx, r, nil, r.Value)
+		return g.addLine(ctx, r, nil, bytes.Clone(r.Value))
 	}
 	members, isNull, err := membersOf(r.Value)
 	switch {
@@ -172,7 +202,6 @@ func (g *gathering) placeAt(partition int32, offset int64) string {
 
 // finish returns the batch's rows and bad records.
 func (g *gathering) finish(ctx context.Context) (b ingest.Batch, err error) {
-	g.lastText = len(g.text)
 	var rows *frame.Frame
 	switch {
 	case len(g.lines) == 0:
@@ -191,6 +220,7 @@ func (g *gathering) finish(ctx context.Context) (b ingest.Batch, err error) {
 		b.DeleteFlag = tombstoneColumn
 	}
 	b.Bad = g.bad
+	b.Done = g.recycle
 	return b, err
 }
 

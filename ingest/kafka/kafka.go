@@ -143,13 +143,13 @@ func (s *Source) consume(ctx context.Context, from position, target ingest.Targe
 		return nil, err
 	}
 	c := &consumer{
-		Options:      &s.options,
-		client:       client,
-		decompressor: kgo.DefaultDecompressor(),
-		logger:       target.Logger(),
-		follows:      target.Limits().Follow,
-		position:     from,
-		ends:         map[int32]int64{},
+		Options:  &s.options,
+		client:   client,
+		scratch:  newScratch(),
+		logger:   target.Logger(),
+		follows:  target.Limits().Follow,
+		position: from,
+		ends:     map[int32]int64{},
 	}
 	if err := s.begin(ctx, c); err != nil {
 		client.Close()

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -126,6 +127,18 @@ func TestRandomTransactionsInSmallBatches(t *testing.T) {
 		t.Errorf("got %+v and a lag of at most %d, want many small batches", result, mostLag)
 	}
 	f.want("SELECT count(*), count(DISTINCT id), sum(id) FROM t", fmt.Sprintf("%d,%d,%d", rows, rows, sum))
+}
+
+func TestCodecs(t *testing.T) {
+	f := newFixture(t, 2)
+	f.run.BatchBytes = 100_000
+	codecs := []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}
+	for i, codec := range slices.Repeat(codecs, 2) {
+		f.producer = f.client(kgo.ProducerBatchCompression(codec))
+		f.send(ids(int32(i%2), 1000*i+1, 1000*i+1000)...)
+	}
+	f.ingest()
+	f.want("SELECT count(*), count(DISTINCT id), min(id), max(id) FROM t", "10000,10000,1,10000")
 }
 
 func TestTwoCopiesFollowThroughChangesOfTheCluster(t *testing.T) {

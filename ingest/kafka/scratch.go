@@ -1,0 +1,70 @@
+package kafka
+
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// errEnough leaves the rest of an answer to be fetched again.
+var errEnough = errors.New("enough has been decompressed")
+
+// A scratch is the memory in which franz-go unpacks one partition's answer. The next
+// uses it again, since fresh memory costs more than the unpacking.
+type scratch struct {
+	decompressor kgo.Decompressor
+	// left is how many more bytes may be decompressed. A small answer can stand for very many.
+	left int64
+	// buffers has one for each batch of records, of which some are used.
+	buffers [][]byte
+	used    int
+	records []kgo.Record
+}
+
+func newScratch() *scratch {
+	s := new(scratch)
+	s.decompressor = kgo.DefaultDecompressor(s)
+	return s
+}
+
+// reset ends the life of the last answer's records.
+func (s *scratch) reset(bytes int64) {
+	s.left = bytes
+	s.buffers = s.buffers[:s.used]
+	s.used = 0
+	s.records = s.records[:0]
+}
+
+// Decompress implements [kgo.Decompressor].
+func (s *scratch) Decompress(compressed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	if s.left <= 0 {
+		return nil, errEnough
+	}
+	if s.used == len(s.buffers) {
+		s.buffers = append(s.buffers, nil)
+	}
+	plain, err := s.decompressor.Decompress(compressed, codec)
+	s.buffers[s.used] = plain
+	s.used++
+	s.left -= int64(len(plain))
+	return plain, err
+}
+
+// GetDecompressBytes implements [kgo.PoolDecompressBytes].
+func (s *scratch) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte {
+	return s.buffers[s.used]
+}
+
+// GetRecords implements [kgo.PoolRecords].
+func (s *scratch) GetRecords(n int) []kgo.Record {
+	if n > cap(s.records)-len(s.records) {
+		s.records = make([]kgo.Record, 0, max(n, 2*cap(s.records)))
+	}
+	start := len(s.records)
+	s.records = s.records[:start+n]
+	return s.records[start : start+n : start+n]
+}
+
+// Nothing is given back before reset.
+func (*scratch) PutDecompressBytes([]byte) {}
+func (*scratch) PutRecords([]kgo.Record)   {}
