@@ -73,6 +73,8 @@ const (
 	SkipLost
 	SkipTombstones
 	SchemaRegistry
+	// BadRows names a table for the records that a load cannot take.
+	BadRows
 
 	endOfOptions
 )
@@ -117,6 +119,7 @@ var inGo = [endOfOptions]string{
 	SkipTombstones:  "kafka.Options.SkipTombstones",
 	SchemaRegistry:  "kafka.Options.Registry",
 	Force:           "Force",
+	BadRows:         "BadRows",
 	CleanNames:      "Frame.CleanNames",
 	Verify:          "Table.Verify",
 	DeletionVectors: "Table.Alter",

@@ -1,12 +1,15 @@
 package merge
 
 import (
+	"slices"
+	"errors"
 	"context"
 	"fmt"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/debezium"
@@ -50,7 +53,12 @@ func (t *Table) openMessages(ctx context.Context, source Source, snap *txlog.Sna
 	if err != nil {
 		return input{}, nil, err
 	}
-	messages := exec.NewSpool(t.env, rows.Schema.Select(columns))
+	kept := rows.Schema.Select(columns)
+	sieve := badrows.Carried(&rows)
+	if sieve != nil {
+		kept = recordsSchema()
+	}
+	messages := exec.NewSpool(t.env, kept)
 	defer func() {
 		if err != nil {
 			messages.Close()
@@ -64,10 +72,25 @@ func (t *Table) openMessages(ctx context.Context, source Source, snap *txlog.Sna
 		}
 		return messages.Add(b)
 	}
-	if err := exec.Emit(survey).All(rows.imported(ctx)); err != nil {
+	decode := func(b arrow.RecordBatch) (arrow.RecordBatch, error) { return decoder.Decode(linesOf(b)) }
+	var events *eventSieve
+	if sieve != nil {
+		events = newEventSieve(sieve, decoder, messages)
+		records := slices.IndexFunc(rows.Schema, filemeta.IsRecord)
+		survey = func(b arrow.RecordBatch) error { return events.survey(b.Column(columns[0]), b.Column(records)) }
+		decode = events.decode
+	}
+	err = exec.Emit(survey).All(rows.imported(ctx))
+	if err == nil && events != nil {
+		err = events.endSurvey()
+	}
+	if err != nil {
 		return input{}, nil, err
 	}
 	found, err := decoder.EndSurvey()
+	if errors.Is(err, deltaerr.EmptySource) && sieve != nil && sieve.HasGathered() {
+		err = badrows.ErrNoColumns
+	}
 	if err != nil {
 		return input{}, nil, err
 	}
@@ -80,10 +103,10 @@ func (t *Table) openMessages(ctx context.Context, source Source, snap *txlog.Sna
 	}
 	decoded := exec.Produce(ctx, func(emit exec.Emit) error {
 		defer messages.Close()
-		return emit.All(batch.Map(messages.Batches(), func(b arrow.RecordBatch) (arrow.RecordBatch, error) { return decoder.Decode(linesOf(b)) }))
+		return emit.All(batch.Map(messages.Batches(), decode))
 	})
 	stream := batch.Stream{Schema: found.Schema, Batches: decoded, Versions: rows.Versions}
-	return input{Stream: stream, txns: rows.Txns, inOrder: rows.InOrder}, messages.Close, nil
+	return input{Stream: stream, txns: rows.Txns, inOrder: rows.InOrder, sieve: sieve, mark: asItIs}, messages.Close, nil
 }
 
 func (u upsert) decoderOptions(t *Table, snap *txlog.Snapshot) debezium.Options {
@@ -110,7 +133,7 @@ func (u upsert) decoderOptions(t *Table, snap *txlog.Snapshot) debezium.Options 
 // of the files' paths follows, if the source has them.
 func messageColumns(source schema.Schema) ([]int, error) {
 	i := source.Index("value")
-	if len(source) == 1 {
+	if len(source) == 1 || len(source) == 2 && filemeta.IsRecord(source[1]) {
 		i = 0
 	}
 	if i < 0 || source[i].Type.Kind != schema.String && source[i].Type.Kind != schema.Binary {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/chars"
@@ -78,7 +79,14 @@ type input struct {
 	otherNames schema.Schema
 	// emptyFile names a file with no rows, if that puts rows of the table at risk.
 	emptyFile string
+	// sieve is set if bad rows are set aside. It tries rows that have the unmarked
+	// columns, and mark turns those into the stream's.
+	sieve    *badrows.Sieve
+	unmarked schema.Schema
+	mark     func(arrow.RecordBatch) (arrow.RecordBatch, error)
 }
+
+func asItIs(b arrow.RecordBatch) (arrow.RecordBatch, error) { return b, nil }
 
 // openSource opens a source for a table, whose snapshot is nil if it is missing.
 // statement is nil if the rows are only stored.
@@ -97,7 +105,11 @@ func (t *Table) openSource(ctx context.Context, source Source, snap *txlog.Snaps
 		return input{}, err
 	}
 	stream := batch.Stream{Schema: rows.Schema, Batches: rows.imported(ctx), Versions: rows.Versions}
-	return input{Stream: stream, qualifiers: rows.Qualifiers, otherNames: rows.OtherNames, txns: rows.Txns, inOrder: rows.InOrder, emptyFile: emptyFile}, nil
+	in := input{Stream: stream, qualifiers: rows.Qualifiers, otherNames: rows.OtherNames, txns: rows.Txns, inOrder: rows.InOrder, emptyFile: emptyFile}
+	in.sieve = badrows.Carried(&rows)
+	in.unmarked = rows.Schema
+	in.mark = asItIs
+	return in, nil
 }
 
 func openRows(ctx context.Context, source Source, request Request) (Rows, error) {

@@ -77,6 +77,8 @@ type Rows struct {
 	OtherNames schema.Schema
 	// Files, if set, lets the statement guard the table against a faulty file.
 	Files Files
+
+	carriedSieve
 }
 
 // OpenRows returns r.

@@ -68,6 +68,10 @@ type UpsertOptions struct {
 	// other options may then have either spelling, and an Envelope's columns are cleaned too.
 	// Package delta cleans a frame if this is set, and sets it for a frame that is cleaned.
 	CleanNames bool
+	// BadRows, if set, takes the records that cannot be parsed or that break a rule of the
+	// table, as delta.WriteOptions.BadRows does. DeleteMissing spares their keys. Only the
+	// Upsert of package delta heeds it, and any other refuses it.
+	BadRows BadRowsTable
 	// Create makes the table if it is missing. PartitionBy and Properties describe
 	// it, and must agree with one that exists.
 	Create      bool
@@ -118,6 +122,9 @@ func (t *Table) Upsert(ctx context.Context, source Source, opts UpsertOptions) (
 			return nil, err
 		}
 		lastTarget = target
+		if err := u.sift(ctx, in, src, target); err != nil {
+			return nil, err
+		}
 		guard := write.EmptyGuard{On: opts.DeleteMissing && !opts.AllowEmpty, File: in.emptyFile}
 		if u.folds(ctx, snap, target.Layout.Schema, in.Schema) {
 			return newFoldedUpsert(ctx, u, t.log, src, snap, target, guard)
@@ -154,11 +161,16 @@ type upsert struct {
 	orderBy schema.Path
 	// firstChange is the value that the events have for firstChangeProperty, or "".
 	firstChange string
+	// spared may be nil.
+	spared *sparedKeys
 }
 
 func newUpsert(opts UpsertOptions) (upsert, error) {
 	if len(opts.On) == 0 {
 		return upsert{}, deltaerr.InvalidArgument.Advise(deltaerr.Advice{deltaerr.UpsertKey.Use("")}, "an upsert needs the columns of its key")
+	}
+	if opts.BadRows != nil {
+		return upsert{}, deltaerr.UnsupportedFeature.Errorf("only a table's own Upsert in package delta can set bad rows aside")
 	}
 	key, err := lists.TryMap(opts.On, schema.ParsePath)
 	if err != nil {
@@ -324,7 +336,11 @@ func (u upsert) spec(table, source schema.Schema, layout *txlog.Layout) (spec, e
 		s.clauses = withDeletions(update, insert)
 	}
 	if u.deleteMissing {
-		s.clauses = append(s.clauses, Clause{kind: whenNotMatchedBySource, delete: true})
+		isMissing, err := u.spared.excludes(table)
+		if err != nil {
+			return spec{}, err
+		}
+		s.clauses = append(s.clauses, Clause{kind: whenNotMatchedBySource, delete: true, condition: isMissing})
 	}
 	return s, nil
 }

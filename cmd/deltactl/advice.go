@@ -34,6 +34,7 @@ var optionFlags = map[deltaerr.Option]string{
 	deltaerr.SkipLost:        "--skip-lost",
 	deltaerr.SkipTombstones:  "--skip-tombstones",
 	deltaerr.SchemaRegistry:  "--schema-registry",
+	deltaerr.BadRows:         "--bad-rows",
 	deltaerr.Force:           "--force",
 }
 

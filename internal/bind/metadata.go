@@ -29,6 +29,26 @@ func WithMetadata(n *plan.Node, width int) Relation {
 	return r
 }
 
+// ShowingRecords returns r with one more column, which has each row's [filemeta.Record]. In
+// a join that is of the first scan to have one.
+func (b Binder) ShowingRecords(r Relation) (Relation, error) {
+	record := expr.Null(filemeta.Record.Type())
+	for _, c := range slices.Backward(matching(r.metadata, nil, filemeta.Record.String())) {
+		if own := expr.Column(r.fields, c.index); record.Op == expr.OpLiteral {
+			record = own
+		} else {
+			record = expr.Call("coalesce", own, record)
+		}
+	}
+	record, err := b.checker().Bind(record)
+	if err != nil {
+		return Relation{}, err
+	}
+	exprs := lists.Map(r.columns, func(c column) *expr.Expr { return expr.Column(r.fields, c.index) })
+	names := lists.Map(r.columns, func(c column) string { return c.name })
+	return Of(plan.Project(r.node, append(exprs, record), append(names, filemeta.RecordColumn))), nil
+}
+
 // A metadataError is that of an expression which found no metadata.
 type metadataError struct{ error }
 

@@ -141,10 +141,12 @@ func (s *splitter) scan(line []byte) (int, error) {
 	return len(line), nil
 }
 
+var errCutOff = errors.New("it is cut off before its closing brace")
+
 // end is called after a file's last line.
 func (s *splitter) end() error {
 	if s.depth > 0 {
-		return s.locate(errors.New("it is cut off before its closing brace"))
+		return s.locate(errCutOff)
 	}
 	return nil
 }

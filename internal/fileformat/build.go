@@ -36,6 +36,7 @@ func (c *column) prepare(surveyed *column, file *textFile) {
 		c.Style = surveyed.Style
 		c.Allowance = surveyed.Allowance
 		c.originKey = surveyed.originKey
+		c.isDeclared = surveyed.Type.Kind != schema.Void
 	} else if file.sampled {
 		c.Allowance = sniff.AllowNothing(c.Type)
 	}
@@ -149,14 +150,17 @@ func (v *validity) bitmap(n int) []byte {
 // null marks element i as NULL if x stands for that, and else rejects x.
 func (v *validity) null(c *chunk, i int, x raw.Cell, reason error) error {
 	isKey := v.column.parent.Type.Kind == schema.Map && v.column.parent.elements[0] == v.column
-	if isKey || x.Kind() != raw.Absent && !c.file.settings.given.IsNull(raw.View(c.Bytes(x))) && !c.forgives(v.column, i) {
+	isBad := isKey || x.Kind() != raw.Absent && !c.file.settings.given.IsNull(raw.View(c.Bytes(x))) && !c.forgives(v.column, i)
+	if isBad && !v.blames(c, i, x, reason) {
 		return v.reject(c, x, reason)
 	}
-	v.nulls = append(v.nulls, int32(i))
+	if !isKey {
+		v.nulls = append(v.nulls, int32(i))
+	}
 	return nil
 }
 
-func (v *validity) reject(c *chunk, x raw.Cell, reason error) error {
+func (v *validity) reject(c *chunk, x raw.Cell, reason error) *raw.Fault {
 	text := string(c.Bytes(x))
 	advice := deltaerr.Advice{deltaerr.Do("mend the value"), deltaerr.Do("load it into a column of another type")}
 	if errors.Is(reason, notation.ErrNotValid) {

@@ -114,7 +114,7 @@ func (b *binaryBuilder) add(c *chunk) error {
 			switch {
 			case err == nil:
 				b.data = data
-			case c.forgives(b.column, first+i):
+			case c.forgives(b.column, first+i), b.blames(c, first+i, x, notation.ErrNotValid):
 				b.nulls = append(b.nulls, int32(first+i))
 			default:
 				return b.reject(c, x, notation.ErrNotValid)
@@ -142,7 +142,7 @@ func (b *variantBuilder) add(c *chunk) error {
 		}
 		metadata, value, err := variant.FromJSON(c.Bytes(x))
 		if err != nil {
-			if !c.forgives(b.column, first+i) {
+			if !c.forgives(b.column, first+i) && !b.blames(c, first+i, x, notation.ErrNotValid) {
 				return b.reject(c, x, notation.ErrNotValid)
 			}
 			b.nulls = append(b.nulls, int32(first+i))

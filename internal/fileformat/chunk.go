@@ -3,6 +3,7 @@ package fileformat
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"iter"
 	"sync"
@@ -35,6 +36,14 @@ type chunk struct {
 	quotes sniff.QuoteEvidence
 	// malformed are the rows to drop of the batch in hand.
 	malformed []int32
+
+	// The rest are set only if bad records are gathered. lines has counted those above the
+	// chunk, and reports says that this reading of it is the one to tell the collector.
+	lines   lineCounter
+	reports bool
+	sifting *sifting
+	// totalsRow is the fault of a last row that may not be data.
+	totalsRow *raw.Fault
 }
 
 // buffer returns n bytes, or fewer if the file is likely to be smaller.
@@ -69,11 +78,11 @@ func (f *textFile) chunks(ctx context.Context, size int) iter.Seq2[*chunk, error
 			return
 		}
 		defer done()
-		if _, err := io.CopyN(io.Discard, r, f.layout.Start); err != nil {
+		s := splitter{file: f, r: r, size: size, offset: f.layout.Start, lines: lineCounter{line: 1}}
+		if _, err := io.CopyN(&s.lines, r, f.layout.Start); err != nil {
 			yield(nil, f.readError(err))
 			return
 		}
-		s := splitter{file: f, r: r, size: size, offset: f.layout.Start}
 		for last := false; !last; {
 			c, err := s.next()
 			last = err != nil || c.last
@@ -92,6 +101,8 @@ type splitter struct {
 	rest    []byte
 	offset  int64
 	inArray bool
+	// lines is kept up only if bad records are gathered.
+	lines lineCounter
 }
 
 // next reads a chunk's worth of text, and keeps the unfinished record at its end for
@@ -113,6 +124,10 @@ func (s *splitter) next() (*chunk, error) {
 		s.rest = append(s.rest[:0], text[size:]...)
 		if size > 0 || ended {
 			c := &chunk{Chunk: raw.NewChunk(text[:size], s.offset), file: f, inArray: s.inArray, last: ended}
+			if f.bad != nil {
+				c.lines = s.lines
+				s.countLines(c.Text())
+			}
 			s.offset += int64(size)
 			s.inArray = inArray
 			return c, nil
@@ -126,6 +141,14 @@ func (s *splitter) next() (*chunk, error) {
 	}
 }
 
+func (s *splitter) countLines(text []byte) {
+	if separator := s.file.settings.LineSeparator; s.file.format == sniff.Text && separator != "" {
+		s.lines.line += int64(bytes.Count(text, []byte(separator)))
+	} else {
+		_, _ = s.lines.Write(text) // It cannot fail.
+	}
+}
+
 func errLongRecord(offset int64, mostBytes int) error {
 	return raw.Faultf(deltaerr.LimitExceeded, offset, "a record is longer than %d MiB; is a quote or a bracket left open?", mostBytes>>20)
 }
@@ -133,15 +156,21 @@ func errLongRecord(offset int64, mostBytes int) error {
 func (s *splitter) split(text []byte) (size int, inArray bool) {
 	switch s.file.format {
 	case sniff.JSON:
+		if s.file.isJSONLines {
+			return raw.LastLineEnd(bytes.TrimSuffix(text, []byte("\r"))), false
+		}
 		return splitJSON(text, s.inArray)
 	case sniff.Text:
 		return s.file.settings.splitLines(text), false
 	}
 	// The last row is held back, since it may be the file's and hold totals.
 	d := &s.file.layout.Dialect
-	if end := len(bytes.TrimRight(text, d.Blanks())); end > 0 {
+	switch end := len(bytes.TrimRight(text, d.Blanks())); {
+	case end > 0 && s.file.bad != nil:
+		return s.file.splitBrokenCSV(text, end), false
+	case end > 0:
 		text = text[:end]
-	} else if len(text) < chunkBytes {
+	case len(text) < chunkBytes:
 		return 0, false
 	}
 	return d.Split(text), false
@@ -172,14 +201,24 @@ type cutter interface {
 // cutter checks a chunk and returns its cutter. frozen tells that root has
 // every column.
 func (c *chunk) cutter(root *column, frozen bool) (cutter, error) {
-	if err := sniff.CheckEncoding(c.Chunk, c.file.name); err != nil {
-		return nil, err
+	invalid := sniff.CheckEncoding(c.Chunk, c.file.name)
+	if c.file.bad != nil {
+		c.startSifting(invalid != nil)
+	} else if invalid != nil {
+		return nil, invalid
 	}
 	if c.file.format == sniff.JSON {
-		return &jsonCutter{chunk: c, root: root, text: c.Data[:c.Size+1], frozen: frozen}, nil
+		t := jsonCutter{chunk: c, root: root, text: c.Data[:c.Size+1], frozen: frozen}
+		if c.sifting != nil {
+			return newSiftingCutter(t), nil
+		}
+		return &t, nil
 	}
 	if c.last {
-		if err := c.file.layout.CutEnd(c.Chunk); err != nil {
+		err := c.file.layout.CutEnd(c.Chunk)
+		if fault, ok := errors.AsType[*raw.Fault](err); ok && c.sifting != nil {
+			c.totalsRow = fault
+		} else if err != nil {
 			return nil, err
 		}
 	}

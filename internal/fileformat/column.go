@@ -39,9 +39,10 @@ type column struct {
 	noted bool
 	// originKey is set by the survey, and copied for the load.
 	originKey originKey
-	// The load sets these.
-	parser  *notation.Parser
-	builder builder
+	// The load sets these. isDeclared tells that the type was not inferred.
+	isDeclared bool
+	parser     *notation.Parser
+	builder    builder
 }
 
 func foldedPositions(s schema.Schema) map[string]int {
@@ -81,14 +82,19 @@ func (c *column) addField(name string) *column {
 	c.fields = append(c.fields, f)
 	c.byName[name] = f
 	c.byName[folded] = f
-	// An object above takes a cell for f too, up to the array or map that holds it.
+	c.widen(1)
+	return f
+}
+
+// widen counts more fields of c. An object above takes a cell for them too, up to the
+// array or map that holds it.
+func (c *column) widen(fields int) {
 	for p := c; p != nil; p = p.parent {
-		p.width++
+		p.width += fields
 		if p.isElement() {
 			break
 		}
 	}
-	return f
 }
 
 func (c *column) declaredField(name, folded string) int {

@@ -33,22 +33,25 @@ func (t *csvCutter) cut() (rows int, err error) {
 	block := t.block
 	for rows < limit && t.scanner.At < t.Size {
 		start := t.scanner.At
-		t.row, err = t.scanner.Record(t.row[:0])
-		if err != nil {
+		t.row, err = scanRecord(layout, t.Chunk, t.scanner, t.row, &t.quotes)
+		if err != nil && t.sifting == nil {
 			return 0, err
 		}
-		if t.scanner.SpansLines {
-			if err := layout.CheckStrayQuotes(t.Chunk, t.row, start, &t.quotes); err != nil {
+		if err != nil {
+			if err := t.skipBroken(start, err); err != nil {
 				return 0, err
 			}
+			continue
 		}
 		// A blank row starts with a space, a line end, a quote or the delimiter.
 		if first := t.Data[start]; (first <= '"' || first == d.Delimiter) && t.isBlank() {
 			continue
 		}
 		if layout.RepeatsHeader(t.Chunk, start) {
-			if err := layout.SkipRepeatedHeader(t.Chunk, start); err != nil {
-				return 0, err
+			if fault := layout.SkipRepeatedHeader(t.Chunk, start); fault != nil {
+				if err := t.skip(start, t.scanner.At, fault); err != nil {
+					return 0, err
+				}
 			}
 			continue
 		}
@@ -58,9 +61,21 @@ func (t *csvCutter) cut() (rows int, err error) {
 			case t.file.settings.Malformed == Drop:
 				continue
 			case t.file.settings.Malformed == Fail:
-				return 0, err
+				if err := t.skip(start, t.scanner.At, err); err != nil {
+					return 0, err
+				}
+				continue
 			}
 			t.row = append(t.row, make([]raw.Cell, max(len(columns)-len(t.row), 0))...)
+		}
+		if t.sifting != nil {
+			isRow, err := t.sift(start)
+			if err != nil {
+				return 0, err
+			}
+			if !isRow {
+				continue
+			}
 		}
 		for i, field := range t.row[:len(columns)] {
 			block[i*limit+rows] = field

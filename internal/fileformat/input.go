@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/env"
 	"github.com/deltastore/deltastore/internal/fileformat/sniff"
 	"github.com/deltastore/deltastore/internal/place"
@@ -46,6 +47,8 @@ type input struct {
 	folders string
 	// partitions holds, by folded name, the values that those folders give.
 	partitions map[string]partitionValue
+	// bad is set if bad records are gathered.
+	bad *badrows.File
 }
 
 // exactFormat tells TSV from CSV.

@@ -27,6 +27,8 @@ type jsonCutter struct {
 	frozen bool
 	// skipper checks the arrays and objects that are not cut.
 	skipper jsontext.Scanner
+	// added are the latest of the new columns, for a [siftingCutter] to remove.
+	added []*column
 	// cleanNames holds the clean name of each key that was met.
 	cleanNames map[string]string
 }
@@ -40,8 +42,8 @@ func (t *jsonCutter) cut() (rows int, err error) {
 		switch c := t.text[i]; {
 		case i == len(t.text)-1:
 			t.at = i
-			if t.last && t.inArray {
-				return 0, t.Faultf(deltaerr.MalformedRecord, i, "the file ends before its array is closed; it may have been cut short")
+			if err := t.checkClosed(i); err != nil {
+				return 0, err
 			}
 			return rows, nil
 		case c == '{':
@@ -51,16 +53,33 @@ func (t *jsonCutter) cut() (rows int, err error) {
 				return 0, err
 			}
 			rows++
-		case c == '[' && !t.inArray, c == ']' && t.inArray:
-			t.at = i + 1
-			t.inArray = c == '['
-		case c == ',':
-			t.at = i + 1
 		default:
-			return 0, t.unexpected(i, "an object, as each row must be,")
+			if err := t.punctuation(i); err != nil {
+				return 0, err
+			}
 		}
 	}
 	return rows, nil
+}
+
+// punctuation passes what may stand between records.
+func (t *jsonCutter) punctuation(i int) error {
+	switch c := t.text[i]; {
+	case c == '[' && !t.inArray, c == ']' && t.inArray:
+		t.inArray = c == '['
+	case c != ',':
+		return t.unexpected(i, "an object, as each row must be,")
+	}
+	t.at = i + 1
+	return nil
+}
+
+// checkClosed is called at the end of the chunk.
+func (t *jsonCutter) checkClosed(end int) error {
+	if t.last && t.inArray {
+		return t.Faultf(deltaerr.MalformedRecord, end, "the file ends before its array is closed; it may have been cut short")
+	}
+	return nil
 }
 
 // cutEmbedded replaces the cells of a nested column, which hold JSON as text,
@@ -73,7 +92,7 @@ func (t *jsonCutter) cutEmbedded(into *column) error {
 		switch s := t.file.settings; {
 		case s.given.IsNull(raw.View(t.Bytes(x))):
 			into.cells = append(into.cells, raw.Cell{})
-		case s.Malformed != Fail && !isOneValue(t.Bytes(x)):
+		case (s.Malformed != Fail || t.sifting != nil) && !isOneValue(t.Bytes(x)):
 			into.cells = append(into.cells, x) // As text, it is a value of another type.
 		default:
 			if err := t.embedded(into, x); err != nil {
@@ -256,11 +275,12 @@ func (t *jsonCutter) member(c *column, i int) (f *column, end int, err error) {
 		if t.frozen {
 			return nil, i, t.Faultf(deltaerr.MalformedRecord, i, "the file changed while it was being read")
 		}
-		t.columns++
-		if t.columns > raw.MaxColumns {
+		if t.columns == raw.MaxColumns {
 			return nil, i, tooManyColumns(t.Position(uint32(i)), c)
 		}
+		t.columns++
 		f = c.addField(strings.Clone(name))
+		t.added = append(t.added, f)
 	}
 	if spelled := t.text[i:end]; f.key.text != raw.View(spelled) {
 		f.key = newKeySpelling(string(spelled))

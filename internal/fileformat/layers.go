@@ -40,6 +40,7 @@ func (c *chunk) loadLayers(ctx context.Context, wanted schema.Schema, layers [][
 		for i, layer := range layers {
 			// Cutting changes a chunk.
 			own := *c
+			own.reports = i == 0
 			own.Chunk = raw.NewChunk(append(make([]byte, 0, c.Size+2*raw.Slack), c.Text()...), c.Offset)
 			pull, stop := iter.Pull2(own.load(ctx, wanted.Select(layer), false))
 			defer stop()

@@ -23,6 +23,7 @@ func (f *textFile) pieces(ctx context.Context, wanted schema.Schema) iter.Seq2[p
 				yield(piece{}, f.locate(ctx, err))
 				return
 			}
+			c.reports = true
 			read := func(ctx context.Context, lend bool) batch.Seq {
 				if len(layers) > 1 {
 					return c.loadLayers(ctx, wanted, layers)
@@ -136,7 +137,7 @@ func (l *loader) next(t cutter) (arrow.RecordBatch, error) {
 		return nil, errWrongGuess()
 	}
 	if rows == 0 {
-		return nil, nil
+		return nil, c.endLoad()
 	}
 	built := make(map[*column]arrow.Array, len(l.parsed))
 	for _, column := range l.parsed {
@@ -147,6 +148,16 @@ func (l *loader) next(t cutter) (arrow.RecordBatch, error) {
 		arrays[i] = built[l.columns[i]]
 		if arrays[i] == nil {
 			arrays[i] = c.file.absentColumn(field, rows)
+		}
+	}
+	if c.sifting != nil {
+		position := recordColumn(l.wanted)
+		records, err := c.endBatch(position >= 0)
+		if err != nil {
+			return nil, err
+		}
+		if position >= 0 {
+			arrays[position] = records
 		}
 	}
 	return l.arena.Lend(c.withoutMalformed(batch.New(l.wanted, arrays, rows))), nil

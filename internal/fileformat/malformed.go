@@ -48,6 +48,9 @@ func (c *chunk) forgives(col *column, i int) bool {
 // deciding returns the columns that a read of those wanted must parse. Which rows there are
 // must not depend on which columns are read.
 func (s *settings) deciding(wanted schema.Schema) schema.Schema {
+	if s.BadRows != nil {
+		return withRest(wanted, s.types)
+	}
 	if s.Malformed == Drop {
 		return withRest(wanted, s.stated)
 	}

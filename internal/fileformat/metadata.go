@@ -59,7 +59,7 @@ func (w widerSource) Lend(ctx context.Context, columns []int) batch.Seq {
 
 // A selection is the columns of one read.
 type selection struct {
-	// stored are those to take from the files. Any that has a guessed type is an origin.
+	// stored are those to take from the files, the rows' records among them. Any that has a guessed type is an origin.
 	stored schema.Schema
 	// metadata are the others, and positions has the place of each among all.
 	metadata  []filemeta.Field
@@ -70,7 +70,7 @@ type selection struct {
 func (w widerSource) selection(columns []int) selection {
 	s := selection{all: w.wanted.Select(columns)}
 	for position, column := range columns {
-		if field := column - len(w.Source.schema); field >= 0 && field < w.metadataFields {
+		if field := column - len(w.Source.schema); field >= 0 && field < w.metadataFields && filemeta.Field(field) != filemeta.Record {
 			s.metadata = append(s.metadata, filemeta.Field(field))
 			s.positions = append(s.positions, position)
 		} else {

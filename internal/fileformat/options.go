@@ -47,6 +47,8 @@ type Options struct {
 	Wording deltaerr.Wording
 	// EmptyIsNoRows reads files that have not even a header as no rows of Table.
 	EmptyIsNoRows bool
+	// BadRows, if set, takes the records that would fail a read.
+	BadRows *BadRows
 
 	CleanNames  bool
 	Encoding    string

@@ -212,6 +212,9 @@ func (r *rereading) offsetInFile(offset int64) int64 {
 
 func (r *rereading) locate(ctx context.Context, err error) error {
 	if fault, ok := errors.AsType[*raw.Fault](err); ok {
+		if r.from.file.bad != nil {
+			return fault.In("") // The row has its place, and finding the line would read the file.
+		}
 		fault.Offset = r.offsetInFile(fault.Offset)
 	}
 	return r.from.file.locate(ctx, err)

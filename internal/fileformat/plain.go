@@ -45,7 +45,7 @@ func (f *typedFile) lines(ctx context.Context, own schema.Schema, fit fitter) it
 				return
 			}
 			read := func(ctx context.Context, _ bool) batch.Seq { return batch.Map(c.loadLines(ctx, own), fit) }
-			if !yield(piece{read: read, bytes: int64(c.Size), memoryBytes: 3 * int64(c.Size)}, nil) {
+			if !yield(piece{read: read, bytes: int64(c.Size), firstRow: max(c.lines.line-1, 0), memoryBytes: 3 * int64(c.Size)}, nil) {
 				return
 			}
 		}
@@ -67,7 +67,8 @@ func (f *typedFile) hasText(ctx context.Context) (bool, error) {
 func (c *chunk) loadLines(ctx context.Context, own schema.Schema) batch.Seq {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		defer c.release()
-		if err := sniff.CheckEncoding(c.Chunk, c.file.name); err != nil {
+		// Where bad records are gathered, it is for the table to refuse each line that is not UTF-8.
+		if err := sniff.CheckEncoding(c.Chunk, c.file.name); err != nil && c.file.bad == nil {
 			yield(nil, c.file.locate(ctx, err))
 			return
 		}

@@ -67,6 +67,9 @@ func (src *Source) pieces(ctx context.Context, wanted selection) iter.Seq2[piece
 				// Not in the worker: were the callback to panic there, the piece
 				// would not be read, and those after it would wait for ever.
 				src.env.Progress(advance(&progress, p.bytes))
+				if typed, ok := f.(*typedFile); ok && typed.bad != nil && err == nil {
+					p = typed.withRecords(p, wanted.stored)
+				}
 				if !yield(wanted.addMetadata(src.inputs[i], p), err) || err != nil {
 					return
 				}

@@ -38,7 +38,7 @@ type piece struct {
 	// read may yield its batches on loan, if told to lend.
 	read  func(ctx context.Context, lend bool) batch.Seq
 	bytes int64
-	// firstRow is the position of a Parquet file's row group.
+	// firstRow is the position of a Parquet file's row group, or of lines whose bad ones are gathered.
 	firstRow int64
 	// memoryBytes estimates what reading it takes.
 	memoryBytes int64
@@ -97,6 +97,7 @@ func Open(ctx context.Context, e *env.Env, opener storage.Opener, locations []st
 	if err != nil {
 		return nil, err
 	}
+	src.registerInputs()
 	if err := src.findColumns(ctx, s, typed); err != nil {
 		return nil, err
 	}
@@ -196,8 +197,12 @@ func (src *Source) findColumns(ctx context.Context, s *settings, typed schema.Sc
 			"%s has no column with a type: its objects hold only null, [] or {}", src))
 	}
 	// An empty JSON array says that there are no rows; an empty file says nothing.
-	if s.EmptyIsNoRows || slices.ContainsFunc(src.texts, func(f *textFile) bool { return f.isArray }) {
+	hasBadRecords := slices.ContainsFunc(src.texts, func(f *textFile) bool { return f.hasBadRecords })
+	if s.EmptyIsNoRows || hasBadRecords || slices.ContainsFunc(src.texts, func(f *textFile) bool { return f.isArray }) {
 		src.schema = s.given.Declared
+	}
+	if len(src.schema) == 0 && hasBadRecords {
+		return src.failWithoutColumns(ctx)
 	}
 	if len(src.schema) == 0 {
 		return deltaerr.CannotInferSchema.Errorf("%s is empty: it has neither rows nor the names of columns", src)

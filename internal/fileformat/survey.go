@@ -1,6 +1,7 @@
 package fileformat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,9 +81,19 @@ func (f *textFile) startSurvey(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := f.layout.ReadHeader(c); err != nil {
+		readHeader := f.layout.ReadHeader
+		if f.bad != nil {
+			readHeader = f.readHeaderAmongBad
+		}
+		if err := readHeader(c); err != nil {
 			return err
 		}
+	} else if f.bad != nil {
+		isLines, err := f.findJSONLines(ctx)
+		if err != nil {
+			return err
+		}
+		f.isJSONLines = isLines
 	}
 	f.surveyed = f.newRoot(f.settings.types)
 	return nil
@@ -122,7 +133,9 @@ type chunkSurvey struct {
 	opensArray bool
 	last       bool
 	quotes     sniff.QuoteEvidence
-	err        error
+	// sifting is set if bad records are gathered.
+	sifting *sifting
+	err     error
 }
 
 // surveyUntilFault surveys the files in order. If one fails, it is returned with
@@ -151,6 +164,14 @@ func surveyUntilFault(ctx context.Context, budget *memory.Budget, s *settings, f
 		f.layout.Quotes.Merge(r.quotes)
 		if err := f.layout.JudgeQuotes(f.layout.Quotes); err != nil && r.last {
 			return f, err
+		}
+		if s := r.sifting; s != nil {
+			f.hasBadRecords = f.hasBadRecords || s.records > int64(r.rows)
+			f.otherEscaping = cmp.Or(f.otherEscaping, s.otherEscaping)
+		}
+		// One row with a backslash says nothing against rows that have doubled quotes.
+		if f.otherEscaping != nil && !f.layout.Quotes.Escaped && (r.last || s.Guess != nil) {
+			return f, f.otherEscaping
 		}
 		f.isArray = f.isArray || r.opensArray
 		f.hasRecords = f.hasRecords || r.rows > 0
@@ -216,6 +237,7 @@ func (c *chunk) survey() chunkSurvey {
 		result.err = err
 		return result
 	}
+	result.sifting = c.sifting
 	for {
 		rows, err := t.cut()
 		if rows == 0 {
@@ -226,6 +248,9 @@ func (c *chunk) survey() chunkSurvey {
 		root.walk(func(col *column) { col.Survey(c.file.layout, c.Chunk, col.cells) })
 		root.endBlock()
 		c.DropMoves()
+		if c.sifting != nil {
+			c.sifting.spans = c.sifting.spans[:0]
+		}
 	}
 }
 

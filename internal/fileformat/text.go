@@ -42,6 +42,13 @@ type findings struct {
 	surveyed   *column
 	// inDoubt are the surveyed columns that cannot be read as their type.
 	inDoubt []*column
+
+	// The rest are found only if bad records are gathered.
+	isJSONLines, hasBadRecords bool
+	// unitsRow is the fault of a first row that may not be data.
+	unitsRow *raw.Fault
+	// otherEscaping is as in [sifting].
+	otherEscaping *raw.Fault
 }
 
 // openText returns the input as UTF-8, and a function that closes it.
@@ -123,6 +130,9 @@ func (f *textFile) head(ctx context.Context) (*raw.Chunk, error) {
 		}
 	}
 	c := raw.NewChunk(text, 0)
+	if f.bad != nil {
+		return c, nil
+	}
 	return c, sniff.CheckEncoding(c, f.name)
 }
 

@@ -32,6 +32,8 @@ type Field int
 const (
 	// InputName is what input_file_name gives. It is not in _metadata.
 	InputName Field = iota
+	// Record is what package badrows says of a row, and else NULL. Nor is it in _metadata.
+	Record
 	Path
 	Name
 	Size
@@ -50,7 +52,7 @@ const (
 )
 
 var names = [OfTrackedRows]string{
-	"input_file_name", "file_path", "file_name", "file_size", "file_block_start", "file_block_length", "file_modification_time",
+	"input_file_name", "record", "file_path", "file_name", "file_size", "file_block_start", "file_block_length", "file_modification_time",
 	"row_index", "row_id", "base_row_id", "default_row_commit_version", "row_commit_version",
 }
 
@@ -64,6 +66,8 @@ func (f Field) Type() schema.Type {
 		return schema.Of(schema.String)
 	case Modified:
 		return schema.Of(schema.Timestamp)
+	case Record:
+		return schema.Of(schema.Binary)
 	}
 	return schema.Of(schema.Long)
 }
@@ -75,6 +79,12 @@ func (f Field) IsOfRow() bool { return f == RowIndex || f == RowID || f == RowCo
 func Schema(n int) schema.Schema {
 	return lists.Map(lists.Ascending(n), func(i int) schema.Field { return schema.Column(Column+"."+names[i], Field(i).Type()) })
 }
+
+// RecordColumn is the name of a scan's column for [Record].
+const RecordColumn = Column + ".record"
+
+// IsRecord reports whether f is that column.
+func IsRecord(f schema.Field) bool { return f.Name == RecordColumn && f.Type.Kind == schema.Binary }
 
 // A File is what is known of one.
 type File struct {

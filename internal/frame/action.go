@@ -69,7 +69,7 @@ func (f *Frame) newAction(ctx context.Context, c Consumer) *action {
 		ctx:       ctx,
 		Engine:    e,
 		options:   f.settings.options,
-		Binder:    bind.Binder{Zone: e.Env.Zone, Now: e.Env.Clock(), OmitsMetadata: true},
+		Binder:    bind.Binder{Zone: e.Env.Zone, Now: e.Env.Clock(), OmitsMetadata: c.Sieve == nil},
 		consumer:  c,
 		snapshots: map[string]*txlog.Snapshot{},
 		built:     map[builtKey]builtFrame{},

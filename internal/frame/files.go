@@ -104,7 +104,11 @@ func (s *fileSet) open(a *action) (*fileformat.Source, error) {
 	if s.asLines(a) {
 		options.Format = sniff.Text
 	}
-	if options.Guess != nil || s.asLines(a) {
+	// What a cache keeps for later actions must be all the rows.
+	if sieve := a.consumer.Sieve; sieve != nil && !a.isDetached {
+		options.BadRows = &fileformat.BadRows{Collector: sieve.Collector, Key: s.keyIn(a)}
+	}
+	if options.Guess != nil || options.BadRows != nil || s.asLines(a) {
 		return fileformat.Open(a.ctx, a.Env, a.Opener(), s.locations, options)
 	}
 

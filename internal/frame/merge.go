@@ -3,6 +3,7 @@ package frame
 import (
 	"context"
 
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/filetext"
 	"github.com/deltastore/deltastore/merge"
@@ -16,6 +17,8 @@ type MergeSource struct {
 	// InSQL reads files as a query does, and lets the frame's own aliases qualify
 	// its columns.
 	InSQL bool
+	// Sieve is as in [Consumer]. The statement is given it with the rows.
+	Sieve *badrows.Sieve
 }
 
 // OpenRows implements [merge.Source].
@@ -31,6 +34,8 @@ func (m MergeSource) OpenRows(ctx context.Context, request merge.Request) (merge
 		Statement:     filetext.StatementIn(request),
 		Qualified:     m.InSQL,
 		JSONAsLines:   request.JSONAsLines,
+		Sieve: m.Sieve,
+		KeepsRecords: request.JSONAsLines,
 		JSONMayLack:   request.Tested,
 		EmptyIsNoRows: request.EmptyIsNoRows && !m.InSQL,
 	})
@@ -38,6 +43,7 @@ func (m MergeSource) OpenRows(ctx context.Context, request merge.Request) (merge
 		return merge.Rows{}, err
 	}
 	rows := source.MergeRows(source.Keep())
+	badrows.Carry(&rows, m.Sieve)
 	rows.OtherNames = source.otherNames()
 	if qualifiers := source.action.qualifiersOf(source.relation); qualifiers != nil {
 		// Origins have none.

@@ -76,7 +76,7 @@ func relabel(batches batch.Seq, s schema.Schema) batch.Seq {
 // otherNames returns the columns as they would be named if [Consumer.KeepsNames] were
 // the opposite, or nil if that changes nothing or fails.
 func (s *Source) otherNames() schema.Schema {
-	other := s.plan.Schema()
+	other := s.action.consumedOf(s.binding, s.plan)
 	if s.action.consumer.KeepsNames {
 		other, _ = s.action.matchNames(other)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/bind"
@@ -51,6 +52,10 @@ type Consumer struct {
 	JSONAsLines bool
 	// JSONMayLack is that of [fileformat.Options].
 	JSONMayLack []string
+	// Sieve, if set, takes the bad rows; see sift.go. With KeepsRecords it is left to the
+	// consumer to try the rows, which then have a column of their records.
+	Sieve        *badrows.Sieve
+	KeepsRecords bool
 
 	// allowsStale accepts a version within the engine's staleness.
 	allowsStale bool
@@ -70,6 +75,7 @@ type Source struct {
 	columns schema.Schema
 	// gapless are the columns of leaves that no map may lack; see gaps.go.
 	gapless []plan.Copy
+	late    *lateParsing
 }
 
 // Open resolves and plans the frame for a consumer.
@@ -87,15 +93,32 @@ func (a *action) open(f *Frame, guess *fileformat.Guess) (*Source, error) {
 			return nil, err
 		}
 	}
-	p, err := plan.PrepareFor(a.ctx, a.Env, b.relation.Plan(), a.outputsFor(b))
+	outputs := a.outputsFor(b)
+	late := new(lateParsing)
+	sieve := a.consumer.Sieve
+	if sieve != nil {
+		if sieve.StopsAtFirst() && len(a.files) == 0 && !sieve.HasMessages() {
+			return nil, ErrNoPlaces
+		}
+		outputs = late.deferring(outputs)
+	}
+	p, err := plan.PrepareFor(a.ctx, a.Env, b.relation.Plan(), outputs)
 	if err != nil {
 		return nil, err
 	}
-	columns, err := a.givenNames(p.Schema())
+	columns, err := a.givenNames(a.consumedOf(b, p))
 	if err != nil {
 		return nil, err
 	}
-	return &Source{action: a, binding: b, plan: p, columns: columns}, nil
+	return &Source{action: a, binding: b, plan: p, columns: columns, late: late}, nil
+}
+
+// consumedOf returns the plan's columns without those that only a sieve reads.
+func (a *action) consumedOf(b binding, p *plan.Plan) schema.Schema {
+	if a.consumer.Sieve == nil || a.consumer.KeepsRecords {
+		return p.Schema()
+	}
+	return slices.Clip(p.Schema()[:len(b.relation.Schema())-1])
 }
 
 // Load opens a frame for an operation that reads all of it before it commits, and
@@ -172,7 +195,9 @@ func (s *Source) stream(batches batch.Seq) batch.Stream {
 	if len(s.action.gaps) > 0 {
 		batches = s.checkingGaps(batches)
 	}
-	if !sameNames(s.plan.Schema(), s.columns) {
+	if s.action.consumer.Sieve != nil {
+		batches = s.sifted(batches)
+	} else if !sameNames(s.plan.Schema(), s.columns) {
 		batches = relabel(batches, s.columns)
 	}
 	return batch.Stream{Schema: s.Schema(), Batches: batches, Versions: s.action.oldestVersions()}

@@ -110,6 +110,9 @@ func (a *action) bindWith(f *Frame, t typing) (binding, error) {
 	a.failedToOpen = false
 	clear(a.built)
 	r, err := a.relation(f)
+	if err == nil && a.consumer.Sieve != nil && !a.consumer.JSONAsLines {
+		r, err = a.ShowingRecords(r)
+	}
 	if err != nil {
 		return binding{}, err
 	}
@@ -165,7 +168,7 @@ func (a *action) bindUntyped(f *Frame, withTable error) (binding, error) {
 	switch {
 	case err != nil && (wasFaultOfFile || a.failedToOpen):
 		return binding{}, withTable
-	case err == nil && wasFaultOfFile && b.relation.Plan().Operators() == 1:
+	case err == nil && wasFaultOfFile && (f.isFiles || b.relation.Plan().Operators() == 1):
 		return binding{}, withTable
 	}
 	return b, err

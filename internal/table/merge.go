@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/commit"
 	"github.com/deltastore/deltastore/internal/env"
@@ -36,10 +37,27 @@ func (t *Table) Upsert(ctx context.Context, source *frame.Frame, opts merge.Upse
 	if opts.CleanNames && opts.Envelope == "" {
 		source = source.CleanNames()
 	}
-	result, err := frame.LoadLater(source, func(open frame.Opener) (merge.Result, error) {
-		return t.editor().Upsert(ctx, frame.MergeSource{Open: open, Engine: t.Engine}, opts)
+	upsert := func(s *sifting, source *frame.Frame) (merge.Result, error) {
+		return frame.LoadLater(source, func(open frame.Opener) (result merge.Result, _ error) {
+			err := s.attempt(ctx, func(t *Table, sieve *badrows.Sieve) (err error) {
+				result, err = t.editor().Upsert(ctx, frame.MergeSource{Open: open, Engine: t.Engine, Sieve: sieve}, opts)
+				return err
+			})
+			return result, err
+		})
+	}
+	var result merge.Result
+	s := &sifting{table: t, txn: opts.Txn}
+	err = s.run(ctx, func() (err error) {
+		result, err = upsert(s, source)
+		return err
+	}, func(s *sifting, quietly func(*frame.Engine)) error {
+		_, err := upsert(s, source.With(quietly))
+		return err
 	})
-	return t.mergeOutcome(ctx, result, err, opts.Txn)
+	outcome, err := t.mergeOutcome(ctx, result, err, opts.Txn)
+	outcome.BadRows = s.count
+	return outcome, err
 }
 
 // Apply makes a database's changes.
@@ -79,6 +97,7 @@ type MergeResult struct {
 	// These count rows.
 	Updated, Deleted, Inserted int64
 	Metrics                    map[string]int64
+	BadRows int64
 }
 
 func (t *Table) mergeOutcome(ctx context.Context, r merge.Result, err error, txn txlog.Txn) (MergeResult, error) {

@@ -33,6 +33,7 @@ type Table struct {
 	Managed bool
 
 	riders []commit.Rider
+	badRows *BadRows
 }
 
 // At returns a handle on the table at a location, without looking for one.

@@ -66,6 +66,7 @@ type WriteResult struct {
 	Commit
 	// Rows, Files and Bytes count what was added.
 	Rows, Files, Bytes int64
+	BadRows int64
 }
 
 func writeResultOf(r commit.Result) WriteResult {
@@ -85,22 +86,33 @@ func (t *Table) Write(ctx context.Context, rows *frame.Frame, opts WriteOptions)
 		return WriteResult{}, RefusedInTransaction("an overwrite of the schema")
 	}
 	t = t.WithRiders(opts.Commit.Riders...)
-	opts.Commit.Riders = t.riders
-	result, err := load(ctx, t, rows, opts, func(source *frame.Source, opts WriteOptions) (commit.Result, error) {
-		if opts.ReplaceWhere != nil {
-			return t.replaceWhere(ctx, source, opts)
-		}
-		rows, err := opts.Insert.arrange(source.Borrow())
-		if err != nil {
-			return commit.Result{}, err
-		}
-		saved, err := write.Save(ctx, t.Env, t.Log, rows, opts.SaveOptions)
-		return saved.Result, err
-	})
+	var result commit.Result
+	s := &sifting{table: t, txn: opts.Commit.Txn}
+	err = s.run(ctx, func() error {
+		return s.load(ctx, rows, opts, func(t *Table, source *frame.Source, opts WriteOptions) (err error) {
+			result, err = t.save(ctx, source, opts)
+			return err
+		})
+	}, searchByPreview(ctx, rows, opts))
 	if earlier, ok := t.replayedDespite(ctx, err, opts.Commit.Txn); ok {
 		return WriteResult{Commit: earlier}, nil
 	}
-	return writeResultOf(result), err
+	outcome := writeResultOf(result)
+	outcome.BadRows = s.count
+	return outcome, err
+}
+
+func (t *Table) save(ctx context.Context, source *frame.Source, opts WriteOptions) (commit.Result, error) {
+	opts.Commit.Riders = t.riders
+	if opts.ReplaceWhere != nil {
+		return t.replaceWhere(ctx, source, opts)
+	}
+	rows, err := opts.Insert.arrange(source.Borrow())
+	if err != nil {
+		return commit.Result{}, err
+	}
+	saved, err := write.Save(ctx, t.Env, t.Log, rows, opts.SaveOptions)
+	return saved.Result, err
 }
 
 func (t *Table) replaceWhere(ctx context.Context, source *frame.Source, opts WriteOptions) (commit.Result, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/deltastore/deltastore/internal/chars"
 	"github.com/deltastore/deltastore/internal/env"
 	"github.com/deltastore/deltastore/internal/expr"
+	"github.com/deltastore/deltastore/internal/lists"
 	"github.com/deltastore/deltastore/internal/sqlexpr"
 	"github.com/deltastore/deltastore/schema"
 	"github.com/deltastore/deltastore/txlog"
@@ -177,9 +178,8 @@ func (f *Filler) generate(columns, given []arrow.Array, positions []int, eval fu
 // Conform returns the rows of source in the table's schema, to which [Fit] has
 // fitted it: matched by name, converted by mode, and filled.
 func (f *Filler) Conform(source batch.Stream, mode expr.CastMode) batch.Seq {
-	from := make([]int, len(f.schema))
+	from := f.positionsIn(source.Schema)
 	for i, field := range f.schema {
-		from[i] = source.Schema.Index(field.Name)
 		if from[i] >= 0 {
 			if err := f.CheckAssignment(i, false); err != nil {
 				return batch.Fail(err)
@@ -188,19 +188,33 @@ func (f *Filler) Conform(source batch.Stream, mode expr.CastMode) batch.Seq {
 			return batch.Fail(deltaerr.MissingNotNullColumn.Errorf("column %s is NOT NULL and has no default, but the data lacks it", schema.Quote(field.Name)))
 		}
 	}
-	return batch.MapInPieces(source.Batches, func(b arrow.RecordBatch) (_ arrow.RecordBatch, err error) {
-		columns := make([]arrow.Array, len(from))
-		for i, j := range from {
-			if j < 0 {
-				continue
-			}
-			columns[i], err = expr.Convert(b.Column(j), source.Schema[j].Type, f.schema[i].Type, mode, f.env.Zone)
-			if err != nil {
-				return nil, fmt.Errorf("column %s: %w", schema.Quote(f.schema[i].Name), err)
-			}
+	return batch.MapInPieces(source.Batches, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+		columns, err := f.convert(b, source.Schema, from, mode)
+		if err != nil {
+			return nil, err
 		}
 		return f.Fill(columns, int(b.NumRows()))
 	})
+}
+
+// positionsIn returns that of each of the table's columns in a source, or -1.
+func (f *Filler) positionsIn(source schema.Schema) []int {
+	return lists.Map(f.schema, func(field schema.Field) int { return source.Index(field.Name) })
+}
+
+// convert returns the table's columns from those positions of b, and nil for the others.
+func (f *Filler) convert(b arrow.RecordBatch, source schema.Schema, from []int, mode expr.CastMode) (_ []arrow.Array, err error) {
+	columns := make([]arrow.Array, len(from))
+	for i, j := range from {
+		if j < 0 {
+			continue
+		}
+		columns[i], err = expr.Convert(b.Column(j), source[j].Type, f.schema[i].Type, mode, f.env.Zone)
+		if err != nil {
+			return nil, fmt.Errorf("column %s: %w", schema.Quote(f.schema[i].Name), err)
+		}
+	}
+	return columns, nil
 }
 
 // Metadata returns what the commit must set, once all rows are filled: the

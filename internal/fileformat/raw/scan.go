@@ -25,11 +25,21 @@ type Scanner struct {
 	SpansLines bool
 	// EscapedQuote tells that some field of one line had a quote within its quotes.
 	EscapedQuote bool
+	// IsUnclosed tells that the last record failed for a quote that the chunk does not close.
+	IsUnclosed bool
 }
 
 // Scan returns a scanner whose first record starts at the given index.
 func (d *Dialect) Scan(c *Chunk, at int) *Scanner {
 	return &Scanner{Dialect: d, chunk: c, At: at, base: at, stops: d.stopsAt(c.Data, at)}
+}
+
+// Skip goes on at the given index, after a record that has failed.
+func (s *Scanner) Skip(to int) {
+	s.At = to
+	s.base = to
+	s.stops = s.stopsAt(s.chunk.Data, to)
+	s.IsUnclosed = false
 }
 
 // stopsAt marks the delimiters, quotes and line ends among 64 bytes, and a few
@@ -143,6 +153,7 @@ func (s *Scanner) quotedField(start int) (field Cell, end int, err error) {
 	}
 	closing, escapes := s.Escaping.Quoting().closingQuote(c.Text(), open)
 	if closing < 0 {
+		s.IsUnclosed = true
 		return Cell{}, start, c.Faultf(deltaerr.MalformedRecord, open, "a quote opens a field and is never closed").
 			Advise(deltaerr.Do("close it"), QuotesAsText)
 	}
