@@ -16,7 +16,12 @@ type UpsertOptions = merge.UpsertOptions
 // source's other rows, in one commit. Columns match by name, and values must
 // convert exactly, as in [Table.Write].
 func (t *Table) Upsert(ctx context.Context, source *Frame, opts UpsertOptions) (MergeResult, error) {
-	result, err := t.table.Upsert(ctx, source.internal(), opts)
+	bad, err := badRowsTable(opts.BadRows)
+	if err != nil {
+		return MergeResult{}, err
+	}
+	opts.BadRows = nil
+	result, err := t.withBadRows(bad).Upsert(ctx, source.internal(), opts)
 	return mergeResultOf(result), err
 }
 
@@ -112,10 +117,12 @@ type MergeResult struct {
 	Updated, Deleted, Inserted int64
 	// Metrics are those of the table's history, such as numTargetFilesAdded.
 	Metrics map[string]int64
+	// BadRows counts the records that an upsert set aside.
+	BadRows int64
 }
 
 func mergeResultOf(r table.MergeResult) MergeResult {
-	return MergeResult{Commit: Commit(r.Commit), Updated: r.Updated, Deleted: r.Deleted, Inserted: r.Inserted, Metrics: r.Metrics}
+	return MergeResult{Commit: Commit(r.Commit), Updated: r.Updated, Deleted: r.Deleted, Inserted: r.Inserted, Metrics: r.Metrics, BadRows: r.BadRows}
 }
 
 // Frame returns the result as one row, with Spark's columns and the version.

@@ -47,6 +47,11 @@ type WriteOptions struct {
 	// AllowEmpty lets Overwrite remove the table's rows when one of the files that
 	// the new ones come from has none. Without it, that fails with [deltaerr.EmptySource].
 	AllowEmpty bool
+	// BadRows, if set, takes the records that cannot be parsed or that break a rule of the
+	// table, once each, and the others are written. It has the columns file, line, text and
+	// error, and is created when first needed: get it from [Warehouse.Destination]. Input
+	// that is mostly bad still fails, with [deltaerr.TooManyBadRows].
+	BadRows *Table
 	CommitOptions
 }
 
@@ -86,6 +91,8 @@ type WriteResult struct {
 	Commit
 	// Rows, Files and Bytes count what was added.
 	Rows, Files, Bytes int64
+	// BadRows counts the records that were set aside.
+	BadRows int64
 }
 
 // Frame returns the result as one row.
@@ -99,7 +106,7 @@ func (r WriteResult) Frame() *Frame {
 }
 
 func writeResultOf(r table.WriteResult) WriteResult {
-	return WriteResult{Commit: Commit(r.Commit), Rows: r.Rows, Files: r.Files, Bytes: r.Bytes}
+	return WriteResult{Commit: Commit(r.Commit), Rows: r.Rows, Files: r.Files, Bytes: r.Bytes, BadRows: r.BadRows}
 }
 
 // SaveAsTable writes rows to a table, creating it and its database if need be.
@@ -140,7 +147,7 @@ func (t *Table) Write(ctx context.Context, rows *Frame, opts WriteOptions) (Writ
 	if err != nil {
 		return WriteResult{}, err
 	}
-	result, err := t.table.Write(ctx, rows.internal(), parsed)
+	result, err := t.withBadRows(opts.BadRows).Write(ctx, rows.internal(), parsed)
 	return writeResultOf(result), err
 }
 
@@ -151,5 +158,5 @@ func (t *Table) PreviewWrite(ctx context.Context, rows *Frame, opts WriteOptions
 	if err != nil {
 		return nil, err
 	}
-	return t.table.PreviewWrite(ctx, rows.internal(), parsed)
+	return t.withBadRows(opts.BadRows).PreviewWrite(ctx, rows.internal(), parsed)
 }

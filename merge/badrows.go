@@ -1,11 +1,11 @@
 package merge
 
 import (
-	"strings"
-	"maps"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"

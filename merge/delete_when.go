@@ -79,11 +79,11 @@ func (u upsert) testedColumns() (names []string) {
 
 // markDeletions adds deleteColumn to the source, if the upsert has a condition for
 // deleting. It drops the columns that are there only for that condition, which
-// may name them as in ownNames.
-func (u upsert) markDeletions(e *env.Env, in batch.Stream, ownNames schema.Schema, snap *txlog.Snapshot) (batch.Stream, error) {
+// may name them by their other names.
+func (u upsert) markDeletions(e *env.Env, in input, snap *txlog.Snapshot) (input, error) {
 	if u.deleteWhen == nil {
 		if in.Schema.Index(deleteColumn) >= 0 {
-			return batch.Stream{}, deltaerr.InvalidArgument.Errorf("the source has a column %s, which is a reserved name; rename it", deleteColumn)
+			return input{}, deltaerr.InvalidArgument.Errorf("the source has a column %s, which is a reserved name; rename it", deleteColumn)
 		}
 		return in, nil
 	}
@@ -93,12 +93,12 @@ func (u upsert) markDeletions(e *env.Env, in batch.Stream, ownNames schema.Schem
 	scope := write.Scope(e, in.Schema)
 	scope.Qualifiers = slices.Repeat([]string{defaultSourceAlias}, len(in.Schema))
 	condition, err := scope.BindCondition(u.deleteWhen)
-	if err != nil && ownNames != nil {
-		scope.Schema = ownNames
+	if err != nil && in.otherNames != nil {
+		scope.Schema = in.otherNames
 		condition, err = scope.BindCondition(u.deleteWhen)
 	}
 	if err != nil {
-		return batch.Stream{}, unresolved(err, "the condition for deleting reads only the source: ")
+		return input{}, unresolved(err, "the condition for deleting reads only the source: ")
 	}
 	reads := expr.Columns(condition)
 	kept := slices.DeleteFunc(lists.Ascending(len(in.Schema)), func(i int) bool {
@@ -107,7 +107,7 @@ func (u upsert) markDeletions(e *env.Env, in batch.Stream, ownNames schema.Schem
 	})
 	marked := append(in.Schema.Select(kept), deleteField())
 	in.Schema = marked
-	in.Batches = batch.Map(in.Batches, func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
+	in.mark = func(b arrow.RecordBatch) (arrow.RecordBatch, error) {
 		deleting, err := expr.Filter(condition, b)
 		if err != nil {
 			return nil, err
@@ -115,7 +115,8 @@ func (u upsert) markDeletions(e *env.Env, in batch.Stream, ownNames schema.Schem
 		n := int(b.NumRows())
 		columns := append(lists.Map(kept, b.Column), booleans(n, deleting))
 		return batch.New(marked, columns, n), nil
-	})
+	}
+	in.Batches = batch.Map(in.Batches, in.mark)
 	return in, nil
 }
 

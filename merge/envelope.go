@@ -1,16 +1,16 @@
 package merge
 
 import (
-	"slices"
-	"errors"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/debezium"
 	"github.com/deltastore/deltastore/internal/exec"

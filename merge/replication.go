@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/commit"
 	"github.com/deltastore/deltastore/internal/exec"
@@ -29,6 +30,8 @@ type ApplyOptions struct {
 	PartitionBy []string
 	Properties  map[string]string
 	txlog.CommitOptions
+
+	carriedSieve
 }
 
 // Apply makes a database's changes to a table that holds the same rows as the database
@@ -72,7 +75,11 @@ func (t *Table) Apply(ctx context.Context, c *Changes, opts ApplyOptions) (Resul
 			return nil, err
 		}
 		r := &replication{matcher: newMatcher(p, src), changes: c, found: map[string]*roaring64.Bitmap{}}
-		return r, r.findNetChange(ctx, snap)
+		r.sieve = badrows.Carried(&opts)
+		if err := r.findNetChange(ctx, snap); err != nil {
+			return r, err
+		}
+		return r, r.sift()
 	})
 	if result.Committed {
 		target.Announce(t.env, write.AdviseCleanNames(nil))
@@ -90,6 +97,9 @@ type replication struct {
 	filled *exec.Spool
 	// found has, by canonical path, the updates and deletes whose rows are in each file.
 	found map[string]*roaring64.Bitmap
+	// sieve is set if bad rows are set aside. orphans are those of the heirs.
+	sieve   *badrows.Sieve
+	orphans roaring64.Bitmap
 }
 
 func (r *replication) findNetChange(ctx context.Context, snap *txlog.Snapshot) error {
@@ -115,6 +125,7 @@ func (r *replication) findNetChange(ctx context.Context, snap *txlog.Snapshot) e
 	r.filled, err = heirs.filled(ctx, snap)
 	if err == nil {
 		r.src.spool = r.filled
+		r.orphans.Or(&heirs.orphans)
 	}
 	return err
 }
@@ -222,8 +233,8 @@ func (r *replication) locate(ctx context.Context, a *applier, todo *work, remova
 		if err := emit.All(batch.Map(pairs, toEdits)); err != nil {
 			return err
 		}
-		if !missing.IsEmpty() {
-			return r.drifted(int64(missing.Minimum()), "the table lacks")
+		if err := r.settleMissing(missing, todo); err != nil {
+			return err
 		}
 		for file, rows := range byFile {
 			r.found[a.files.CanonicalPath(file)] = rows

@@ -28,6 +28,8 @@ type heirs struct {
 	columns []*heirColumn
 	// removed is the row of the latest removal.
 	removed int64
+	// orphans are the rows whose donor the table lacks.
+	orphans roaring64.Bitmap
 }
 
 // An heirColumn is a column that some changes leave out.
@@ -235,7 +237,10 @@ func (h *heirs) findValues(ctx context.Context, snap *txlog.Snapshot, column *he
 		BuildKeys: []int{1},
 		Columns:   []int{2, 1},
 	})
-	return column.values.Fill(exec.Sort(ctx, src.env, batch.Stream{Schema: s, Batches: inherited}, []exec.SortKey{{Column: 0}}))
+	if err := column.values.Fill(exec.Sort(ctx, src.env, batch.Stream{Schema: s, Batches: inherited}, []exec.SortKey{{Column: 0}})); err != nil {
+		return err
+	}
+	return h.noteOrphans(links, column.values)
 }
 
 // fromTable yields rows of s: the number of each of some removals, and one value of the row that it removes.

@@ -217,7 +217,7 @@ func (u *upsert) open(ctx context.Context, t *Table, source Source, snap *txlog.
 	if err := u.checkComparable(in.Schema); err != nil {
 		return input{}, nil, err
 	}
-	in.Stream, err = u.markDeletions(t.env, in.Stream, in.otherNames, snap)
+	in, err = u.markDeletions(t.env, in, snap)
 	return in, func() {}, err
 }
 

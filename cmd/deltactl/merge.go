@@ -37,6 +37,7 @@ use MERGE INTO in deltactl sql.`,
 	flags.BoolVar(&opts.MergeSchema, "merge-schema", false, "add the columns that the table lacks, and let the files lack some")
 	flags.BoolVar(&opts.Create, "create", false, "create the table if it does not exist")
 	addTableFlags(cmd, &opts.PartitionBy, &opts.Properties)
+	addBadRowsFlag(cmd)
 	addCommitFlags(cmd, &opts.CommitOptions)
 	input := addInputFlags(cmd)
 
@@ -52,6 +53,11 @@ use MERGE INTO in deltactl sql.`,
 		if err != nil {
 			return err
 		}
+		bad, err := a.badRowsTable(ctx, cmd)
+		if err != nil {
+			return err
+		}
+		opts.BadRows = bad
 		rows, err := input.read(args[1:])
 		if err != nil {
 			return err
@@ -60,7 +66,7 @@ use MERGE INTO in deltactl sql.`,
 		if err != nil {
 			return err
 		}
-		return a.print(ctx, result.Frame())
+		return a.printLoad(ctx, result.Frame(), bad, result.BadRows)
 	})
 	return cmd
 }

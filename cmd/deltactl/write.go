@@ -39,6 +39,7 @@ types that hold every value, and an existing one has text parsed as its own.`,
 	flags.StringVar(&opts.ReplaceWhere, "replace-where", "", "on overwrite, replace only the rows that meet this `condition`")
 	flags.BoolVar(&opts.DynamicPartitions, "dynamic-partitions", false, "on overwrite, replace only the partitions that receive rows")
 	addAllowEmptyFlag(cmd, &opts.AllowEmpty)
+	addBadRowsFlag(cmd)
 	dryRun := flags.Bool("dry-run", false, "check every row and print the schema that would result, but write nothing")
 	addCommitFlags(cmd, &opts.CommitOptions)
 	input := addInputFlags(cmd)
@@ -54,6 +55,10 @@ types that hold every value, and an existing one has text parsed as its own.`,
 			return err
 		}
 		t, err := a.destination(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		opts.BadRows, err = a.badRowsTable(ctx, cmd)
 		if err != nil {
 			return err
 		}
@@ -75,7 +80,7 @@ types that hold every value, and an existing one has text parsed as its own.`,
 		if opts.Mode == delta.Ignore && !result.Committed && !result.Replayed {
 			a.notef("nothing was written, because %s exists", t)
 		}
-		return a.print(ctx, result.Frame())
+		return a.printLoad(ctx, result.Frame(), opts.BadRows, result.BadRows)
 	})
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
 	"github.com/deltastore/deltastore/internal/exec"
@@ -200,6 +201,9 @@ const (
 func (c *Collector) Add(r Record, stage Stage, cause error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.finished != nil {
+		return deltaerr.MetadataChanged.Errorf("nothing was loaded, because another writer changed the table after its bad rows were set aside; run it again")
+	}
 	file := c.files[r.File]
 	c.hasUnread = c.hasUnread || stage != Refused
 	if stage != Uncut && file.HasLines {

@@ -112,11 +112,18 @@ func (p Place) describe(unit string) string {
 
 // IsFault reports whether err is of a kind that one record can cause.
 func IsFault(err error) bool {
-	if errors.Is(err, deltaerr.AmbiguousInput) {
+	if _, ok := errors.AsType[ofNoRecord](err); ok || errors.Is(err, deltaerr.AmbiguousInput) {
 		return false // Other records share the blame.
 	}
 	return errors.Is(err, deltaerr.ErrInvalid) || errors.Is(err, deltaerr.ErrSchemaMismatch) || errors.Is(err, deltaerr.ErrConstraint)
 }
+
+// OfNoRecord marks an error as no fault of the record in hand, whatever its kind.
+func OfNoRecord(err error) error { return ofNoRecord{err} }
+
+type ofNoRecord struct{ error }
+
+func (e ofNoRecord) Unwrap() error { return e.error }
 
 // Cause returns an error's message without its class and advice.
 func Cause(err error) string {

@@ -34,8 +34,8 @@ func (m MergeSource) OpenRows(ctx context.Context, request merge.Request) (merge
 		Statement:     filetext.StatementIn(request),
 		Qualified:     m.InSQL,
 		JSONAsLines:   request.JSONAsLines,
-		Sieve: m.Sieve,
-		KeepsRecords: request.JSONAsLines,
+		Sieve:         m.Sieve,
+		KeepsRecords:  request.JSONAsLines,
 		JSONMayLack:   request.Tested,
 		EmptyIsNoRows: request.EmptyIsNoRows && !m.InSQL,
 	})

@@ -6,13 +6,13 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/deltastore/deltastore/internal/lists"
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/expr"
 	"github.com/deltastore/deltastore/internal/filemeta"
 	"github.com/deltastore/deltastore/internal/filetext"
+	"github.com/deltastore/deltastore/internal/lists"
 	"github.com/deltastore/deltastore/internal/plan"
 	"github.com/deltastore/deltastore/schema"
 )
@@ -66,12 +66,12 @@ type sifter struct {
 	*Source
 	*badrows.Sieve
 	// width counts the consumer's columns. The records follow them.
-	width int
+	width  int
 	labels *arrow.Schema
 	// seen counts the rows so far, and unplaced those of them that no file holds.
 	seen, unplaced int64
 	// hash and render are bound when first needed.
-	hash *expr.Expr
+	hash   *expr.Expr
 	render *badrows.Renderer
 }
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/bind"
 	"github.com/deltastore/deltastore/internal/fileformat"

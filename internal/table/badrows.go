@@ -47,7 +47,7 @@ func (t *Table) CheckTakesBadRows(ctx context.Context, loaded string) error {
 
 // SetAsideUndecoded is the load of a batch of which no message became a row. It returns their number.
 func (t *Table) SetAsideUndecoded(ctx context.Context) (int64, error) {
-	s := &sifting{table: t}
+	s := &screening{table: t}
 	err := s.run(ctx, func() error {
 		return s.attempt(ctx, func(*Table, *badrows.Sieve) error { return badrows.ErrNoColumns })
 	}, nil)
@@ -57,8 +57,8 @@ func (t *Table) SetAsideUndecoded(ctx context.Context) (int64, error) {
 	return s.count, err
 }
 
-// A sifting is a load as far as its bad rows go.
-type sifting struct {
+// A screening is a load as far as its bad rows go.
+type screening struct {
 	table *Table
 	txn   txlog.Txn
 	// isDry says that the load commits nothing, and so stores no bad rows either.
@@ -68,10 +68,10 @@ type sifting struct {
 }
 
 // A search is a dry run of a load that has failed, in which the first bad record is the error.
-type search func(s *sifting, quietly func(*frame.Engine)) error
+type search func(s *screening, quietly func(*frame.Engine)) error
 
-// run calls load, which makes each of its attempts through [sifting.attempt].
-func (s *sifting) run(ctx context.Context, load func() error, find search) error {
+// run calls load, which makes each of its attempts through [screening.attempt].
+func (s *screening) run(ctx context.Context, load func() error, find search) error {
 	b := s.table.badRows
 	switch {
 	case b == nil:
@@ -94,7 +94,7 @@ func (s *sifting) run(ctx context.Context, load func() error, find search) error
 
 // locate gives the error of a bad record its place, and advises a table for such. Rows
 // carry their places only if asked to, so it takes a second reading to find one.
-func (s *sifting) locate(err error, find search) error {
+func (s *screening) locate(err error, find search) error {
 	failure, ok := errors.AsType[*deltaerr.Error](err)
 	if !ok || failure.Class == deltaerr.MetadataMismatch {
 		return err
@@ -102,7 +102,7 @@ func (s *sifting) locate(err error, find search) error {
 	messages := s.table.badRows.Messages
 	plain := *s.table
 	plain.riders = nil
-	searching := &sifting{table: plain.WithBadRows(BadRows{Options: badrows.Options{Messages: messages, StopsAtFirst: true}}), isDry: true}
+	searching := &screening{table: plain.WithBadRows(BadRows{Options: badrows.Options{Messages: messages, StopsAtFirst: true}}), isDry: true}
 	found := find(searching, func(e *frame.Engine) {
 		e.Env.Logger = slog.New(slog.DiscardHandler)
 		e.Env.Progress = func(env.Progress) {}
@@ -126,7 +126,7 @@ func breaksRule(err error) bool {
 var errDry = errors.New("no bad record was found")
 
 // attempt calls load with the table to use, and with a sieve if bad rows are gathered.
-func (s *sifting) attempt(ctx context.Context, load func(*Table, *badrows.Sieve) error) error {
+func (s *screening) attempt(ctx context.Context, load func(*Table, *badrows.Sieve) error) error {
 	t := s.table
 	if t.badRows == nil || t.badRows.Table == nil && !t.badRows.StopsAtFirst {
 		return load(t, nil)
@@ -166,7 +166,7 @@ func (s *sifting) attempt(ctx context.Context, load func(*Table, *badrows.Sieve)
 }
 
 // store is called when the load has read all its rows.
-func (s *sifting) store(ctx context.Context, collector *badrows.Collector) error {
+func (s *screening) store(ctx context.Context, collector *badrows.Collector) error {
 	name := s.table.Location()
 	if s.txn.App != "" && !collector.HasFiles() {
 		// Nothing else tells a batch of Go values from an equal one.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/commit"
 	"github.com/deltastore/deltastore/internal/env"
 	"github.com/deltastore/deltastore/internal/frame"
@@ -37,7 +37,7 @@ func (t *Table) Upsert(ctx context.Context, source *frame.Frame, opts merge.Upse
 	if opts.CleanNames && opts.Envelope == "" {
 		source = source.CleanNames()
 	}
-	upsert := func(s *sifting, source *frame.Frame) (merge.Result, error) {
+	upsert := func(s *screening, source *frame.Frame) (merge.Result, error) {
 		return frame.LoadLater(source, func(open frame.Opener) (result merge.Result, _ error) {
 			err := s.attempt(ctx, func(t *Table, sieve *badrows.Sieve) (err error) {
 				result, err = t.editor().Upsert(ctx, frame.MergeSource{Open: open, Engine: t.Engine, Sieve: sieve}, opts)
@@ -47,11 +47,11 @@ func (t *Table) Upsert(ctx context.Context, source *frame.Frame, opts merge.Upse
 		})
 	}
 	var result merge.Result
-	s := &sifting{table: t, txn: opts.Txn}
+	s := &screening{table: t, txn: opts.Txn}
 	err = s.run(ctx, func() (err error) {
 		result, err = upsert(s, source)
 		return err
-	}, func(s *sifting, quietly func(*frame.Engine)) error {
+	}, func(s *screening, quietly func(*frame.Engine)) error {
 		_, err := upsert(s, source.With(quietly))
 		return err
 	})
@@ -64,8 +64,19 @@ func (t *Table) Upsert(ctx context.Context, source *frame.Frame, opts merge.Upse
 func (t *Table) Apply(ctx context.Context, changes *merge.Changes, opts merge.ApplyOptions) (_ MergeResult, err error) {
 	ctx, span := t.start(ctx, "merge")
 	defer span.End(&err)
-	result, err := t.editor().Apply(ctx, changes, opts)
-	return t.mergeOutcome(ctx, result, err, opts.Txn)
+	var result merge.Result
+	apply := func(s *screening) error {
+		return s.attempt(ctx, func(t *Table, sieve *badrows.Sieve) (err error) {
+			badrows.Carry(&opts, sieve)
+			result, err = t.editor().Apply(ctx, changes, opts)
+			return err
+		})
+	}
+	s := &screening{table: t, txn: opts.Txn}
+	err = s.run(ctx, func() error { return apply(s) }, func(s *screening, _ func(*frame.Engine)) error { return apply(s) })
+	outcome, err := t.mergeOutcome(ctx, result, err, opts.Txn)
+	outcome.BadRows = s.count
+	return outcome, err
 }
 
 // Advice says how the table's changes could cost less.
@@ -97,7 +108,7 @@ type MergeResult struct {
 	// These count rows.
 	Updated, Deleted, Inserted int64
 	Metrics                    map[string]int64
-	BadRows int64
+	BadRows                    int64
 }
 
 func (t *Table) mergeOutcome(ctx context.Context, r merge.Result, err error, txn txlog.Txn) (MergeResult, error) {

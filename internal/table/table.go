@@ -32,7 +32,7 @@ type Table struct {
 	// Managed says that the warehouse owns the folder.
 	Managed bool
 
-	riders []commit.Rider
+	riders  []commit.Rider
 	badRows *BadRows
 }
 

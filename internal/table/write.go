@@ -3,11 +3,13 @@ package table
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/commit"
 	"github.com/deltastore/deltastore/internal/expr"
@@ -66,7 +68,7 @@ type WriteResult struct {
 	Commit
 	// Rows, Files and Bytes count what was added.
 	Rows, Files, Bytes int64
-	BadRows int64
+	BadRows            int64
 }
 
 func writeResultOf(r commit.Result) WriteResult {
@@ -87,7 +89,7 @@ func (t *Table) Write(ctx context.Context, rows *frame.Frame, opts WriteOptions)
 	}
 	t = t.WithRiders(opts.Commit.Riders...)
 	var result commit.Result
-	s := &sifting{table: t, txn: opts.Commit.Txn}
+	s := &screening{table: t, txn: opts.Commit.Txn}
 	err = s.run(ctx, func() error {
 		return s.load(ctx, rows, opts, func(t *Table, source *frame.Source, opts WriteOptions) (err error) {
 			result, err = t.save(ctx, source, opts)
@@ -157,40 +159,63 @@ type firstRows struct {
 func (t *Table) preview(ctx context.Context, rows *frame.Frame, opts WriteOptions, mostKept int) (_ firstRows, err error) {
 	ctx, span := t.start(ctx, "preview_write")
 	defer span.End(&err)
-	return load(ctx, t, rows, opts, func(source *frame.Source, opts WriteOptions) (firstRows, error) {
-		rows, err := opts.Insert.arrange(source.Borrow())
+	var first firstRows
+	s := &screening{table: t, txn: opts.Commit.Txn, isDry: true}
+	err = s.run(ctx, func() error {
+		return s.load(ctx, rows, opts, func(t *Table, source *frame.Source, opts WriteOptions) (err error) {
+			first, err = t.check(ctx, source, opts, mostKept)
+			return err
+		})
+	}, searchByPreview(ctx, rows, opts))
+	if err == nil && s.count > 0 {
+		t.Env.Logger.Info(fmt.Sprintf("bad rows that would go to %s: %d", t.badRows.Table, s.count))
+	}
+	return first, err
+}
+
+func searchByPreview(ctx context.Context, rows *frame.Frame, opts WriteOptions) search {
+	return func(s *screening, quietly func(*frame.Engine)) error {
+		return s.load(ctx, rows.With(quietly), opts, func(t *Table, source *frame.Source, opts WriteOptions) error {
+			_, err := t.check(ctx, source, opts, 0)
+			return err
+		})
+	}
+}
+
+// check is [Table.preview] for an opened source.
+func (t *Table) check(ctx context.Context, source *frame.Source, opts WriteOptions, mostKept int) (firstRows, error) {
+	rows, err := opts.Insert.arrange(source.Borrow())
+	if err != nil {
+		return firstRows{}, err
+	}
+	checked, err := write.Preview(ctx, t.Env, t.Log, rows, opts.SaveOptions)
+	if err != nil {
+		return firstRows{}, err
+	}
+	if opts.ReplaceWhere != nil {
+		if err := opts.CheckReplaceWhere(); err != nil {
+			return firstRows{}, err
+		}
+		checked.Batches = write.Within(write.Scope(t.Env, checked.Schema), checked.Batches, opts.ReplaceWhere)
+	}
+	first := firstRows{columns: checked.Schema}
+	wanted := mostKept
+	for b, err := range checked.Batches {
 		if err != nil {
 			return firstRows{}, err
 		}
-		checked, err := write.Preview(ctx, t.Env, t.Log, rows, opts.SaveOptions)
-		if err != nil {
-			return firstRows{}, err
+		if n := min(wanted, int(b.NumRows())); n > 0 {
+			first.batches = append(first.batches, batch.SliceRows(b, 0, n))
+			wanted -= n
 		}
-		if opts.ReplaceWhere != nil {
-			if err := opts.CheckReplaceWhere(); err != nil {
-				return firstRows{}, err
-			}
-			checked.Batches = write.Within(write.Scope(t.Env, checked.Schema), checked.Batches, opts.ReplaceWhere)
-		}
-		first := firstRows{columns: checked.Schema}
-		wanted := mostKept
-		for b, err := range checked.Batches {
-			if err != nil {
-				return firstRows{}, err
-			}
-			if n := min(wanted, int(b.NumRows())); n > 0 {
-				first.batches = append(first.batches, batch.SliceRows(b, 0, n))
-				wanted -= n
-			}
-		}
-		return first, nil
-	})
+	}
+	return first, nil
 }
 
 // load opens rows so that text is parsed as the types that it will be stored in,
 // and calls run with them and with the options completed.
-func load[T any](ctx context.Context, t *Table, rows *frame.Frame, opts WriteOptions, run func(*frame.Source, WriteOptions) (T, error)) (T, error) {
-	var zero T
+func (s *screening) load(ctx context.Context, rows *frame.Frame, opts WriteOptions, run func(*Table, *frame.Source, WriteOptions) error) error {
+	t := s.table
 	opts.SaveOptions = t.named(opts.SaveOptions)
 	overwrites := opts.Mode == write.Overwrite
 	consumer := frame.Consumer{
@@ -206,7 +231,7 @@ func load[T any](ctx context.Context, t *Table, rows *frame.Frame, opts WriteOpt
 	case keepsSchema(opts.SaveOptions):
 		columns, err := t.Schema(ctx)
 		if err != nil && !errors.Is(err, deltaerr.TableNotFound) {
-			return zero, err
+			return err
 		}
 		// No source may bring such a column, so an empty file must not be given it.
 		consumer.Columns = slices.DeleteFunc(slices.Clone(columns), write.IsAlwaysIdentity)
@@ -214,7 +239,12 @@ func load[T any](ctx context.Context, t *Table, rows *frame.Frame, opts WriteOpt
 		consumer.Withheld = slices.DeleteFunc(slices.Clone(columns), func(f schema.Field) bool { return !write.IsAlwaysIdentity(f) })
 		opts.Commit.Refreshed = true
 	}
-	return frame.Load(ctx, rows, consumer, func(source *frame.Source) (T, error) {
+	attempt := func(t *Table, open frame.Opener, sieve *badrows.Sieve) error {
+		consumer.Sieve = sieve
+		source, err := open(ctx, consumer)
+		if err != nil {
+			return err
+		}
 		opts := opts
 		if rows.CleansNames() {
 			opts = opts.withCleanNames(source.Schema())
@@ -222,12 +252,19 @@ func load[T any](ctx context.Context, t *Table, rows *frame.Frame, opts WriteOpt
 		if opts.OnEmpty.guards(overwrites) {
 			emptyFile, err := source.EmptyFile(ctx)
 			if err != nil {
-				return zero, err
+				return err
 			}
 			opts.Empty = write.EmptyGuard{On: emptyFile != "", File: emptyFile, Where: opts.ReplaceWhere}
 		}
-		return run(source, opts)
+		if sieve != nil {
+			sieve.Try = opts.Trial(t.Env, t.Log, source.Schema())
+		}
+		return run(t, source, opts)
+	}
+	_, err := frame.LoadLater(rows, func(open frame.Opener) (struct{}, error) {
+		return struct{}{}, s.attempt(ctx, func(t *Table, sieve *badrows.Sieve) error { return attempt(t, open, sieve) })
 	})
+	return err
 }
 
 // named adds how the table is known, which shapes errors and history.

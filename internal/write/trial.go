@@ -2,9 +2,11 @@ package write
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
 	"github.com/deltastore/deltastore/internal/expr"
@@ -33,6 +35,25 @@ func NewTrial(e *env.Env, layout *txlog.Layout, source schema.Schema, mode expr.
 	}
 	rules, err := NewRules(At(e, filler.now), layout)
 	return &Trial{filler: filler, rules: rules, source: source, from: filler.positionsIn(source), mode: mode}, err
+}
+
+// Trial returns [Trial.Try] for the rows of a save. It looks at the table at its first call,
+// when the save has found that the columns fit.
+func (o SaveOptions) Trial(e *env.Env, log *txlog.Log, source schema.Schema) func(arrow.RecordBatch) error {
+	prepare := sync.OnceValues(func() (*Trial, error) {
+		target, err := o.Target(e, log, log.Cached(), source)
+		if err != nil {
+			return nil, err
+		}
+		return NewTrial(e, target.Layout, source, o.fitOptions().CastMode())
+	})
+	return func(b arrow.RecordBatch) error {
+		trial, err := prepare()
+		if err != nil {
+			return badrows.OfNoRecord(err)
+		}
+		return trial.Try(b)
+	}
 }
 
 // AsUpdates returns the trial of rows that may update others, which keep the values that
