@@ -7,16 +7,14 @@ import (
 	"slices"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/commit"
 	"github.com/deltastore/deltastore/internal/lists"
 	"github.com/deltastore/deltastore/internal/sidestate"
 )
 
 func (s *session) commit(ctx context.Context, b Batch) error {
-	if len(b.Bad) > 0 {
-		return fmt.Errorf("%s: %w", b.Bad[0].Place, b.Bad[0].Err)
-	}
-	if !b.hasRows() && len(b.Position) == 0 {
+	if !b.hasRows() && len(b.Position)+len(b.Bad) == 0 {
 		return nil
 	}
 	f, err := s.feedOf(b)
@@ -36,8 +34,17 @@ func (b Batch) hasRows() bool { return b.Rows != nil || b.Changes != nil }
 func (s *session) commitTo(ctx context.Context, f *feed, b Batch) error {
 	before := f.position.Load()
 	entries := slices.Concat(f.waiting, lists.Map(b.Position, func(e Entry) sidestate.Entry { return sidestate.Entry(e) }))
+	t := s.withBadRows(f, b)
+	var undecoded int64
+	if !b.hasRows() && len(b.Bad) > 0 {
+		var err error
+		undecoded, err = t.SetAsideUndecoded(ctx)
+		if err != nil {
+			return err
+		}
+	}
 	if !b.hasRows() && before.TableID() == "" {
-		f.waiting = entries
+		s.holdBack(f, entries, undecoded)
 		return nil
 	}
 	l, err := s.newLoad(ctx, f, b)
@@ -53,11 +60,15 @@ func (s *session) commitTo(ctx context.Context, f *feed, b Batch) error {
 	if before.IsForgotten() {
 		history[startOverParameter] = true
 	}
-	l.table = f.table.WithRiders(move.Rider(), commit.WithParameters(history))
+	l.table = t.WithRiders(move.Rider(), commit.WithParameters(history))
 	outcome, counts, err := l.apply(ctx)
 	if errors.Is(err, deltaerr.ErrCommitUnknown) {
 		f.past.unsure = move
 		f.past.unsureLag = b.Lag
+	}
+	if errors.Is(err, badrows.ErrNoColumns) && before.TableID() == "" {
+		s.holdBack(f, entries, counts.BadRows)
+		return nil
 	}
 	if err != nil {
 		return s.explain(ctx, f, err)
@@ -65,6 +76,8 @@ func (s *session) commitTo(ctx context.Context, f *feed, b Batch) error {
 	f.position.Store(move.Committed())
 	f.past.forgotten = nil
 	f.waiting = nil
+	f.past.balance.Settle()
+	counts.BadRows += undecoded
 	f.busy.Store(true)
 	if outcome.Committed {
 		s.report(Commit{Table: f.table.String(), Version: outcome.Version, Counts: counts, Lag: b.Lag})

@@ -164,7 +164,7 @@ func (l *load) upsert(ctx context.Context) (table.Commit, Counts, error) {
 }
 
 func countsOf(r table.MergeResult) Counts {
-	return Counts{Inserted: r.Inserted, Updated: r.Updated, Deleted: r.Deleted}
+	return Counts{Inserted: r.Inserted, Updated: r.Updated, Deleted: r.Deleted, BadRows: r.BadRows}
 }
 
 func (l *load) write(ctx context.Context) (table.Commit, Counts, error) {
@@ -185,7 +185,7 @@ func (l *load) write(ctx context.Context) (table.Commit, Counts, error) {
 		}
 	}
 	result, err := l.table.Write(ctx, rows, opts)
-	return result.Commit, Counts{Inserted: result.Rows}, err
+	return result.Commit, Counts{Inserted: result.Rows, BadRows: result.BadRows}, err
 }
 
 // overwrite makes a write replace the rows. It replaces the schema too only if the columns

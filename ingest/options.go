@@ -27,6 +27,9 @@ type Options struct {
 	MergeSchema bool
 	// CleanNames gives the columns the names of [delta.Frame.CleanNames].
 	CleanNames bool
+	// BadRows, if set, takes the records that would stop the run, as [delta.WriteOptions.BadRows]
+	// does. The run still stops when most of its latest records are bad.
+	BadRows *delta.Table
 	// PartitionBy and Properties describe a new table, and must agree with one that exists.
 	// A new table with a key has deletion vectors, unless delta.enableDeletionVectors is set.
 	PartitionBy []string
@@ -63,6 +66,9 @@ func (o Options) settled() (Options, error) {
 		if upsert.DeleteMissing {
 			return o, deltaerr.InvalidArgument.Errorf("ingestion cannot delete missing keys, as each batch would delete the rows of those before it")
 		}
+		if upsert.BadRows != nil {
+			return o, deltaerr.InvalidArgument.Errorf("a run's table for bad rows is one of its own options, and not of its upsert's")
+		}
 		o.Upsert = &upsert
 		o.MergeSchema = o.MergeSchema || upsert.MergeSchema
 		o.CleanNames = o.CleanNames || upsert.CleanNames
@@ -90,7 +96,7 @@ func (o Options) limits(memoryLimit int64) Limits {
 }
 
 // Counts are numbers of rows. Those that are appended count as inserted.
-type Counts struct{ Inserted, Updated, Deleted int64 }
+type Counts struct{ Inserted, Updated, Deleted, BadRows int64 }
 
 // A Commit is a version that a run has made.
 type Commit struct {
@@ -116,4 +122,5 @@ func (r *Result) add(c Commit) {
 	r.Inserted += c.Inserted
 	r.Updated += c.Updated
 	r.Deleted += c.Deleted
+	r.BadRows += c.BadRows
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/sidestate"
 	"github.com/deltastore/deltastore/internal/table"
 	"github.com/deltastore/deltastore/txlog"
@@ -23,6 +24,8 @@ type past struct {
 	forgotten *sidestate.Map
 	// upserted says that an upsert has been committed, or may have been.
 	upserted bool
+	// balance weighs the recent good records against the bad.
+	balance badrows.Balance
 	// unsure is the last change of the position, if the store did not tell its outcome.
 	unsure    *sidestate.MapChange
 	unsureLag Lag

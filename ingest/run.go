@@ -94,6 +94,9 @@ func (r *run) feed(ctx context.Context, opts Options, upkept string) (_ Result, 
 	if err != nil {
 		return Result{}, err
 	}
+	if err := r.checkBadRows(ctx); err != nil {
+		return Result{}, err
+	}
 	finishUpkeep := r.engine.Upkeep.Hold(upkept)
 	defer r.finishUpkeep(ctx, finishUpkeep)
 	err = r.sessions(ctx)

@@ -119,7 +119,8 @@ type Batch struct {
 	DeleteFlag string
 	// Bad are the records that the source could not make rows of.
 	Bad []BadRecord
-	// Record, if set, returns the record that row n of Rows is from, counting from 0.
+	// Record, if set, returns the record that row n of Rows or Changes is from, counting from
+	// 0. Rows that are read from files need none. If they have one, n counts their lines.
 	Record func(n int64) Record
 	// Position holds the entries that the batch adds or changes.
 	Position []Entry
@@ -137,12 +138,13 @@ type Batch struct {
 
 // A Record is one of a source's, in terms that do not depend on its batch.
 type Record struct {
-	// File and Line are where it is, such as a partition and an offset.
+	// File and Line are where it is, such as a partition and an offset. A negative Line is none.
 	File string
 	Line int64
 	// Place says that in words, for an error.
 	Place string
-	Text  string
+	// Text is the record as it stood. For a row it may be empty, and is then the row as JSON.
+	Text string
 }
 
 // A BadRecord is a record, and what is wrong with it.

@@ -30,10 +30,14 @@ func (a *app) printLoad(ctx context.Context, result *delta.Frame, bad *delta.Tab
 	if bad != nil {
 		result = result.WithColumn("num_bad_rows", "CAST(? AS BIGINT)", count)
 	}
+	a.noteBadRows(bad, count)
+	return a.print(ctx, result)
+}
+
+func (a *app) noteBadRows(bad *delta.Table, count int64) {
 	if count == 1 {
 		a.notef("1 bad row is in %s", bad)
 	} else if count > 1 {
 		a.notef("%d bad rows are in %s", count, bad)
 	}
-	return a.print(ctx, result)
 }

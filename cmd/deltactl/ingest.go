@@ -122,6 +122,7 @@ func (c *ingestCommand) addFlags() {
 	})
 	flags.BoolVar(&c.options.StartOver, "start-over", false, "forget how far the source was read, and load all of it again")
 	flags.BoolVar(&c.options.MergeSchema, "merge-schema", false, "add the columns that the table lacks")
+	addBadRowsFlag(c.cmd)
 	addTableFlags(c.cmd, &c.options.PartitionBy, &c.options.Properties)
 	addUserMetadataFlag(c.cmd, &c.options.CommitOptions)
 	c.keyFlags = c.flagsAddedBy(func() { addUpsertFlags(c.cmd, &c.upsert) })
@@ -199,6 +200,11 @@ func (c *ingestCommand) run(ctx, signalled context.Context, target, location str
 		c.options.Upsert = &c.upsert
 	}
 	c.options.CleanNames = c.input.options.CleanNames
+	bad, err := c.app.badRowsTable(ctx, c.cmd)
+	if err != nil {
+		return err
+	}
+	c.options.BadRows = bad
 	source, err := kind.flags.open(ctx, location, c)
 	if err != nil || source == nil {
 		return err
@@ -221,6 +227,7 @@ func (c *ingestCommand) run(ctx, signalled context.Context, target, location str
 	if err := printer.finish(err); err != nil {
 		return err
 	}
+	c.app.noteBadRows(bad, result.BadRows)
 	if !result.CaughtUp && !c.options.Follow {
 		c.app.notef("stopped before catching up; the next run goes on from here")
 	}

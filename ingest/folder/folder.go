@@ -106,6 +106,9 @@ func (s *Source) Open(ctx context.Context, target ingest.Target) (ingest.Reader,
 }
 
 func writtenTables(target ingest.Target) []string {
+	if bad := target.Options().BadRows; bad != nil {
+		return []string{target.Location(), bad.Location()}
+	}
 	return []string{target.Location()}
 }
 

@@ -8,7 +8,8 @@ import (
 )
 
 func (s *session) batchFor(t *table) ingest.Batch {
-	return ingest.Batch{Table: t.name, Source: sourceName, Input: []string{s.source.String() + " " + t.SQL}}
+	record := func(int64) ingest.Record { return ingest.Record{File: t.SQL, Line: -1} }
+	return ingest.Batch{Table: t.name, Source: sourceName, Record: record, Input: []string{s.source.String() + " " + t.SQL}}
 }
 
 // copyBatch returns the copy of a table.

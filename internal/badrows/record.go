@@ -95,11 +95,15 @@ type Place struct {
 	File string
 	Line int64
 	Text string
+	// Words, if set, name the place in an error.
+	Words string
 }
 
 // describe returns the start of a message about the record. unit is what Line counts.
 func (p Place) describe(unit string) string {
 	switch {
+	case p.Words != "":
+		return p.Words + ": "
 	case p.File == "" && p.Line < 0:
 		return ""
 	case p.File == "":

@@ -2,12 +2,15 @@ package frame
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"math"
 	"reflect"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/bind"
 	"github.com/deltastore/deltastore/internal/parallel"
@@ -66,11 +69,39 @@ func fromSlice(rows reflect.Value, open func(*action, *Frame) (schema.Schema, en
 			a.failedToOpen = true
 			return bind.Relation{}, err
 		}
+		if sieve := a.consumer.Sieve; sieve != nil && !a.isDetached && !sieve.HasMessages() {
+			encode = siftingRange(sieve.Collector, rows, encode)
+		}
 		node := plan.Source(sliceSource{columns: columns, encode: encode, rows: rows.Len(), budget: a.Env.Memory})
 		a.addLeaf(leaf{key: f, node: node})
 		return bind.Of(node), nil
 	}
 	return f
+}
+
+// siftingRange sets aside the rows that do not convert to the table's types as they are encoded.
+func siftingRange(bad *badrows.Collector, rows reflect.Value, encode encodeRange) encodeRange {
+	return func(m *batch.Arena, from, to int) (arrow.RecordBatch, error) {
+		if b, err := encode(m, from, to); err == nil {
+			return b, nil
+		}
+		var rejected int64
+		good, err := badrows.Sift(to-from, func(i, j int) (arrow.RecordBatch, error) { return encode(nil, from+i, from+j) }, func(i int, cause error) error {
+			row := rows.Index(from + i).Interface()
+			text, err := json.Marshal(row)
+			if err != nil {
+				text = fmt.Append(nil, row)
+			}
+			rejected++
+			// The rows that reach the sieve are numbered from 0.
+			return bad.Add(badrows.Record{Offset: math.MinInt64 + int64(from+i), Text: text}, badrows.Uncut, cause)
+		})
+		bad.Count(0, math.MinInt64+int64(from), rejected)
+		if good == nil && err == nil {
+			return encode(nil, from, from)
+		}
+		return good, err
+	}
 }
 
 type sliceSource struct {
