@@ -18,6 +18,7 @@ type commitRow struct {
 	LagRecords int64    `delta:"lag_records"`
 	LagBytes   int64    `delta:"lag_bytes"`
 	LagSeconds *float64 `delta:"lag_seconds"`
+	BadRows    int64    `delta:"num_bad_rows"`
 }
 
 func commitRowOf(c ingest.Commit) commitRow {
@@ -29,6 +30,7 @@ func commitRowOf(c ingest.Commit) commitRow {
 		Deleted:    c.Deleted,
 		LagRecords: c.Lag.Records,
 		LagBytes:   c.Lag.Bytes,
+		BadRows:    c.BadRows,
 	}
 	if !c.Lag.Oldest.IsZero() {
 		seconds := float64(max(time.Since(c.Lag.Oldest), 0).Milliseconds()) / 1000
