@@ -1,0 +1,217 @@
+//go:build postgres
+
+package postgres
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/ingest"
+	"github.com/deltastore/deltastore/ingest/postgres"
+	tt "github.com/deltastore/deltastore/internal/tabletest"
+)
+
+func TestWhatWouldSkipChangesIsRefused(t *testing.T) {
+	t.Parallel()
+	onServer := func(scripts ...string) func(*replica) {
+		return func(r *replica) {
+			slot := r.slot()
+			r.until("the slot is free", func() bool { return r.value("select active from pg_replication_slots where slot_name = '"+slot+"'") == "f" })
+			for _, script := range scripts {
+				r.exec(strings.ReplaceAll(script, "SLOT", slot))
+			}
+		}
+	}
+	const change = "update t set v = 'missed'"
+	for name, c := range map[string]struct {
+		harm   func(*replica)
+		reason string
+	}{
+		"restored":        {func(r *replica) { r.sql("restore db.t to version as of 0") }, "has been restored"},
+		"slot moved":      {onServer(change, "select pg_replication_slot_advance('SLOT', pg_current_wal_lsn())"), "slot moved"},
+		"slot dropped":    {onServer("select pg_drop_replication_slot('SLOT')"), "no longer exists"},
+		"slot made again": {onServer("select pg_drop_replication_slot('SLOT')", change, "select pg_create_logical_replication_slot('SLOT', 'pgoutput')"), "made again"},
+		"unpublished":     {onServer("alter publication SLOT drop table t", change, "alter publication SLOT add table t"), "in the publication"},
+		"no publication":  {onServer("drop publication SLOT", change), "in the publication"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newReplica(t, two)
+			r.sync()
+			r.exec("delete from t where id = 1")
+			r.sync()
+			// The slot moves on while both tables are idle.
+			r.exec("create temporary table other as select 1")
+			r.sync("t", "u")
+			c.harm(r)
+			slot, version := r.slot(), r.version("db.t")
+			for range 2 {
+				tt.WantError(t, r.try(), deltaerr.CannotResume, "db.t", c.reason, "FreshCopy")
+			}
+			tt.Same(t, "slot", r.slot(), slot)
+			tt.Same(t, "version", r.version("db.t"), version)
+			r.source.FreshCopy = true
+			r.exec("update u set v = 'meanwhile'")
+			r.sync("t", "u")
+			if name == "restored" || name == "unpublished" {
+				r.wantCopies(1)
+			}
+			r.source.FreshCopy = false
+			r.exec("delete from t where id = 2")
+			r.sync("t", "u")
+		})
+	}
+}
+
+func TestFollowerNoticesARestore(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, simple)
+	r.sync()
+	r.exec("delete from t where id = 1")
+	r.sync()
+	f := r.follow()
+	r.until("it streams", r.isStreaming)
+	r.sql("restore db.t to version as of 0")
+	r.exec("delete from t where id = 2")
+	tt.WantError(t, f.wait(), deltaerr.CannotResume, "restored")
+}
+
+func TestCopyOfATableLeavesTheSlotToTheOriginal(t *testing.T) {
+	t.Parallel()
+	for _, slot := range []string{"", "named_for_a_copy"} {
+		r := newReplica(t, simple)
+		r.source.Slot = slot
+		tt.Must(0, r.ingest(t.Context(), "original", r.run))(t)
+		clone := filepath.Join(t.TempDir(), "clone")
+		tt.Must(0, os.CopyFS(clone, os.DirFS(r.table("original").Location())))(t)
+		r.exec("delete from t where id = 1")
+		if slot == "" {
+			tt.WantError(t, r.ingest(t.Context(), clone, r.run), deltaerr.CannotResume, "is a clone or a copy")
+			source := tt.Must(postgres.New(r.url, postgres.Options{}))(t)
+			tt.Same(t, "removed", tt.Must(source.RemoveSlot(t.Context(), r.table(clone)))(t), postgres.Removed{})
+		}
+		r.source.FreshCopy = true
+		if slot != "" {
+			tt.WantError(t, r.ingest(t.Context(), clone, r.run), deltaerr.SourceNotReady, "was not made for these tables")
+		}
+		r.source.Slot = ""
+		tt.Must(0, r.ingest(t.Context(), clone, r.run))(t)
+		r.source.FreshCopy = false
+		r.exec("delete from t where id = 2")
+		tt.Must(0, r.ingest(t.Context(), clone, r.run))(t)
+		tt.Must(0, r.ingest(t.Context(), "original", r.run))(t)
+		r.wantEqual("original", "t")
+		r.wantEqual("delta.`"+clone+"`", "t")
+	}
+}
+
+func TestIdleTablesMoveTheSlotWithoutCommits(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, two+"create table other (n int)")
+	r.source.From = []string{"t,u"}
+	r.sync()
+	f := r.follow()
+	r.exec("insert into other select generate_series(1, 1000)")
+	end := r.value("select pg_current_wal_lsn()")
+	r.until("the slot has moved", func() bool {
+		return r.value("select confirmed_flush_lsn >= '"+end+"' from pg_replication_slots where database = current_database()") == "t"
+	})
+	f.stop()
+	r.sync("t", "u")
+	tt.Same(t, "versions", r.version("db.t")+r.version("db.u"), 0)
+}
+
+func TestRunThatEndsBetweenCopies(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, two+"create table w (id int primary key, v text)")
+	r.source.Slot = "ended_between_copies"
+	const changes = "update t set id = id + 10; update u set id = id + 10; insert into w select count(*), 'w' from w"
+	for range 3 {
+		ctx, kill := context.WithCancel(t.Context())
+		options := ingest.Options{OnCommit: func(ingest.Commit) { kill() }}
+		tt.WantError(t, r.ingest(ctx, "", options), context.Canceled)
+		r.exec(changes)
+	}
+	r.sync("t", "u", "w")
+	r.wantCopies(0)
+}
+
+func TestChangesDuringTheCopyArriveOnce(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, "create table a (n int); create table b (n int); alter table a replica identity full; alter table b replica identity full")
+	writer := r.connect()
+	r.run.OnCommit = func(ingest.Commit) {
+		if _, err := writer.Exec(t.Context(), "insert into a values (1); insert into b values (1)"); err != nil {
+			t.Error(err)
+		}
+	}
+	r.sync()
+	r.run.OnCommit = nil
+	r.sync("a", "b")
+}
+
+func TestTablesAddedLeftOutAndDropped(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, two)
+	r.source.From = []string{"t"}
+	r.sync("t")
+	r.exec("update t set id = id + 10; update u set id = id + 10")
+	r.source.From = []string{"t", "u"}
+	r.sync("t", "u")
+
+	r.exec("update t set id = id + 10; update u set id = id + 10")
+	r.source.From = []string{"*,!u"}
+	tt.WantError(t, r.try(), deltaerr.SourceNotReady, "also feeds db.u", "DROP TABLE public.u")
+	r.source.From = []string{"u"}
+	tt.WantError(t, r.ingest(t.Context(), "db.u", r.run), deltaerr.CannotResume, "db.*")
+
+	r.sql("drop table db.u")
+	r.source.From = []string{"*"}
+	r.sync("t", "u")
+	r.sql("drop table db.u")
+	r.source.From = []string{"t"}
+	r.sync("t")
+	tt.Same(t, "published", r.value("select tablename from pg_publication_tables"), "t")
+	r.wantCopies(0)
+
+	r.run.StartOver = true
+	r.sql("delete from db.t")
+	r.sync("t")
+}
+
+func TestSecondCopyStandsBy(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, simple)
+	first := r.follow()
+	r.untilEqual("t")
+	second := r.follow()
+	source := tt.Must(postgres.New(r.url, postgres.Options{}))(t)
+	_, err := source.RemoveDatabaseSlot(t.Context(), r.wh, "db")
+	tt.WantError(t, err, deltaerr.SourceInUse)
+	r.exec("update t set id = id + 10")
+	r.untilEqual("t")
+	first.stop()
+	r.exec("update t set id = id + 10")
+	r.untilEqual("t")
+	r.exec("select pg_terminate_backend(pid) from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()", "delete from t where id = 21")
+	r.untilEqual("t")
+	second.stop()
+
+	slot := r.slot()
+	tt.Same(t, "removed", tt.Must(source.RemoveDatabaseSlot(t.Context(), r.wh, "db"))(t), postgres.Removed{Slot: slot, Publication: slot})
+	r.wantNothingMade()
+}
+
+func TestLongCommitKeepsTheConnection(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, simple)
+	r.url += "?wal_sender_timeout=1500"
+	r.run.OnCommit = func(ingest.Commit) { time.Sleep(2500 * time.Millisecond) }
+	r.sync("t")
+	tt.Same(t, "retried", strings.Contains(r.notes.String(), "trying again"), false)
+}
