@@ -93,5 +93,8 @@ func (s *session) explain(ctx context.Context, f *feed, err error) error {
 			return moved
 		}
 	}
+	if drifted, ok := errors.AsType[*deltaerr.Error](err); ok && drifted.Class == deltaerr.Drifted {
+		return deltaerr.Drifted.Advise(deltaerr.Advice{deltaerr.StartOver.Use("once, to copy the source afresh")}, "%w", drifted.Err)
+	}
 	return f.adviseIfLost(err)
 }

@@ -36,7 +36,7 @@ func (s *session) prepareCopies(ctx context.Context) error {
 			return err
 		}
 	}
-	start, err := s.takeSnapshot(ctx, len(copies) < len(s.tables))
+	start, err := s.takeSnapshot(ctx, s.needsSlot())
 	if err != nil {
 		return err
 	}
@@ -46,8 +46,19 @@ func (s *session) prepareCopies(ctx context.Context) error {
 	return s.lockTables(ctx, copies)
 }
 
-// takeSnapshot begins the transaction that copies. If no table resumes, the slot is made
-// anew and gives the snapshot. Otherwise a temporary slot gives it.
+// needsSlot reports whether a table could go on from the slot. One that is to be copied
+// counts, since it must not be refused after a run that is killed before the copy commits.
+func (s *session) needsSlot() bool {
+	if s.feed.slot == nil || s.feed.slot.Lost {
+		return false
+	}
+	// A run that starts over is not shown the positions.
+	return s.target.Options().StartOver ||
+		slices.ContainsFunc(s.tables, func(t *table) bool { return t.record.position != nil && s.feed.gap(t.record) == "" })
+}
+
+// takeSnapshot begins the transaction that copies. The snapshot is that of a temporary slot
+// if the slot is to be kept, and otherwise that of the slot, which is made anew.
 func (s *session) takeSnapshot(ctx context.Context, keepSlot bool) (start pglogrepl.LSN, err error) {
 	if s.snapshot, err = s.source.connect(ctx); err != nil {
 		return 0, err

@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
-	"github.com/deltastore/deltastore/ingest"
+	"github.com/deltastore/deltastore/merge"
 )
 
 // A decoder gathers the messages of a stream into changes for each table.
@@ -28,10 +28,10 @@ type decoder struct {
 	change    rowChange
 }
 
-func newDecoder(tables []*table, target ingest.Target, start pglogrepl.LSN) *decoder {
+func newDecoder(tables []*table, newChanges func(key []string) *merge.Changes, start pglogrepl.LSN) *decoder {
 	d := &decoder{tables: map[uint32]*gatherer{}, received: start}
 	for _, t := range tables {
-		d.tables[t.OID] = newGatherer(t, target.NewChanges)
+		d.tables[t.OID] = newGatherer(t, newChanges)
 	}
 	return d
 }

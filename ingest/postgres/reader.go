@@ -68,9 +68,8 @@ func (r *reader) Next(ctx context.Context, finish <-chan struct{}) ([]ingest.Bat
 	batches, err := r.next(ctx, finish)
 	if m, ok := errors.AsType[*mismatch](err); ok {
 		err = r.explainMismatch(ctx, m)
-	} else if _, refused := errors.AsType[*deltaerr.Error](err); refused && len(batches) == 0 {
-		// A value may not fit only because its column has another type now.
-		err = cmp.Or(r.session.recheck(ctx, r.session.tables), err)
+	} else if _, refused := errors.AsType[*deltaerr.Error](err); refused {
+		err = cmp.Or(r.explainRefusal(ctx), err)
 	}
 	if errors.Is(err, errStale) {
 		err = r.reopen(ctx)
@@ -89,6 +88,18 @@ func (r *reader) explainMismatch(ctx context.Context, m *mismatch) error {
 	}
 	r.recopy[m.table.OID] = m.reason
 	return errStale
+}
+
+// explainRefusal returns errStale if a value may not fit only because its column has been altered.
+func (r *reader) explainRefusal(ctx context.Context) error {
+	s := r.session
+	if s.decoder.transaction == nil {
+		return nil
+	}
+	if err := awaitVisible(ctx, s.catalog, s.decoder.transaction.Xid); err != nil {
+		return err
+	}
+	return s.recheck(ctx, s.tables)
 }
 
 // reopen drops what has been gathered, and starts again from what the tables have.

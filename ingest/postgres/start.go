@@ -290,7 +290,7 @@ func (s *session) startStream(ctx context.Context) (err error) {
 	if held == nil || held.Confirmed > start {
 		return errStale
 	}
-	s.decoder = newDecoder(s.tables, s.target, start)
+	s.decoder = newDecoder(s.tables, s.target.NewChanges, start)
 	s.progress = newProgress(s)
 	s.explain()
 	return unlockSlot(ctx, s.catalog)

@@ -5,6 +5,7 @@ package postgres
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 
@@ -93,12 +94,13 @@ func TestAsynchronousCommitsAreCaughtUpWith(t *testing.T) {
 	}
 }
 
-// Each case runs between two runs, and again while one follows.
+// Each case runs between two runs, and again while one follows. Unless POSTGRES_FULL is set,
+// they take turns to do just one of those.
 func TestDDL(t *testing.T) {
 	t.Parallel()
 	const attachable = "create table t3 (id int primary key, v text)"
 	const attach = "alter table t attach partition t3 for values from (200) to (300)"
-	for _, c := range []struct {
+	for i, c := range []struct {
 		name, setup string
 		steps       []string
 		// copies is -1 where that depends on what a follower happens to see.
@@ -140,6 +142,9 @@ func TestDDL(t *testing.T) {
 		{name: "default in partitions", setup: partitioned, steps: []string{"alter table t add n int default 7"}, copies: 1},
 	} {
 		for _, following := range []bool{false, true} {
+			if following != (i%2 == 1) && os.Getenv("POSTGRES_FULL") == "" {
+				continue
+			}
 			t.Run(fmt.Sprint(c.name, ", following ", following), func(t *testing.T) {
 				t.Parallel()
 				setup := c.setup
@@ -155,7 +160,7 @@ func TestDDL(t *testing.T) {
 					r.until("it streams", r.isStreaming)
 				}
 				// The last step makes a follower look at once, where it would in two seconds.
-				r.exec(append(c.steps, "update t set id = id")...)
+				r.exec(append(c.steps, "update t set id = 50 where id = (select min(id) from t)")...)
 				if c.refusal != "" {
 					if following {
 						tt.WantError(t, f.wait(), deltaerr.CannotResume, c.refusal)
@@ -241,11 +246,11 @@ func TestHeirsAndVirtualColumnsAreLeftOutWithANote(t *testing.T) {
 func TestValueThatCannotBeStoredStopsAtItsPlace(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t, "create table t (id int primary key, day date); insert into t values (1, 'infinity')")
-	tt.WantError(t, r.try(), deltaerr.ErrInvalid, "public.t", "day", "infinity")
+	tt.WantError(t, r.try(), deltaerr.ErrSchemaMismatch, "public.t", "day", "infinity")
 	r.exec("update t set day = '2024-02-29'")
 	r.sync("t")
 	r.exec("insert into t values (2, '-infinity')")
-	tt.WantError(t, r.try(), deltaerr.ErrInvalid, "public.t", "day", "in transaction")
+	tt.WantError(t, r.try(), deltaerr.ErrSchemaMismatch, "public.t", "day", "in transaction")
 	r.source.TextColumns = []string{"t.day"}
 	tt.WantError(t, r.try(), deltaerr.CannotResume, `"day" would now be string`)
 	r.source.FreshCopy = true

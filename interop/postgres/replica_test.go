@@ -64,7 +64,7 @@ func newReplica(t *testing.T, script string, clauses ...string) *replica {
 	r := &replica{T: t, database: fmt.Sprintf("replica_%d_%d", os.Getpid(), databases.Add(1)), notes: new(notes)}
 	r.url = "postgres://127.0.0.1/" + r.database
 	admin := tt.Must(pgx.Connect(ctx, ""))(t)
-	tt.Must(admin.Exec(ctx, "create database "+r.database+" strategy file_copy "+strings.Join(clauses, " ")))(t)
+	tt.Must(admin.Exec(ctx, "create database "+r.database+" "+strings.Join(clauses, " ")))(t)
 	r.conn = r.connect()
 	t.Cleanup(func() {
 		defer admin.Close(ctx)
@@ -173,7 +173,7 @@ func (r *replica) difference(table, source string) string {
 	for _, c := range columns {
 		casts = append(casts, "cast(`"+c.Name+"` as string)")
 	}
-	got := r.sql("select " + strings.Join(casts, ", ") + " from " + table)
+	got := r.sql("select " + strings.Join(casts, ", ") + " from delta.`" + r.table(table).Location() + "`")
 	want := r.ask("select * from " + source)
 	slices.Sort(got)
 	slices.Sort(want)

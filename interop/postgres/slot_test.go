@@ -106,7 +106,7 @@ func TestCopyOfATableLeavesTheSlotToTheOriginal(t *testing.T) {
 		tt.Must(0, r.ingest(t.Context(), clone, r.run))(t)
 		tt.Must(0, r.ingest(t.Context(), "original", r.run))(t)
 		r.wantEqual("original", "t")
-		r.wantEqual("delta.`"+clone+"`", "t")
+		r.wantEqual(clone, "t")
 	}
 }
 
@@ -139,6 +139,27 @@ func TestRunThatEndsBetweenCopies(t *testing.T) {
 	}
 	r.sync("t", "u", "w")
 	r.wantCopies(0)
+}
+
+func TestFailedFreshCopyLeavesTheTableAbleToResume(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, simple)
+	r.sync()
+	r.exec("alter table t add day date default 'infinity'")
+	wantFailure(t, r.try(), "infinity")
+	r.exec("update t set day = null")
+	r.sync("t")
+}
+
+func TestTableThatWasEditedHasDrifted(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, simple)
+	r.sync()
+	r.sql("delete from db.t where id = 1")
+	r.exec("update t set v = 'x'")
+	tt.WantError(t, r.try(), deltaerr.Drifted, "StartOver")
+	r.run.StartOver = true
+	r.sync("t")
 }
 
 func TestChangesDuringTheCopyArriveOnce(t *testing.T) {
@@ -178,10 +199,6 @@ func TestTablesAddedLeftOutAndDropped(t *testing.T) {
 	r.sync("t")
 	tt.Same(t, "published", r.value("select tablename from pg_publication_tables"), "t")
 	r.wantCopies(0)
-
-	r.run.StartOver = true
-	r.sql("delete from db.t")
-	r.sync("t")
 }
 
 func TestSecondCopyStandsBy(t *testing.T) {
