@@ -42,28 +42,38 @@ func blocks(page, language string) []string {
 // TestConsoleBlocks runs each page's commands in order, in a folder that holds
 // only testdata. A line "..." stands for any output.
 func TestConsoleBlocks(t *testing.T) {
-	bin := t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", bin, "../cmd/deltactl").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	path := pathWithDeltactl(t)
 	for name, page := range pages(t) {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			if err := os.CopyFS(filepath.Join(dir, "testdata"), os.DirFS("../testdata")); err != nil {
 				t.Fatal(err)
 			}
-			for _, step := range strings.Split("\n"+strings.Join(blocks(page, "console"), ""), "\n$ ")[1:] {
-				command, want := splitCommand(step)
-				cmd := exec.Command("sh", "-c", command)
-				cmd.Dir, cmd.Env = dir, []string{"PATH=" + bin + string(os.PathListSeparator) + os.Getenv("PATH")}
-				out, err := cmd.CombinedOutput()
-				// Only an example that shows an error may fail.
-				failed := err != nil && !strings.Contains(want, "SQLSTATE")
-				if failed || !outputPattern(want).MatchString(trimLines(string(out))) {
-					t.Fatalf("$ %s\n%s(%v)\nbut the page shows:\n%s", command, out, err, want)
-				}
-			}
+			runSession(t, blocks(page, "console"), dir, []string{path})
 		})
+	}
+}
+
+// pathWithDeltactl builds the command, and returns the variable PATH that finds it.
+func pathWithDeltactl(t *testing.T) string {
+	bin := t.TempDir()
+	if out, err := exec.Command("go", "build", "-o", bin, "../cmd/deltactl").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return "PATH=" + bin + string(os.PathListSeparator) + os.Getenv("PATH")
+}
+
+func runSession(t *testing.T, blocks []string, dir string, env []string) {
+	for _, step := range strings.Split("\n"+strings.Join(blocks, ""), "\n$ ")[1:] {
+		command, want := splitCommand(step)
+		cmd := exec.Command("sh", "-c", command)
+		cmd.Dir, cmd.Env = dir, env
+		out, err := cmd.CombinedOutput()
+		// Only an example that shows an error may fail.
+		failed := err != nil && !strings.Contains(want, "SQLSTATE")
+		if failed || !outputPattern(want).MatchString(trimLines(string(out))) {
+			t.Fatalf("$ %s\n%s(%v)\nbut the page shows:\n%s", command, out, err, want)
+		}
 	}
 }
 
