@@ -3,6 +3,7 @@ package delta_test
 import (
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,7 +18,7 @@ func TestEveryOptionIsWordedAsANameThatExists(t *testing.T) {
 	}
 	modes := map[string]delta.SaveMode{"Append": delta.Append, "Overwrite": delta.Overwrite, "Ignore": delta.Ignore}
 	for _, option := range deltaerr.Options() {
-		if strings.HasPrefix(option.String(), "ingest.") || strings.HasPrefix(option.String(), "folder.") || strings.HasPrefix(option.String(), "kafka.") {
+		if pkg, _, _ := strings.Cut(option.String(), "."); slices.Contains([]string{"ingest", "folder", "kafka", "postgres"}, pkg) {
 			continue // Its own package looks for it.
 		}
 		name, mode, hasMode := strings.Cut(option.String(), " = ")

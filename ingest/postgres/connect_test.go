@@ -64,3 +64,14 @@ func TestOnlyFailuresOfTheConnectionPass(t *testing.T) {
 		tt.Same(t, err.Error()+" is the source's end", errors.Is(got, io.EOF), false)
 	}
 }
+
+func TestAdviceNamesWhatExists(t *testing.T) {
+	for _, option := range deltaerr.Options() {
+		name, ours := strings.CutPrefix(option.String(), "postgres.")
+		_, isField := reflect.TypeFor[Options]().FieldByName(strings.TrimPrefix(name, "Options."))
+		_, isMethod := reflect.TypeFor[*Source]().MethodByName(strings.TrimPrefix(name, "Source."))
+		if ours && !isField && !isMethod {
+			t.Errorf("the package lacks %s", option)
+		}
+	}
+}

@@ -68,6 +68,21 @@ func TestWhatWouldSkipChangesIsRefused(t *testing.T) {
 	}
 }
 
+// The setting is the whole server's, so this runs beside no other test.
+func TestInvalidatedSlot(t *testing.T) {
+	r := newReplica(t, simple)
+	r.sync()
+	r.exec("alter system set max_slot_wal_keep_size = 0", "select pg_reload_conf()")
+	defer r.exec("alter system reset max_slot_wal_keep_size", "select pg_reload_conf()")
+	r.until("the slot is lost", func() bool {
+		r.exec("update t set id = id + 10", "select pg_switch_wal()", "checkpoint")
+		return r.value("select wal_status from pg_replication_slots where database = current_database()") == "lost"
+	})
+	tt.WantError(t, r.try(), deltaerr.CannotResume, "invalidated")
+	r.source.FreshCopy = true
+	r.sync("t")
+}
+
 func TestFollowerNoticesARestore(t *testing.T) {
 	t.Parallel()
 	r := newReplica(t, simple)
