@@ -85,7 +85,8 @@ def read_topic(kafka: Kafka, partitions: int) -> list[Any]:
     """Returns the committed messages as librdkafka reads them."""
     consumer = Consumer(kafka.settings(group_id="check", enable_auto_commit=False, enable_partition_eof=True))
     consumer.assign([TopicPartition(TOPIC, partition, 0) for partition in range(partitions)])
-    messages, ended = [], set()
+    messages = []
+    ended: set[int | None] = set()
     while len(ended) < partitions:
         message = consumer.poll(60)
         assert message is not None
@@ -191,7 +192,8 @@ def test_tables_equal_the_topic_after_kills(deltactl: Deltactl, kafka: Kafka, fo
     for table, flags in TABLES.items():
         deltactl.run("ingest", table, kafka.url(TOPIC), *flags)
 
-    appended, keyed, unintended = [], {}, 0
+    appended, unintended = [], 0
+    keyed: dict[int, Any] = {}
     for m in read_topic(kafka, load.partitions):
         if m.value() is None:
             keyed.pop(int(m.key()), None)
