@@ -21,7 +21,7 @@ import pyarrow as pa
 import pyarrow.compute
 import pyarrow.json
 from confluent_kafka import Consumer, Producer, TopicPartition
-from deltalake import CommitProperties, DeltaTable, Transaction, WriterProperties, write_deltalake
+from deltalake import CommitProperties, Transaction, WriterProperties, write_deltalake
 
 from harness import ROOT, read_with_delta_rs
 from kafka_server import Kafka, running
@@ -136,7 +136,7 @@ def time_deltactl(binary: Path, url: str, table: Path) -> tuple[float, float]:
 
 
 def read(table: Path) -> pa.Table:
-    return DeltaTable(table).to_pyarrow_table().select(SCHEMA.names).cast(SCHEMA).sort_by("id")
+    return read_with_delta_rs(table).select(SCHEMA.names).cast(SCHEMA).sort_by("id")
 
 
 def cells(*seconds: float) -> str:

@@ -46,6 +46,14 @@ func TestAvroIsAppended(t *testing.T) {
 
 	f.send(values(0, `{"id":3}`)...)
 	f.refused(nil, "topic orders, partition 0, offset 2")
+	f.exec("ALTER TABLE t ADD CONSTRAINT positive CHECK (id > 0)")
+	for _, id := range []int{-3, 4, 5, 6} {
+		f.send(&kgo.Record{Value: registry.Encode(t, firstSchema, object{"id": id})})
+	}
+	f.setBadRows()
+	f.ingest()
+	f.want("SELECT id, at FROM t WHERE id > 2 ORDER BY id", "4,4 5,5 6,6")
+	f.want("SELECT line FROM bad ORDER BY line", "2 3")
 }
 
 func TestAvroByKey(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/ingest"
@@ -39,6 +40,8 @@ type format struct {
 	mayHaveRows bool
 	// toldOfTombstones says that there has been a note of those that are passed over.
 	toldOfTombstones bool
+	// told is for the reader's notes.
+	told sync.Map
 	// spare has the buffers of a batch that is committed.
 	spare chan buffers
 }

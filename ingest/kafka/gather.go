@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -230,7 +229,7 @@ func (g *gathering) jsonRows(options fileformat.Options) *frame.Frame {
 		l := g.lines[min(max(number, 1), int64(len(g.lines)))-1]
 		return g.placeAt(l.partition, l.offset)
 	}
-	options.Messages = &fileformat.Messages{Name: name, Text: g.text, Place: place}
+	options.Messages = &fileformat.Messages{Name: name, Text: g.text, Place: place, Told: &g.told}
 	return frame.FromFiles([]string{name}, options)
 }
 
@@ -242,7 +241,7 @@ func (g *gathering) record(n int64) ingest.Record {
 	case g.isDebezium:
 		record.Text = own
 	case g.registry == nil:
-		record.Text = "{" + strings.ToValidUTF8(own, "\uFFFD") + "}"
+		record.Text = "{" + own + "}"
 	default:
 		record.Text = printable(g.avro[n])
 	}

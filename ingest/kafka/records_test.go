@@ -2,6 +2,7 @@ package kafka_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -61,6 +62,60 @@ func TestBadRecordNamesItsPlace(t *testing.T) {
 			f.refused(nil, "topic orders, partition 1, offset 1", cause)
 			f.wantIDs("")
 		})
+	}
+}
+
+func (f *fixture) setBadRows() {
+	var err error
+	f.run.BadRows, err = f.warehouse.Destination(f.Context(), "bad")
+	f.check(err)
+}
+
+func TestBadRecordsAreSetAside(t *testing.T) {
+	for name, upsert := range map[string]*delta.UpsertOptions{"append": nil, "by key": {On: []string{"id"}}} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, 1)
+			f.exec("CREATE TABLE t (id bigint, note string, at bigint, CONSTRAINT positive CHECK (id > 0))")
+			f.source.Columns.Offset = "at"
+			f.run.Upsert = upsert
+			f.send(values(0, `{"id":100}`, `{"id":-1}`)...)
+			f.refused(deltaerr.ErrConstraint, "topic orders, partition 0, offset 1")
+			// Each good record has its offset for an id.
+			for i, value := range slices.Sorted(maps.Keys(badValues)) {
+				f.send(slices.Concat(values(0, value), ids(0, 3+4*i, 5+4*i))...)
+			}
+			f.setBadRows()
+			f.ingest()
+			f.ingest()
+			f.want("SELECT count(*), count_if(id = at) FROM t", fmt.Sprintf("%d,%d", 3*len(badValues)+1, 3*len(badValues)))
+			f.want("SELECT count(*), count(DISTINCT line) FROM bad WHERE file = 'orders/0' AND line % 4 = 2", fmt.Sprintf("%d,%[1]d", len(badValues)))
+			f.want("SELECT line, text:id AS id FROM bad WHERE line % 4 != 2", `1,"-1"`)
+		})
+	}
+}
+
+func TestRulesDoNotJudgeTombstones(t *testing.T) {
+	f := newFixture(t, 1)
+	f.exec("CREATE TABLE t (id bigint, n bigint NOT NULL, CONSTRAINT positive CHECK (n > 0))")
+	f.run.Upsert = &delta.UpsertOptions{On: []string{"id"}}
+	f.setBadRows()
+	f.send(values(0, `{"id":1,"n":1}`, `{"id":2,"n":1}`)...)
+	f.ingest()
+	f.send(keyed("1", ""))
+	if result := f.ingest(); result.BadRows != 0 {
+		t.Errorf("got %+v", result)
+	}
+	f.wantIDs("2")
+}
+
+func TestNoteIsGivenOnce(t *testing.T) {
+	f := newFixture(t, 1)
+	f.run.BatchBytes = 1
+	for range 3 {
+		f.send(values(0, `{"id":1,"note":null}`)...)
+	}
+	if result := f.ingest(); result.Commits != 3 || strings.Count(f.log.String(), "column note is left out") != 1 {
+		t.Errorf("got %+v and the log:\n%s", result, f.log.String())
 	}
 }
 
@@ -213,4 +268,9 @@ func TestDebezium(t *testing.T) {
 	f.want("SELECT id, title FROM t", "1,Final")
 	f.send(keyed("3", `{"id":3}`))
 	f.refused(deltaerr.MalformedRecord, "topic orders, partition 0, offset 6", "no op")
+	f.send(keyed("4", `{"op":"c","source":{"lsn":5},"after":{"id":4,"title":"New"}}`))
+	f.setBadRows()
+	f.ingest()
+	f.wantIDs("1 4")
+	f.want("SELECT file, line FROM bad", "orders/0,6")
 }

@@ -25,6 +25,8 @@ func membersOf(value []byte) (members []byte, isNull bool, err error) {
 		}
 	}
 	switch {
+	case !utf8.Valid(value):
+		return nil, false, faultf("the value is not UTF-8")
 	case string(value) == "null":
 		return nil, true, nil
 	case value[0] == '[':

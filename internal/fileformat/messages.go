@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/deltastore/deltastore/internal/fileformat/sniff"
 	"github.com/deltastore/deltastore/internal/jsontext"
@@ -24,6 +26,8 @@ type Messages struct {
 	Text []byte
 	// Place says where the one on a line is from. Lines count from 1.
 	Place func(line int64) string
+	// Told is shared by all the messages of a stream, so that it gives each note once.
+	Told *sync.Map
 }
 
 // withMessages returns the options that messages are read with.
@@ -54,6 +58,18 @@ func ColumnsOfMessages(table schema.Schema) schema.Schema {
 	return slices.DeleteFunc(slices.Clone(table), func(f schema.Field) bool {
 		_, isIdentity := f.Int(schema.IdentityStepKey)
 		return isIdentity || f.Text(schema.DefaultKey) != "" || f.Text(schema.GenerationKey) != ""
+	})
+}
+
+// untoldOf returns the notes that earlier messages have not given, be it of another value.
+func (s *settings) untoldOf(notes []sniff.Note) []sniff.Note {
+	if s.Messages == nil {
+		return notes
+	}
+	return slices.DeleteFunc(slices.Clone(notes), func(n sniff.Note) bool {
+		subject, _, _ := strings.Cut(n.Message, `"`)
+		_, isTold := s.Messages.Told.LoadOrStore(subject, true)
+		return isTold
 	})
 }
 

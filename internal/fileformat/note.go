@@ -107,7 +107,7 @@ func (src *Source) tell(ctx context.Context, notes []sniff.Note) {
 func placeNotes(ctx context.Context, files []*textFile, notesOf func(*textFile) []sniff.Note) (placed []sniff.Note) {
 	left := maxNotes
 	for _, f := range files {
-		notes := notesOf(f)
+		notes := f.settings.untoldOf(notesOf(f))
 		placed = append(placed, f.place(ctx, notes[:min(len(notes), max(left, 0))])...)
 		left -= len(notes)
 	}
