@@ -83,7 +83,7 @@ func (s local) Stat(ctx context.Context, key string) (Info, error) {
 	if err != nil {
 		return Info{}, asMissing(err)
 	}
-	return Info{Key: key, Size: stat.Size(), ModTime: stat.ModTime(), IsDir: stat.IsDir()}, nil
+	return Info{Key: key, Size: stat.Size(), ModTime: stat.ModTime(), Revision: revisionOf(stat), IsDir: stat.IsDir()}, nil
 }
 
 // asMissing makes a path through a plain file count as missing, as it does on
@@ -125,6 +125,7 @@ func (s local) List(ctx context.Context, opts ListOptions) iter.Seq2[Info, error
 					}
 					info.Size = stat.Size()
 					info.ModTime = stat.ModTime()
+					info.Revision = revisionOf(stat)
 				}
 				if !yield(info, nil) {
 					return

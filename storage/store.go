@@ -84,7 +84,10 @@ type Info struct {
 	Key     string
 	Size    int64
 	ModTime time.Time
-	IsDir   bool
+	// Revision differs once a file has been written again, even with the same size and
+	// time, and may differ for less. It is zero if the store cannot tell.
+	Revision uint64
+	IsDir    bool
 	// IsLink marks a symbolic link in a listing, whose Size is not its target's.
 	IsLink bool
 	// IsCompressed marks an object in a listing that is stored with a content

@@ -37,7 +37,7 @@ func (s *store) Stat(ctx context.Context, key string) (storage.Info, error) {
 	if err != nil {
 		return storage.Info{}, err
 	}
-	info := storage.Info{Key: key, Size: stored.Size, ModTime: stored.ModTime, IsDir: stored.IsDir}
+	info := storage.Info{Key: key, Size: stored.Size, ModTime: stored.ModTime, Revision: stored.Revision, IsDir: stored.IsDir}
 	if stored.Size == 0 && !stored.IsDir {
 		contents, err := s.contents(ctx, name)
 		info.IsDir = contents != holdsNothing

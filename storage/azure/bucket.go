@@ -70,6 +70,7 @@ func (b bucket) Stat(ctx context.Context, name string) (storage.Info, string, er
 	}
 	info := azureInfo(out.ContentLength, out.ContentEncoding, out.Metadata)
 	info.ModTime = valueOf(out.LastModified)
+	info.Revision = objectstore.RevisionOf(string(valueOf(out.ETag)))
 	return info, metadataValue(out.Metadata, objectstore.ClaimKey), nil
 }
 
@@ -94,6 +95,7 @@ func (b bucket) List(ctx context.Context, q objectstore.ListQuery) ([]storage.In
 		info := azureInfo(properties.ContentLength, properties.ContentEncoding, item.Metadata)
 		info.Key = valueOf(item.Name)
 		info.ModTime = valueOf(properties.LastModified)
+		info.Revision = objectstore.RevisionOf(string(valueOf(properties.ETag)))
 		info.IsDir = info.IsDir || valueOf(properties.ResourceType) == "directory"
 		page = append(page, info)
 	}

@@ -66,11 +66,11 @@ func (b bucket) Stat(ctx context.Context, name string) (storage.Info, string, er
 
 func gcsInfo(object *gcs.Object) (storage.Info, error) {
 	modTime, err := time.Parse(time.RFC3339, object.Updated)
-	return storage.Info{Key: object.Name, Size: int64(object.Size), ModTime: modTime, IsCompressed: objectstore.IsGzip(object.ContentEncoding)}, err
+	return storage.Info{Key: object.Name, Size: int64(object.Size), ModTime: modTime, Revision: uint64(object.Generation), IsCompressed: objectstore.IsGzip(object.ContentEncoding)}, err
 }
 
 func (b bucket) List(ctx context.Context, q objectstore.ListQuery) ([]storage.Info, string, error) {
-	call := b.objects.List(b.name).Context(ctx).Fields("items(name,size,updated,contentEncoding)", "prefixes", "nextPageToken").
+	call := b.objects.List(b.name).Context(ctx).Fields("items(name,size,updated,generation,contentEncoding)", "prefixes", "nextPageToken").
 		Prefix(q.Prefix).Delimiter(q.Delimiter).StartOffset(q.After).PageToken(q.Token)
 	if q.PageSize > 0 {
 		call.MaxResults(int64(q.PageSize))

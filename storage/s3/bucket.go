@@ -81,7 +81,8 @@ func (b *bucket) Stat(ctx context.Context, name string) (storage.Info, string, e
 	if err != nil {
 		return storage.Info{}, "", err
 	}
-	return storage.Info{Size: aws.ToInt64(out.ContentLength), ModTime: aws.ToTime(out.LastModified)}, out.Metadata[objectstore.ClaimKey], nil
+	revision := objectstore.RevisionOf(aws.ToString(out.ETag))
+	return storage.Info{Size: aws.ToInt64(out.ContentLength), ModTime: aws.ToTime(out.LastModified), Revision: revision}, out.Metadata[objectstore.ClaimKey], nil
 }
 
 func (b *bucket) List(ctx context.Context, q objectstore.ListQuery) ([]storage.Info, string, error) {
@@ -101,7 +102,8 @@ func (b *bucket) List(ctx context.Context, q objectstore.ListQuery) ([]storage.I
 	}
 	var page []storage.Info
 	for _, object := range out.Contents {
-		page = append(page, storage.Info{Key: aws.ToString(object.Key), Size: aws.ToInt64(object.Size), ModTime: aws.ToTime(object.LastModified)})
+		revision := objectstore.RevisionOf(aws.ToString(object.ETag))
+		page = append(page, storage.Info{Key: aws.ToString(object.Key), Size: aws.ToInt64(object.Size), ModTime: aws.ToTime(object.LastModified), Revision: revision})
 	}
 	for _, folder := range out.CommonPrefixes {
 		page = append(page, storage.Info{Key: aws.ToString(folder.Prefix)})
