@@ -98,11 +98,7 @@ func (s *Source) Open(ctx context.Context, target ingest.Target) (ingest.Reader,
 			return nil, err
 		}
 	}
-	columns, err := target.Columns(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	return newReader(s, target, tracker, len(columns) == 0, read.CleanNames), nil
+	return newReader(s, target, tracker, read.CleanNames), nil
 }
 
 func writtenTables(target ingest.Target) []string {

@@ -299,3 +299,63 @@ func TestFilesWithoutRowsDoNotSettleTheTypes(t *testing.T) {
 	s.ingest(folder.Options{BatchFiles: 1}, appending)
 	s.want("id", "9", "10")
 }
+
+func TestAnAddedColumnTakesTheTypeOfAllFiles(t *testing.T) {
+	for _, opts := range []ingest.Options{appending, byKey("")} {
+		s := newSite(t)
+		opts.MergeSchema = true
+		s.put("a.csv", "id\n1\n")
+		s.ingest(plain, opts)
+		s.put("b.csv", "id,code,price\n2,x5,5\n")
+		s.put("c.csv", "id,code,price,zip\n3,x,5.5,12345\n")
+		s.put("d.csv", "id,code,price,zip\n4,x,6,01067\n")
+		s.ingest(folder.Options{BatchFiles: 1}, opts)
+		s.want("id,code,price,zip", "1,,,", "2,x5,5.0,", `3,x,5.5,"12345"`, "4,x,6.0,01067")
+	}
+}
+
+func TestTheTableFillsWhatOneFileOfABatchLacks(t *testing.T) {
+	for _, filling := range []string{"DEFAULT 4", "GENERATED ALWAYS AS (id + 3)"} {
+		s := newSite(t)
+		_, err := s.query("CREATE table TABLE (id INT, n INT " + filling + ") TBLPROPERTIES ('delta.feature.allowColumnDefaults' = 'supported')")
+		s.must(err)
+		s.put("a.csv", "id\n1\n")
+		s.put("b.csv", "id,n\n2,5\n")
+		s.ingest(plain, appending)
+		s.want("id,n", "1,4", "2,5")
+	}
+}
+
+func TestALaterFileWinsHoweverItSpellsTheKey(t *testing.T) {
+	s := newSite(t)
+	s.put("a.csv", "id,n\n1,1\n")
+	s.ingest(plain, byKey(""))
+	s.put("b.csv", "id,n\n01,2\n")
+	s.put("c.csv", "id,n\n1,3\n")
+	s.ingest(plain, byKey(""))
+	s.want("id,n", "1,3")
+	s.put("d.csv", "id,n\n02,4\n")
+	s.put("e.csv", "id,n\n03,5\n")
+	if result := s.ingest(plain, byKey("")); result.Commits != 1 {
+		t.Errorf("other keys did not share a batch: %+v", result)
+	}
+}
+
+func TestTheBadRowsMayLieInTheFolder(t *testing.T) {
+	s := newSite(t)
+	s.location = "./in/bad"
+	bad, err := s.table()
+	s.must(err)
+	s.location = "./table"
+	s.put("bad/part-00000-3f2b8a1c-7d4e-4f60-9b1a-5c6d7e8f9a0b.zstd.parquet", "PAR1") // As a killed first run leaves it.
+	s.put("a.csv", "id,n\n1,1\n2,2\n")
+	s.put("b.csv", "id,n\n3,3\n4,4,4\n5,5\n")
+	for range 2 {
+		s.ingest(folder.Options{BatchFiles: 1}, ingest.Options{BadRows: bad})
+	}
+	s.want("id,n", "1,1", "2,2", "3,3", "5,5")
+	s.location = "./in/bad"
+	if got, err := s.query("SELECT count(*) AS n FROM TABLE"); fmt.Sprint(got) != "[n 1]" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/deltastore/deltastore/delta"
@@ -22,6 +23,8 @@ const (
 	// nothing to their wait. A listing of an object store is a request that is paid for.
 	diskPoll    = 250 * time.Millisecond
 	distantPoll = time.Second
+	// Files that settle within recheckPause of each other share a commit.
+	recheckPause = 200 * time.Millisecond
 	// restPerListing keeps the listing of a huge folder to a third of the time.
 	restPerListing = 2
 	// On disk the names alone show the new files. The sizes and times that show changed
@@ -36,19 +39,38 @@ type reader struct {
 	tracker *landing.Tracker
 	limits  landing.Limits
 
+	cleansNames bool
+
 	// nextScan is zero before the first. Those before nextFullScan go by names.
 	nextScan, nextFullScan time.Time
+	// rechecked says that the last poll was of the settling files alone.
+	rechecked   bool
+	nextRecheck time.Time
 	// warned is the last warning of changed files.
 	warned string
 }
 
-func newReader(s *Source, target ingest.Target, tracker *landing.Tracker, lacksColumns, cleansNames bool) *reader {
-	return &reader{source: s, target: target, tracker: tracker, limits: landing.Limits{
-		Files:     cmp.Or(s.options.BatchFiles, defaultBatchFiles),
-		Bytes:     target.Limits().Bytes,
-		SurveyAll: lacksColumns,
-		Together:  togetherUnder(target.Options().Upsert, cleansNames),
-	}}
+func newReader(s *Source, target ingest.Target, tracker *landing.Tracker, cleansNames bool) *reader {
+	limits := landing.Limits{Files: cmp.Or(s.options.BatchFiles, defaultBatchFiles), Bytes: target.Limits().Bytes}
+	return &reader{source: s, target: target, tracker: tracker, limits: limits, cleansNames: cleansNames}
+}
+
+// take returns the next files, cut and typed so that where a batch ends changes no row.
+func (r *reader) take(ctx context.Context) (landing.Batch, error) {
+	limits := r.limits
+	if r.tracker.Backlog().Files == 0 {
+		return r.tracker.Take(ctx, limits)
+	}
+	columns, err := r.target.Columns(ctx, "")
+	if err != nil {
+		return landing.Batch{}, err
+	}
+	limits.SurveyAll = len(columns) == 0
+	limits.Together = togetherUnder(r.target.Options().Upsert, columns, r.cleansNames)
+	if r.target.Options().MergeSchema {
+		limits.Extends = columns
+	}
+	return r.tracker.Take(ctx, limits)
 }
 
 func (r *reader) Next(ctx context.Context, finish <-chan struct{}) ([]ingest.Batch, error) {
@@ -56,7 +78,7 @@ func (r *reader) Next(ctx context.Context, finish <-chan struct{}) ([]ingest.Bat
 	if err := r.find(ctx, finish); err != nil {
 		return nil, r.source.markPassing(err)
 	}
-	taken, err := r.tracker.Take(ctx, r.limits)
+	taken, err := r.take(ctx)
 	switch {
 	case err != nil:
 		return nil, r.source.markPassing(err)
@@ -82,6 +104,9 @@ func (r *reader) find(ctx context.Context, finish <-chan struct{}) error {
 	}
 	for {
 		wake := r.nextScan
+		if settles, _ := r.tracker.Settling(); !settles.IsZero() && settles.Before(wake) {
+			wake = slices.MaxFunc([]time.Time{settles, r.nextRecheck}, time.Time.Compare)
+		}
 		due, hasFiles := r.due()
 		if hasFiles && due.Before(wake) {
 			wake = due
@@ -113,6 +138,15 @@ func (r *reader) due() (at time.Time, hasFiles bool) {
 
 func (r *reader) poll(ctx context.Context) error {
 	began := time.Now()
+	r.nextRecheck = began.Add(recheckPause)
+	// A file that has settled does not wait for a listing, which may be long. Nor may a
+	// stream of such files put the listing off.
+	settles, _ := r.tracker.Settling()
+	if !settles.IsZero() && !settles.After(began) && (began.Before(r.nextScan) || !r.rechecked) {
+		r.rechecked = true
+		return r.tracker.Recheck(ctx)
+	}
+	r.rechecked = false
 	scan := r.tracker.Scan
 	byNames := began.Before(r.nextFullScan)
 	if byNames {
@@ -135,10 +169,6 @@ func (r *reader) poll(ctx context.Context) error {
 		r.nextFullScan = time.Now().Add(restPerFullListing * took)
 	}
 	r.nextScan = time.Now().Add(pause)
-	// A file is loaded soon after it settles, but a stream of them must not make us spin.
-	if first, _ := r.tracker.Settling(); !first.IsZero() && first.Before(r.nextScan) {
-		r.nextScan = time.Now().Add(max(time.Until(first), diskPoll))
-	}
 	return nil
 }
 
@@ -167,7 +197,6 @@ func (r *reader) batchOf(taken landing.Batch) ingest.Batch {
 			rows = rows.Select("*", "_metadata.file_path AS "+schema.Quote(column))
 		}
 		b.Rows = unwrap.PublicFrame(rows).(*delta.Frame)
-		r.limits.SurveyAll = false
 	}
 	return b
 }

@@ -35,6 +35,7 @@ type input struct {
 	// listing has shown that it is no symbolic link.
 	store     storage.Store
 	key       string
+	revision  uint64
 	mayBeLink bool
 	// onlySurveyed marks a file that has a say in the columns, but gives no rows.
 	onlySurveyed bool
@@ -153,6 +154,7 @@ func storedInput(store storage.Store, info storage.Info, name string) *input {
 		modified:  info.ModTime,
 		store:     store,
 		key:       info.Key,
+		revision:  info.Revision,
 		mayBeLink: true,
 		distant:   storage.IsDistant(store),
 		open:      func(ctx context.Context) (storage.Reader, error) { return store.Open(ctx, info.Key) },

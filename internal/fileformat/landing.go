@@ -39,6 +39,8 @@ type File struct {
 	Name, Location string
 	Size           int64
 	Modified       time.Time
+	// Revision is as in [storage.Info].
+	Revision uint64
 
 	input *input
 }
@@ -69,7 +71,7 @@ func (l *Landing) List(ctx context.Context, e *env.Env, opener storage.Opener, l
 		} else if canonical != folder {
 			location = storage.Join(canonical, in.key)
 		}
-		files[i] = File{Name: in.name, Location: location, Size: in.size, Modified: in.modified, input: in}
+		files[i] = File{Name: in.name, Location: location, Size: in.size, Modified: in.modified, Revision: in.revision, input: in}
 	}
 	return files, nil
 }
@@ -155,6 +157,14 @@ func listedInputs(listed, alsoSurveyed []File) []*input {
 		inputs = append(inputs, &in)
 	}
 	return inputs
+}
+
+// Start returns the file as it would be read if it ended after size bytes.
+func (f File) Start(size int64) File {
+	in := *f.input
+	in.size = size
+	f.input = &in
+	return f
 }
 
 // CopyTo writes the file's bytes as they are stored.

@@ -293,6 +293,9 @@ func (src *Source) tellSurvey(ctx context.Context) {
 // Schema returns the columns of all the files.
 func (src *Source) Schema() schema.Schema { return src.schema }
 
+// Declared returns a copy of [Source.Schema] in which no type is marked as guessed.
+func (src *Source) Declared() schema.Schema { return slices.Clone(src.declared) }
+
 // String names the files.
 func (src *Source) String() string {
 	if len(src.inputs) == 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/deltastore/deltastore/internal/fileformat"
 	"github.com/deltastore/deltastore/internal/frame"
 	"github.com/deltastore/deltastore/internal/lists"
+	"github.com/deltastore/deltastore/schema"
 )
 
 // Limits bound a batch, which has at least one file if any is ready. Zero is no bound.
@@ -20,6 +21,9 @@ type Limits struct {
 	// that a table which they create does not depend on where the batch ends. While none of
 	// them has a row, none is taken.
 	SurveyAll bool
+	// Extends, if set, are the columns of a table that takes new ones. Those get the types
+	// of all the files that are ready.
+	Extends schema.Schema
 	// Together, if set, says whether the rows of several files may share a batch.
 	Together func(context.Context, *frame.Frame) bool
 }
@@ -42,7 +46,7 @@ const mostInHistory = 100
 
 // Take returns the next of the files that the last scan found to be new.
 func (t *Tracker) Take(ctx context.Context, limits Limits) (Batch, error) {
-	hasRows := func(c *candidate) bool { return !t.hasNoRows(ctx, c) }
+	hasRows := func(c *candidate) bool { return !t.hasNoRows(ctx, c.File, c.Size) }
 	if limits.SurveyAll && len(t.ready) > 0 && !slices.ContainsFunc(t.ready, hasRows) {
 		t.note(ctx, slog.LevelInfo, fmt.Sprintf("left %s until a file has rows, from which the table can take its types", some(t.ready)))
 		t.ready = nil
@@ -52,7 +56,7 @@ func (t *Tracker) Take(ctx context.Context, limits Limits) (Batch, error) {
 		due := t.ready[:t.countTogether(ctx, limits)]
 		t.ready = t.ready[len(due):]
 		var err error
-		taken, err = sumAll(ctx, due)
+		taken, err = sumAll(ctx, due, nil)
 		if err != nil {
 			return Batch{}, err
 		}
@@ -62,7 +66,7 @@ func (t *Tracker) Take(ctx context.Context, limits Limits) (Batch, error) {
 	}
 	b := Batch{Files: filesOf(taken), Oldest: backlogOf(taken).Oldest}
 	for _, c := range taken {
-		t.amend(c.record())
+		t.recordListed(c)
 		if len(b.Input) < mostInHistory {
 			b.Input = append(b.Input, c.Location)
 		}
@@ -75,9 +79,41 @@ func (t *Tracker) Take(ctx context.Context, limits Limits) (Batch, error) {
 	}
 	clear(t.amended)
 	if len(taken) > 0 {
-		b.Rows = t.rowsOf(b.Files, limits.SurveyAll)
+		options := t.readOptions(b.Files)
+		if limits.SurveyAll {
+			options.AlsoSurveyed = filesOf(t.ready)
+		} else if len(limits.Extends) > 0 && len(t.ready) > 0 {
+			options.Schema = slices.Concat(options.Schema, t.newColumns(ctx, b.Files, limits.Extends))
+		}
+		b.Rows = frame.FromFiles(t.options.Locations, options)
 	}
 	return b, nil
+}
+
+// newColumns returns the undeclared columns that some files add to a table's, in types
+// that also hold the values of the files that are still ready.
+func (t *Tracker) newColumns(ctx context.Context, files []fileformat.File, table schema.Schema) schema.Schema {
+	if t.options.Read.NoHeader {
+		return nil // Declared columns would give the fields their names.
+	}
+	known := slices.Concat(table, t.options.Read.Schema)
+	added := slices.DeleteFunc(t.columnsOf(ctx, files, table), func(f schema.Field) bool { return known.Index(f.Name) >= 0 })
+	if len(added) == 0 {
+		return nil
+	}
+	all := t.columnsOf(ctx, slices.Concat(files, filesOf(t.ready)), table)
+	return slices.DeleteFunc(all, func(f schema.Field) bool { return added.Index(f.Name) < 0 })
+}
+
+// columnsOf returns none if a file has a fault, which is left for its load to report.
+func (t *Tracker) columnsOf(ctx context.Context, files []fileformat.File, table schema.Schema) schema.Schema {
+	options := t.readOptions(files)
+	options.Table = table
+	source, err := fileformat.Open(ctx, t.engine.Env, t.engine.Opener(), t.options.Locations, options)
+	if err != nil {
+		return nil
+	}
+	return source.Declared()
 }
 
 // countTogether halves a batch until its files may share it. It starts from twice the size
@@ -90,7 +126,7 @@ func (t *Tracker) countTogether(ctx context.Context, limits Limits) int {
 	if t.together > 0 {
 		count = min(count, 2*t.together)
 	}
-	for count > 1 && !limits.Together(ctx, t.rowsOf(filesOf(t.ready[:count]), false)) {
+	for count > 1 && !limits.Together(ctx, frame.FromFiles(t.options.Locations, t.readOptions(filesOf(t.ready[:count])))) {
 		count /= 2
 	}
 	t.together = count
@@ -115,14 +151,11 @@ func (t *Tracker) countWithin(limits Limits) int {
 	return len(t.ready)
 }
 
-func (t *Tracker) rowsOf(files []fileformat.File, surveyAll bool) *frame.Frame {
+func (t *Tracker) readOptions(files []fileformat.File) fileformat.Options {
 	options := t.options.Read
 	options.Listed = files
 	options.EmptyIsNoRows = true
-	if surveyAll {
-		options.AlsoSurveyed = filesOf(t.ready)
-	}
-	return frame.FromFiles(t.options.Locations, options)
+	return options
 }
 
 // A Backlog describes the files that are ready but not taken.

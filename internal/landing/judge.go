@@ -1,20 +1,15 @@
 package landing
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 
-	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/fileformat"
-	"github.com/deltastore/deltastore/internal/parallel"
 	"github.com/deltastore/deltastore/schema"
 )
-
-// filesAtOnce is how many files are summed side by side, which is mostly waiting.
-const filesAtOnce = 16
 
 // sortOut makes each of the settled candidates ready or held, or amends a record by it.
 func (t *Tracker) sortOut(ctx context.Context, settled []*candidate) error {
@@ -24,21 +19,26 @@ func (t *Tracker) sortOut(ctx context.Context, settled []*candidate) error {
 		t.ready = settled
 		return nil
 	}
-	// Only a file of a loaded one's size can have its bytes. The others are not read
-	// until their batch is due.
+	// Only a file of a loaded one's size can have its bytes, and only a larger one can have
+	// grown from one that is missing. The others are not read until their batch is due.
 	ofSize := t.recordsOfSizes(settled)
+	missing := t.latestMissing()
+	isSuspect := func(c *candidate) bool {
+		r := t.loaded[c.Location]
+		return len(ofSize[c.Size]) > 0 || (r == nil || r.moved) && len(missing) > 0 && missing[0].size < c.Size
+	}
 	var suspects []*candidate
 	for _, c := range settled {
-		if len(ofSize[c.Size]) > 0 {
+		if isSuspect(c) {
 			suspects = append(suspects, c)
 		}
 	}
-	suspects, err := sumAll(ctx, suspects)
+	suspects, err := sumAll(ctx, suspects, missing)
 	if err != nil {
 		return err
 	}
 	// One that has no sum after all is in flux, and the next scan will tell what it became.
-	settled = slices.DeleteFunc(settled, func(c *candidate) bool { return c.sum == "" && len(ofSize[c.Size]) > 0 })
+	settled = slices.DeleteFunc(settled, func(c *candidate) bool { return c.sum == "" && isSuspect(c) })
 
 	twins := newTwins(t, ofSize)
 	if err := twins.followMoves(ctx, suspects); err != nil {
@@ -49,7 +49,7 @@ func (t *Tracker) sortOut(ctx context.Context, settled []*candidate) error {
 		r := t.loaded[c.Location]
 		switch {
 		case r != nil && r.sum == c.sum:
-			t.amend(c.record())
+			t.recordListed(c)
 			continue
 		case r != nil && !r.moved:
 			c.problem = changeOf(r, c)
@@ -91,6 +91,23 @@ func (t *Tracker) recordsOfSizes(candidates []*candidate) map[int64][]*record {
 	return ofSize
 }
 
+// mostMissing bounds the sums that are taken on the way through a new file.
+const mostMissing = 1000
+
+// latestMissing returns, smallest first, the latest records whose files the last scan did
+// not find as they were. One of them may have grown and been renamed.
+func (t *Tracker) latestMissing() (missing []*record) {
+	for _, r := range t.loaded {
+		if r.listedIn != t.scans && !r.moved && r.size > 0 {
+			missing = append(missing, r)
+		}
+	}
+	slices.SortFunc(missing, func(a, b *record) int { return cmp.Compare(b.modified, a.modified) })
+	missing = missing[:min(len(missing), mostMissing)]
+	slices.SortFunc(missing, func(a, b *record) int { return cmp.Compare(a.size, b.size) })
+	return missing
+}
+
 func changeOf(r *record, c *candidate) string {
 	if c.Size == r.size {
 		return "has other bytes than when it was loaded"
@@ -99,43 +116,27 @@ func changeOf(r *record, c *candidate) string {
 }
 
 func (t *Tracker) skip(ctx context.Context, files []*candidate) error {
-	files, err := sumAll(ctx, files)
+	files, err := sumAll(ctx, files, nil)
 	if err != nil || len(files) == 0 {
 		return err
 	}
 	for _, c := range files {
-		t.amend(c.record())
+		t.recordListed(c)
 	}
 	t.note(ctx, slog.LevelWarn, fmt.Sprintf("counted %s as loaded, although it %s", some(files), files[0].problem))
 	return nil
 }
 
-// sumAll gives files their sums, and returns those that have not changed or gone meanwhile.
-func sumAll(ctx context.Context, files []*candidate) ([]*candidate, error) {
-	err := parallel.Each(ctx, filesAtOnce, len(files), func(ctx context.Context, i int) (err error) {
-		if c := files[i]; c.sum == "" {
-			c.sum, err = sumOf(ctx, c.File)
-		}
-		if errors.Is(err, deltaerr.FileInFlux) {
-			return nil
-		}
-		return err
-	})
-	return slices.DeleteFunc(slices.Clone(files), func(c *candidate) bool { return c.sum == "" }), err
-}
-
 // mostBytesWithoutRows is more than a header takes. A larger file is not read to see.
 const mostBytesWithoutRows = 1 << 20
 
-// hasNoRows reports whether a file is blank, or has only the names of columns. Any fault
-// is left for its load to report.
-func (t *Tracker) hasNoRows(ctx context.Context, c *candidate) bool {
-	if c.Size > mostBytesWithoutRows {
+// hasNoRows reports whether a file's first bytes are blank, or only the names of columns.
+// Any fault is left for its load to report.
+func (t *Tracker) hasNoRows(ctx context.Context, f fileformat.File, size int64) bool {
+	if size > mostBytesWithoutRows {
 		return false
 	}
-	options := t.options.Read
-	options.Listed = []fileformat.File{c.File}
-	options.EmptyIsNoRows = true
+	options := t.readOptions([]fileformat.File{f.Start(size)})
 	options.Table = schema.Schema{schema.Column("any", schema.Of(schema.String))} // A blank file needs one.
 	source, err := fileformat.Open(ctx, t.engine.Env, t.engine.Opener(), t.options.Locations, options)
 	if err != nil {

@@ -1,13 +1,9 @@
 package landing
 
 import (
-	"context"
-	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/fileformat"
@@ -30,20 +26,35 @@ type record struct {
 	location string
 	stamp
 	sum string
+	// revision is that of the store, or zero.
+	revision uint64
 	// moved says that the file has another name now, so this one is free.
 	moved bool
 	// listedIn is the number of the last scan that found the file with this stamp.
 	listedIn int
 }
 
-const movedMark = "moved"
+// shows reports whether a listed file is, beyond doubt, as the record has it.
+func (r *record) shows(f fileformat.File) bool {
+	return !r.moved && r.stamp == stampOf(f) && (r.revision == f.Revision || f.Revision == 0)
+}
+
+const (
+	movedMark    = "moved"
+	revisionMark = "r="
+)
 
 func parseRecord(key, value string) (*record, error) {
 	size, rest, _ := strings.Cut(value, " ")
 	modified, rest, _ := strings.Cut(rest, " ")
 	sum, rest, _ := strings.Cut(rest, " ")
-	mark, _, _ := strings.Cut(rest, " ")
-	r := &record{location: key, sum: sum, moved: mark == movedMark}
+	r := &record{location: key, sum: sum}
+	for mark := range strings.SplitSeq(rest, " ") {
+		r.moved = r.moved || mark == movedMark
+		if revision, ok := strings.CutPrefix(mark, revisionMark); ok {
+			r.revision, _ = strconv.ParseUint(revision, 16, 64) // A wrong one only has the file read again.
+		}
+	}
 	var badSize, badTime error
 	r.size, badSize = strconv.ParseInt(size, 10, 64)
 	r.modified, badTime = strconv.ParseInt(modified, 10, 64)
@@ -58,15 +69,8 @@ func (r *record) entry() Entry {
 	if r.moved {
 		value += " " + movedMark
 	}
-	return Entry{Key: r.location, Value: value}
-}
-
-// sumOf returns the checksum of a file's bytes.
-func sumOf(ctx context.Context, f fileformat.File) (string, error) {
-	hash := xxh3.New()
-	if err := f.CopyTo(ctx, hash); err != nil {
-		return "", err
+	if r.revision != 0 {
+		value += " " + revisionMark + strconv.FormatUint(r.revision, 16)
 	}
-	sum := hash.Sum128().Bytes()
-	return hex.EncodeToString(sum[:]), nil
+	return Entry{Key: r.location, Value: value}
 }

@@ -1,13 +1,14 @@
 // Package landing tells which files of a folder a table has yet to load.
 //
 // The table remembers each loaded file by its location, with its size, its time of change
-// and a checksum. A file with the same size and time is not looked at again, so finding
+// and a checksum. A file with the same size, time and revision is not read again, so finding
 // the new ones costs little more than a listing. For any other the checksum decides:
 //
 //   - In a known place, the same bytes were only touched, and other bytes are a change.
 //   - In a new place, the bytes and time of a file that has left its own are that file,
-//     moved. With another time they are in doubt, which is reported as a change is.
-//   - All else is new, also a copy of a file that is still there.
+//     moved. With another time, or with more bytes after them, they are in doubt, which
+//     is reported as a change is. So is a file of a copied folder.
+//   - All else is new, also a copy beside a file that is still there.
 package landing
 
 import (
@@ -95,12 +96,10 @@ type candidate struct {
 	firstSeen time.Time
 	// sum is empty until it is needed.
 	sum string
+	// startsWith, once there is a sum, may be a missing file whose bytes are this one's first.
+	startsWith *record
 	// problem says why it is held.
 	problem string
-}
-
-func (c *candidate) record() *record {
-	return &record{location: c.Location, stamp: stampOf(c.File), sum: c.sum}
 }
 
 // NewTracker returns one that remembers no file.
@@ -123,6 +122,11 @@ func (t *Tracker) amend(r *record) {
 	t.amended[r.location] = r
 }
 
+// recordListed counts a candidate of the last scan as loaded.
+func (t *Tracker) recordListed(c *candidate) {
+	t.amend(&record{location: c.Location, stamp: stampOf(c.File), sum: c.sum, revision: c.Revision, listedIn: t.scans})
+}
+
 // Scan lists the locations, and sorts out the files that are not known as they are.
 func (t *Tracker) Scan(ctx context.Context) error { return t.scan(ctx, nil) }
 
@@ -132,7 +136,7 @@ func (t *Tracker) ScanNames(ctx context.Context) error {
 	return t.scan(ctx, func(location string) bool {
 		r := t.loaded[location]
 		c := t.candidates[location]
-		if r == nil || r.moved || c != nil && stampOf(c.File) != r.stamp {
+		if r == nil || r.moved || c != nil && !r.shows(c.File) {
 			return false
 		}
 		r.listedIn = t.scans
@@ -151,13 +155,43 @@ func (t *Tracker) scan(ctx context.Context, known func(location string) bool) er
 	if len(files) == 0 {
 		lister.Note("there are no files at " + strings.Join(t.options.Locations, ", "))
 	}
+	for text, scan := range t.notes {
+		if scan < t.scans-1 {
+			delete(t.notes, text)
+		}
+	}
+	return t.judge(ctx, t.findCandidates(files), listedAt)
+}
+
+// Recheck sorts out the files that have settled since the last scan, without a listing.
+// One that has changed meanwhile is left to the next scan.
+func (t *Tracker) Recheck(ctx context.Context) error {
+	now := time.Now()
+	var due, fresh []*candidate
+	for _, c := range t.unsettled {
+		if t.settlesAt(c).After(now) {
+			fresh = append(fresh, c)
+		} else {
+			due = append(due, c)
+		}
+	}
+	// A read fails unless the file is as it was listed.
+	due, err := sumAll(ctx, due, t.latestMissing())
+	if err != nil {
+		return err
+	}
+	return t.judge(ctx, slices.Concat(t.ready, t.held, due, fresh), now)
+}
+
+// judge sorts out candidates, which are known to have been unchanged at a time.
+func (t *Tracker) judge(ctx context.Context, candidates []*candidate, at time.Time) error {
 	var settled []*candidate
 	t.unsettled = nil
-	for _, c := range t.findCandidates(files) {
+	for _, c := range candidates {
 		switch r := t.loaded[c.Location]; {
 		case c.Size == 0 && (r == nil || r.moved):
 			// It has no rows, and is not remembered, since it may yet get some.
-		case t.settlesAt(c).After(listedAt) && t.options.Settle > 0:
+		case t.settlesAt(c).After(at) && t.options.Settle > 0:
 			t.unsettled = append(t.unsettled, c)
 		default:
 			settled = append(settled, c)
@@ -167,11 +201,6 @@ func (t *Tracker) scan(ctx context.Context, known func(location string) bool) er
 		return err
 	}
 	slices.SortFunc(t.ready, t.compare)
-	for text, scan := range t.notes {
-		if scan < t.scans-1 {
-			delete(t.notes, text)
-		}
-	}
 	return nil
 }
 
@@ -180,7 +209,7 @@ func (t *Tracker) findCandidates(files []fileformat.File) (found []*candidate) {
 	t.candidates = map[string]*candidate{}
 	now := time.Now()
 	for _, f := range files {
-		if r := t.loaded[f.Location]; r != nil && r.stamp == stampOf(f) && !t.options.Force {
+		if r := t.loaded[f.Location]; r != nil && r.shows(f) && !t.options.Force {
 			r.listedIn = t.scans
 			continue
 		}
@@ -188,9 +217,10 @@ func (t *Tracker) findCandidates(files []fileformat.File) (found []*candidate) {
 			continue // A link or another pattern has led to it.
 		}
 		c := &candidate{File: f, firstSeen: now}
-		if old := earlier[f.Location]; old != nil && stampOf(old.File) == stampOf(f) {
+		if old := earlier[f.Location]; old != nil && stampOf(old.File) == stampOf(f) && old.Revision == f.Revision {
 			c.firstSeen = old.firstSeen
 			c.sum = old.sum
+			c.startsWith = old.startsWith
 		}
 		t.candidates[f.Location] = c
 		found = append(found, c)

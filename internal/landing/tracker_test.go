@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -262,7 +263,7 @@ func TestHistoryIsBounded(t *testing.T) {
 }
 
 func FuzzRecord(f *testing.F) {
-	f.Add("5 1709251260000000000 0123456789abcdef0123456789abcdef moved later")
+	f.Add("5 1709251260000000000 0123456789abcdef0123456789abcdef moved r=1f later")
 	f.Add("5 x")
 	f.Fuzz(func(t *testing.T, value string) {
 		r, err := parseRecord("a.csv", value)
@@ -324,4 +325,80 @@ func TestANameThatIsNotUTF8IsNamed(t *testing.T) {
 	s.must(s.tracker(Options{}).ScanNames(t.Context()))
 	s.move("in/caf\xe9.txt", "in/caf\xe9.csv")
 	s.contains(fmt.Sprint(s.tracker(Options{}).Scan(t.Context())), `"in/caf\xe9.csv" is not UTF-8`)
+}
+
+func TestAChangeThatKeepsTheSizeAndTime(t *testing.T) {
+	if runtime.GOOS != "linux" && runtime.GOOS != "darwin" {
+		t.Skip("files have no revisions here")
+	}
+	s := newSite(t)
+	rewrite := func(text string) {
+		time.Sleep(20 * time.Millisecond) // The kernel's clock is coarse.
+		s.clock = time.Unix(1e9, 0)
+		s.put("in/a.csv", text)
+	}
+	rewrite("id\n1\n")
+	s.loads("in/a.csv")
+	rewrite("id\n1\n")
+	s.loads()
+	rewrite("id\n2\n")
+	s.contains(fmt.Sprint(s.run(Options{})), "a.csv has other bytes")
+}
+
+func TestAFileThatGrewAndMovedIsInDoubt(t *testing.T) {
+	for _, loaded := range []string{"id\n1\n", "id\n1", "id\n" + strings.Repeat("1\n", 100_000)} {
+		s := newSite(t)
+		s.put("in/a.csv", loaded)
+		s.put("in/quiet.csv", "id\n")
+		s.loads("in/a.csv", "in/quiet.csv")
+		s.put("in/longer.csv", loaded+"3\n")
+		s.loads("in/longer.csv")
+		s.must(errors.Join(os.Remove("in/a.csv"), os.Remove("in/quiet.csv")))
+		s.put("in/a.1.csv", loaded+"2\n")
+		s.put("in/other.csv", "id\n7\n8\n")
+		s.contains(fmt.Sprint(s.run(Options{}, "in/other.csv")), "in/a.1.csv starts with the bytes of")
+	}
+}
+
+func TestAFileThatIsMovedBackHoldsItsNameAgain(t *testing.T) {
+	s := newSite(t)
+	s.put("in/a.csv", "id\n1\n")
+	s.loads("in/a.csv")
+	s.move("in/a.csv", "in/b.csv")
+	s.loads()
+	s.move("in/b.csv", "in/a.csv")
+	s.loads()
+	s.put("in/a.csv", "id\n22\n")
+	s.contains(fmt.Sprint(s.run(Options{})), "a.csv had 5 bytes")
+}
+
+func TestACopiedFolderIsInDoubt(t *testing.T) {
+	s := newSite(t)
+	s.put("in/a.csv", "id\n1\n")
+	s.put("in/b.csv", "id\n2\n")
+	s.put("in/c.csv", "id\n3\n")
+	s.loads("in/a.csv", "in/b.csv", "in/c.csv")
+	s.must(os.CopyFS("copy", os.DirFS("in")))
+	s.touch("copy/a.csv")
+	s.put("copy/b.csv", "id\n2\n4\n")
+	s.put("copy/c.csv", "id\n5\n")
+	held := fmt.Sprint(s.run(at("copy"), "copy/c.csv"))
+	s.contains(held, "copy/a.csv has the bytes of")
+	s.contains(held, "copy/b.csv starts with the bytes of")
+}
+
+func TestARecheckTakesOnlyWhatStayedAsListed(t *testing.T) {
+	s := newSite(t)
+	s.clock = time.Now().Add(time.Hour)
+	s.put("in/a.csv", "id\n1\n")
+	s.put("in/b.csv", "id\n2\n")
+	tracker := s.tracker(Options{Settle: time.Millisecond})
+	s.must(tracker.Scan(t.Context()))
+	s.put("in/b.csv", "id\n2\n3\n")
+	_, last := tracker.Settling()
+	time.Sleep(time.Until(last))
+	s.must(tracker.Recheck(t.Context()))
+	if backlog := tracker.Backlog(); backlog.Files != 1 || backlog.Bytes != 5 {
+		t.Errorf("got %+v", backlog)
+	}
 }

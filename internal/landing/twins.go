@@ -84,7 +84,7 @@ func (w *twins) followMoves(ctx context.Context, suspects []*candidate) error {
 			continue
 		}
 		moved = append(moved, c)
-		w.amend(c.record())
+		w.recordListed(c)
 		m, keptName := moveBetween(origin.location, c.Location)
 		switch {
 		case keptName && m.isAway():
@@ -143,25 +143,45 @@ func (w *twins) carryRecords(m move) {
 
 // doubtAbout says why a file in a new place may be a loaded one all the same, or returns "".
 // A move to another disk or within an object store gives a file a new time, and then
-// nothing tells it from new rows that equal the old.
+// nothing tells it from new rows that equal the old. A log may grow before it is rotated.
 func (w *twins) doubtAbout(ctx context.Context, c *candidate) (string, error) {
 	for _, r := range w.bySum[c.sum] {
-		if r.listedIn == w.scans || partitionsOf(r.location) != partitionsOf(c.Location) {
-			continue
+		if doubt, err := w.doubtOf(ctx, r, c); doubt != "" || err != nil {
+			return doubt, err
 		}
-		hasLeft, err := w.hasLeft(ctx, r, c)
-		if err != nil {
-			return "", err
-		}
-		if !hasLeft {
-			continue
-		}
-		if w.hasNoRows(ctx, c) {
-			return "", nil // As an export of a quiet day has only its header. Nothing can be doubled.
-		}
-		return fmt.Sprintf("has the bytes of %s, which was loaded, and may be that file moved", r.location), nil
 	}
-	return "", nil
+	if c.startsWith == nil {
+		return "", nil
+	}
+	return w.doubtOf(ctx, c.startsWith, c)
+}
+
+// doubtOf is for a record whose bytes are all of a candidate's, or the first of them.
+func (w *twins) doubtOf(ctx context.Context, r *record, c *candidate) (string, error) {
+	if r.listedIn == w.scans || partitionsOf(r.location) != partitionsOf(c.Location) {
+		return "", nil
+	}
+	hasLeft, err := w.hasLeft(ctx, r, c)
+	if err != nil {
+		return "", err
+	}
+	_, keptName := moveBetween(r.location, c.Location)
+	has := "has"
+	if r.size < c.Size {
+		has = "starts with"
+	}
+	var how string
+	switch {
+	case hasLeft:
+		how = "moved"
+	case keptName && w.candidates[r.location] == nil:
+		how = "in a copy of its folder"
+	}
+	// An export of a quiet day has only its header, of which nothing can be doubled.
+	if how == "" || w.hasNoRows(ctx, c.File, r.size) {
+		return "", nil
+	}
+	return fmt.Sprintf("%s the bytes of %s, which was loaded, and may be that file %s", has, r.location, how), nil
 }
 
 // partitionsOf returns the folders of a location that may give its rows columns.

@@ -35,6 +35,7 @@ func TestIngestingAPrefix(t *testing.T) {
 			must(t, run(root+"/in/*.csv"))
 			must(t, run(alias+"/in/"))
 			must(t, run(root))
+			clock = clock.Add(-2 * time.Minute) // The same size and time.
 			put("m.csv", "id\n4\n")
 			if err := run(root + "/in"); !errors.Is(err, deltaerr.FileChanged) {
 				t.Errorf("a replaced object gave %v", err)

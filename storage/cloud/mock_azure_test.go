@@ -96,8 +96,8 @@ func (m *mock) listAzure(w http.ResponseWriter, r *http.Request, container strin
 			fmt.Fprintf(w, "<BlobPrefix><Name>%s</Name></BlobPrefix>", html.EscapeString(entry.name))
 			continue
 		}
-		fmt.Fprintf(w, "<Blob><Name>%s</Name><Properties><Last-Modified>%s</Last-Modified><Content-Length>%d</Content-Length><Content-Encoding>%s</Content-Encoding></Properties>",
-			html.EscapeString(entry.name), entry.modified.UTC().Format(http.TimeFormat), len(entry.data), entry.contentEncoding)
+		fmt.Fprintf(w, "<Blob><Name>%s</Name><Properties><Last-Modified>%s</Last-Modified><Content-Length>%d</Content-Length><Content-Encoding>%s</Content-Encoding><Etag>%x</Etag></Properties>",
+			html.EscapeString(entry.name), entry.modified.UTC().Format(http.TimeFormat), len(entry.data), entry.contentEncoding, entry.generation())
 		if entry.isFolder && strings.Contains(query.Get("include"), "metadata") {
 			fmt.Fprint(w, "<Metadata><hdi_isfolder>true</hdi_isfolder></Metadata>")
 		}

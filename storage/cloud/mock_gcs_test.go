@@ -25,7 +25,7 @@ func gcsError(w http.ResponseWriter, status int, reason string) {
 
 func gcsResource(name string, object mockObject) *gcs.Object {
 	return &gcs.Object{
-		Name: name, Size: uint64(len(object.data)), Updated: object.modified.Format(time.RFC3339),
+		Name: name, Size: uint64(len(object.data)), Updated: object.modified.Format(time.RFC3339), Generation: object.generation(),
 		ContentEncoding: object.contentEncoding, Metadata: map[string]string{objectstore.ClaimKey: object.claim},
 	}
 }

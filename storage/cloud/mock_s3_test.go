@@ -121,8 +121,8 @@ func (m *mock) listS3(w http.ResponseWriter, r *http.Request, bucket string) {
 		if entry.isPrefix {
 			fmt.Fprintf(w, "<CommonPrefixes><Prefix>%s</Prefix></CommonPrefixes>", html.EscapeString(entry.name))
 		} else {
-			fmt.Fprintf(w, "<Contents><Key>%s</Key><Size>%d</Size><LastModified>%s</LastModified></Contents>",
-				html.EscapeString(entry.name), len(entry.data), entry.modified.UTC().Format(time.RFC3339Nano))
+			fmt.Fprintf(w, "<Contents><Key>%s</Key><Size>%d</Size><LastModified>%s</LastModified><ETag>&quot;%x&quot;</ETag></Contents>",
+				html.EscapeString(entry.name), len(entry.data), entry.modified.UTC().Format(time.RFC3339Nano), entry.generation())
 		}
 	}
 	fmt.Fprintf(w, "<NextContinuationToken>%s</NextContinuationToken></ListBucketResult>", html.EscapeString(next))

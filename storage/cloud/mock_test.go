@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"hash/crc32"
 	"maps"
 	"net"
 	"net/http"
@@ -306,6 +307,9 @@ func (m *mock) page(l mockListing) (page []mockEntry, nextToken string) {
 	}
 	return page, ""
 }
+
+// generation differs with an object's bytes, as an ETag does.
+func (o mockObject) generation() int64 { return int64(crc32.ChecksumIEEE(o.data)) + 1 }
 
 // serveStored serves an object's stored bytes, or a range of them.
 func serveStored(w http.ResponseWriter, r *http.Request, object mockObject) {
