@@ -73,7 +73,7 @@ func (s *session) commitTo(ctx context.Context, f *feed, b Batch) error {
 	if err != nil {
 		return s.explain(ctx, f, err)
 	}
-	f.position.Store(move.Committed())
+	f.setPosition(move.Committed())
 	f.past.forgotten = nil
 	f.waiting = nil
 	f.past.balance.Settle()

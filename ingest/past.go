@@ -22,6 +22,8 @@ var errOvertaken = errors.New("another run, or a RESTORE, has moved the source's
 type past struct {
 	// forgotten is nil unless the run has yet to start over. It stands in for the position.
 	forgotten *sidestate.Map
+	// hadTable says that the table has existed during the run.
+	hadTable bool
 	// upserted says that an upsert has been committed, or may have been.
 	upserted bool
 	// balance weighs the recent good records against the bad.

@@ -52,12 +52,24 @@ func (r *run) openFeed(ctx context.Context, t *table.Table, name feedName) (*fee
 	if err := r.reportIfLanded(ctx, f, snap); err != nil {
 		return nil, err
 	}
+	if snap == nil && f.past.hadTable {
+		// The drop may still be deleting files, and would take a new table's too.
+		return nil, deltaerr.TableNotFound.Errorf("%s was dropped while it was being fed; the next run creates it again, from the source's beginning", t)
+	}
 	current, err := f.past.stillForgotten(ctx, t, snap)
 	if current == nil && err == nil {
 		current, err = sidestate.OpenMap(ctx, t.Env, t.Log, snap, name.stateName())
 	}
-	f.position.Store(current)
-	return f, f.adviseIfLost(err)
+	if err != nil {
+		return nil, f.adviseIfLost(err)
+	}
+	f.setPosition(current)
+	return f, nil
+}
+
+func (f *feed) setPosition(m *sidestate.Map) {
+	f.past.hadTable = m.TableID() != ""
+	f.position.Store(m)
 }
 
 // refresh fails if the position has moved, or is lost.
@@ -66,7 +78,7 @@ func (f *feed) refresh(ctx context.Context) error {
 	if err != nil {
 		return f.adviseIfLost(err)
 	}
-	f.position.Store(current)
+	f.setPosition(current)
 	return nil
 }
 

@@ -172,7 +172,6 @@ func TestWhatOtherStatementsDoToThePosition(t *testing.T) {
 		"TRUNCATE TABLE t":                                        records(2, 4),
 		"INSERT OVERWRITE t VALUES (1, 1)":                        records(1, 4),
 		"REPLACE TABLE t (key bigint, value bigint)":              records(0, 4),
-		"DROP TABLE t":                                            records(0, 4),
 		"DROP TABLE t; CREATE TABLE t (key bigint, value bigint)": records(0, 4),
 		"ALTER TABLE t ADD COLUMN note string; OPTIMIZE t":        records(0, 4),
 	} {
@@ -193,6 +192,25 @@ func TestWhatOtherStatementsDoToThePosition(t *testing.T) {
 			s.want(want)
 		})
 	}
+}
+
+func TestDroppingTheTableEndsTheRun(t *testing.T) {
+	eachWay(t, func(s site, opts ingest.Options, final func([]record) []record) {
+		j := newJournal(4, 2)
+		j.giving = func(b *ingest.Batch) error {
+			if b.Position[0].Value == "4" {
+				s.sql("DROP TABLE t")
+			}
+			return nil
+		}
+		opts.Follow = true
+		_, err := s.try(j, opts)
+		s.wantError(err, deltaerr.TableNotFound, "default.t was dropped")
+		j.giving = nil
+		opts.Follow = false
+		s.run(j, opts)
+		s.want(final(j.records))
+	})
 }
 
 // restoreAsOthersDo commits a RESTORE that leaves the transactions as they are.

@@ -36,7 +36,7 @@ const (
 // Meanwhile the table has upkeep, as by [delta.Table.StartUpkeep].
 //
 // After an error, the batches before the one that failed are in the table, and the next
-// run starts with that one.
+// run starts with that one. Dropping the table ends the run with an error.
 func Run(ctx context.Context, table *delta.Table, source Source, opts Options) (Result, error) {
 	t := unwrap.Table(table)
 	if t.Log.Draft() != nil {
