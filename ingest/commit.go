@@ -63,8 +63,7 @@ func (s *session) commitTo(ctx context.Context, f *feed, b Batch) error {
 	l.table = t.WithRiders(move.Rider(), commit.WithParameters(history))
 	outcome, counts, err := l.apply(ctx)
 	if errors.Is(err, deltaerr.ErrCommitUnknown) {
-		f.past.unsure = move
-		f.past.unsureLag = b.Lag
+		f.past.unsure = &unsureCommit{move: move, lag: b.Lag, badRows: counts.BadRows + undecoded}
 	}
 	if errors.Is(err, badrows.ErrNoColumns) && before.TableID() == "" {
 		s.holdBack(f, entries, counts.BadRows)

@@ -28,9 +28,15 @@ type past struct {
 	upserted bool
 	// balance weighs the recent good records against the bad.
 	balance badrows.Balance
-	// unsure is the last change of the position, if the store did not tell its outcome.
-	unsure    *sidestate.MapChange
-	unsureLag Lag
+	// unsure is nil unless the store did not tell the outcome of the last commit.
+	unsure *unsureCommit
+}
+
+// An unsureCommit has what finds a commit in the log, and what that does not say of it.
+type unsureCommit struct {
+	move    *sidestate.MapChange
+	lag     Lag
+	badRows int64
 }
 
 func (r *run) pastOf(t *table.Table, snap *txlog.Snapshot, name feedName) *past {
@@ -65,17 +71,22 @@ func (p *past) stillForgotten(ctx context.Context, t *table.Table, snap *txlog.S
 
 // reportIfLanded looks in the log for the commit whose outcome the store did not tell.
 func (r *run) reportIfLanded(ctx context.Context, f *feed, snap *txlog.Snapshot) error {
-	if f.past.unsure == nil {
+	unsure := f.past.unsure
+	if unsure == nil {
 		return nil
 	}
-	landed, err := f.past.unsure.Find(ctx, snap)
+	landed, err := unsure.move.Find(ctx, snap)
 	if err != nil {
 		return err
 	}
 	f.past.unsure = nil
-	if landed != nil {
-		r.report(Commit{Table: f.table.String(), Version: landed.Version, Counts: countsIn(landed.Info), Lag: f.past.unsureLag})
+	if landed == nil {
+		return nil
 	}
+	f.past.balance.Settle()
+	counts := countsIn(landed.Info)
+	counts.BadRows = unsure.badRows
+	r.report(Commit{Table: f.table.String(), Version: landed.Version, Counts: counts, Lag: unsure.lag})
 	return nil
 }
 

@@ -91,6 +91,20 @@ func TestACommitOfUnknownOutcomeIsMadeAndReportedOnce(t *testing.T) {
 	})
 }
 
+func TestACommitOfUnknownOutcomeCountsItsBadRows(t *testing.T) {
+	eachWay(t, func(s site, opts ingest.Options, _ func([]record) []record) {
+		s.sql("CREATE TABLE t (key bigint, value bigint); ALTER TABLE t ADD CONSTRAINT positive CHECK (value > 0)")
+		j := newJournal(4, 4)
+		opts.BadRows = must(s.warehouse().Destination(s.Context(), "bad"))
+		result := s.downFromCommit(1, true, j).run(j, opts)
+		s.want(records(1, 4))
+		s.wantNote("may or may not have been committed")
+		if want := (ingest.Counts{Inserted: 3, BadRows: 1}); result.Counts != want {
+			s.Errorf("the counts are %+v, want %+v", result.Counts, want)
+		}
+	})
+}
+
 // downFromCommit has the store answer nothing from its nth commit until the source is opened again.
 func (s site) downFromCommit(n int64, lands bool, j *journal) site {
 	var commits atomic.Int64
