@@ -20,6 +20,16 @@ func TestLastRowOfASourceInOrderWins(t *testing.T) {
 	})
 }
 
+func TestFlaggedRowsOfASourceInOrderDelete(t *testing.T) {
+	inEverySetup(t, func(t *testing.T, s setup) {
+		tb := s.create(t, pairs).add("(1, 'a'), (2, 'b'), (3, 'c')")
+		source := sourceOf(tb.rowsOf(pairs + ", gone boolean | (1, 'z', NULL), (1, NULL, true), (2, NULL, true), (2, 'y', false), (4, NULL, true)"))
+		opts := merge.UpsertOptions{On: []string{"id"}, InOrder: true, DeleteFlag: "gone", MergeSchema: true}
+		tb.checked(func() (merge.Result, error) { return tb.engine().Upsert(t.Context(), source, opts) })
+		tb.expect("(2, 'y'), (3, 'c')")
+	})
+}
+
 func TestIDsOfASourcesBatchesAreRecorded(t *testing.T) {
 	tb := setup{}.create(t, pairs)
 	upsert := func(txns ...txlog.Txn) (merge.Result, error) {
