@@ -169,7 +169,7 @@ func (v *validity) blames(c *chunk, i int, x raw.Cell, reason error) bool {
 
 // endBatch returns the records of the rows in hand, if they are wanted, and has the bad
 // rows dropped or marked.
-func (c *chunk) endBatch(wantsRecords bool) (arrow.Array, error) {
+func (c *chunk) endBatch(m *batch.Arena, wantsRecords bool) (arrow.Array, error) {
 	s := c.sifting
 	spans := s.spans
 	s.spans = s.spans[:0]
@@ -184,12 +184,16 @@ func (c *chunk) endBatch(wantsRecords bool) (arrow.Array, error) {
 
 	var records byteStrings
 	if wantsRecords {
-		records.offsets = make([]int32, 1, len(spans)+1)
-		records.data = make([]byte, 0, int(spans[len(spans)-1].end-spans[0].start)+len(spans)*badrows.HeaderBytes)
+		records.offsets = append(batch.Reserve[int32](m, len(spans)+1)[:0], 0)
+		records.data = batch.Reserve[byte](m, int(spans[len(spans)-1].end-spans[0].start)+len(spans)*badrows.HeaderBytes)[:0]
 	}
 	for row, at := range spans {
 		record := c.record(&s.rowLines, at)
-		switch fault := s.faults[int32(row)]; {
+		var fault *raw.Fault
+		if len(s.faults) > 0 {
+			fault = s.faults[int32(row)]
+		}
+		switch {
 		case fault == nil:
 		case marks:
 			record.Fault = []byte(fault.Message)

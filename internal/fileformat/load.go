@@ -152,7 +152,7 @@ func (l *loader) next(t cutter) (arrow.RecordBatch, error) {
 	}
 	if c.sifting != nil {
 		position := recordColumn(l.wanted)
-		records, err := c.endBatch(position >= 0)
+		records, err := c.endBatch(l.arena, position >= 0)
 		if err != nil {
 			return nil, err
 		}

@@ -166,7 +166,13 @@ type lineCounter struct {
 }
 
 func (c *lineCounter) Write(b []byte) (int, error) {
-	c.line += int64(bytes.Count(b, []byte("\n")) + bytes.Count(b, []byte("\r")) - bytes.Count(b, []byte("\r\n")))
+	c.line += int64(bytes.Count(b, []byte("\n")))
+	if returns := bytes.Count(b, []byte("\r")); returns > 0 {
+		c.line += int64(returns - bytes.Count(b, []byte("\r\n")))
+	}
+	if len(b) == 0 {
+		return 0, nil
+	}
 	if c.afterCR && bytes.HasPrefix(b, []byte("\n")) {
 		c.line--
 	}

@@ -131,11 +131,9 @@ func (f *sifter) sift(b arrow.RecordBatch) (arrow.RecordBatch, error) {
 	if err := f.count(batch.Project(b, lists.Ascending(f.width)), records); err != nil {
 		return nil, err
 	}
-	isWhole := true
 	good, err := badrows.Sift(n, func(from, to int) (arrow.RecordBatch, error) {
 		return f.try(batch.Piece(b, from, to))
 	}, func(i int, cause error) error {
-		isWhole = false
 		record := badrows.OfRow(0, first+int64(i))
 		if records.IsValid(i) {
 			record = badrows.RecordAt(records, i)
@@ -147,10 +145,8 @@ func (f *sifter) sift(b arrow.RecordBatch) (arrow.RecordBatch, error) {
 		return nil, err
 	case good == nil:
 		return f.parsedOrNull(batch.SliceRows(b, 0, 0)), nil
-	case isWhole:
-		return batch.Derive(good, b), nil
 	}
-	return good, nil
+	return batch.Derive(good, b), nil
 }
 
 // count notes some rows. Those that no file holds are known by the hash of them all.
