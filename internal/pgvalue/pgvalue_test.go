@@ -128,7 +128,7 @@ func valueCases() []valueCase {
 		{id: pgtype.JSONBOID, text: "[1]", value: "[1]", typ: "string", want: `"[1]"`},
 		{id: pgtype.UUIDOID, text: "01000000-0000-0000-0000-0000000000ab", value: [16]byte{0: 1, 15: 0xab}, typ: "string", want: `"01000000-0000-0000-0000-0000000000ab"`},
 		{id: pgtype.DateOID, text: "0001-02-29 BC", value: utc(0), typ: "date", want: "0000-02-29"},
-		{id: pgtype.DateOID, text: "infinity", value: pgtype.Date{InfinityModifier: pgtype.Infinity, Valid: true}, typ: "date", want: "column v: infinity has no equal in date; set ClampInfinity"},
+		{id: pgtype.DateOID, text: "infinity", value: pgtype.Date{InfinityModifier: pgtype.Infinity, Valid: true}, typ: "date", want: "column v: infinity has no equal in date; set postgres.Options.ClampInfinity"},
 		{id: pgtype.TimestampOID, text: "12000-02-29 01:02:03.000004", value: utc(12000), typ: "timestamp_ntz", want: "12000-02-29 01:02:03.000004"},
 		{id: pgtype.TimestampOID, text: "294276-01-01 00:00:00", value: []byte{0x7f, 255, 0, 0, 0, 0, 0, 0}, typ: "timestamp_ntz", want: "column v: a time after 294247"},
 		{id: pgtype.TimestamptzOID, text: "0005-02-29 01:02:03.000004+00 BC", value: utc(-4), typ: "timestamp", want: "-0004-02-29 01:02:03.000004"},
@@ -136,7 +136,7 @@ func valueCases() []valueCase {
 		{id: pgtype.Int4ArrayOID, text: "{}", value: make([]byte, 12), typ: "array<int>", want: "[]"},
 		{id: pgtype.Int4ArrayOID, text: "{{1},{2}}", value: [][]int32{{1}, {2}}, typ: "array<int>", want: "column v: an array is 2-dimensional"},
 		{id: pgtype.Int4ArrayOID, stored: "array<array<int>>", text: "{{1},{2}}", value: [][]int32{{1}, {2}}, typ: "array<array<int>>", want: "[[1], [2]]"},
-		{id: pgtype.Int4ArrayOID, text: "[0:0]={1}", value: shifted, typ: "array<int>", want: `column v: an array does not start at 1; set TextColumns = []string{"v"}`},
+		{id: pgtype.Int4ArrayOID, text: "[0:0]={1}", value: shifted, typ: "array<int>", want: `column v: an array does not start at 1; set postgres.Options.TextColumns = []string{"v"}`},
 	}
 }
 

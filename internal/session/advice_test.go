@@ -23,8 +23,7 @@ func TestEveryOptionIsWordedAsSQLOrKnownNotToBe(t *testing.T) {
 		switch option {
 		case deltaerr.AllowEmpty, deltaerr.UpsertKey, deltaerr.LatestBy, deltaerr.Partial, deltaerr.ForgetDeletes, deltaerr.KeepHistory, deltaerr.Verify, deltaerr.DeletionVectors:
 		case deltaerr.CleanNames, deltaerr.ChangedFiles: // Their statements word them.
-		case deltaerr.TextColumns, deltaerr.ClampInfinity: // No statement reads a database.
-		case deltaerr.SkipLost, deltaerr.SkipTombstones, deltaerr.SchemaRegistry: // Nor a topic.
+		case deltaerr.SkipLost, deltaerr.SkipTombstones, deltaerr.SchemaRegistry: // No statement reads a topic.
 		default:
 			if !strings.HasPrefix(option.String(), "FileOptions.") && !strings.HasPrefix(option.String(), "ingest.") && !strings.HasPrefix(option.String(), "postgres.") && clause == "" {
 				t.Errorf("%v has no words in SQL", option)

@@ -261,3 +261,17 @@ func TestValueThatCannotBeStoredStopsAtItsPlace(t *testing.T) {
 	r.source.TextColumns = []string{"dya"}
 	tt.WantError(t, r.try(), deltaerr.UnresolvedColumn, "dya")
 }
+
+func TestRowsThatBreakARuleGoToBadRows(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, simple)
+	r.sql("create database db; create table db.t (id int, v string); alter table db.t add constraint good check (v <> 'v2')")
+	r.run.BadRows = r.table("bad")
+	const good = "(select * from t where v <> 'v2') good"
+	r.sync()
+	r.wantEqual("db.t", good)
+	r.exec("update t set v = 'mended' where id = 2", "update t set v = 'v2' where id = 3")
+	r.sync()
+	r.wantEqual("db.t", good)
+	tt.Same(t, "bad rows", r.sql("select count(*) from bad"), []string{"2"})
+}
