@@ -54,6 +54,6 @@ func (t *Table) Restore(ctx context.Context, to Travel, options ...RestoreOption
 
 // Frame returns the result as one row.
 func (r RestoreResult) Frame() *Frame {
-	result := table.RestoreResult{Commit: table.Commit(r.Commit), Restored: r.Restored, Metrics: r.Metrics, Undone: r.Undone()}
+	result := table.RestoreResult{Commit: table.Commit(r.Commit), Restored: r.Restored, Metrics: r.Metrics}
 	return &Frame{result.Frame()}
 }

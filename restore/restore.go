@@ -93,6 +93,9 @@ func NewPlan(ctx context.Context, log *txlog.Log, opts Options) (*Plan, error) {
 		UserMetadata: opts.UserMetadata,
 		Txn:          opts.Txn,
 	}
+	if len(p.Undone) > 0 {
+		p.transaction.Parameters["undoneTxns"] = idsOf(p.Undone)
+	}
 	if err := p.planFiles(ctx, current, old); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/deltastore/deltastore/txlog"
@@ -32,4 +33,13 @@ func undoneTxns(current, old *txlog.Snapshot) (undone []UndoneTxn) {
 		}
 	}
 	return undone
+}
+
+// idsOf spells each as APP:VERSION, with the version that stays recorded.
+func idsOf(undone []UndoneTxn) []string {
+	ids := make([]string, len(undone))
+	for i, txn := range undone {
+		ids[i] = fmt.Sprintf("%s:%d", txn.App, txn.Recorded)
+	}
+	return ids
 }

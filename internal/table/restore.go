@@ -68,25 +68,20 @@ func (t *Table) warnOfUndone(ctx context.Context, undone []restore.UndoneTxn) {
 			"so a write with one of those does nothing; to load those rows again, use a version above %d or another name", txn.App, versions, txn.Recorded))
 	}
 	if more := len(undone) - mostNamed; more > 0 {
-		t.Env.Logger.WarnContext(ctx, fmt.Sprintf("the same holds for %d more transaction ids, which the result lists", more))
+		t.Env.Logger.WarnContext(ctx, fmt.Sprintf("the same holds for %d more transaction ids, which the restore's line in the history lists", more))
 	}
 }
 
 // Frame returns the result as one row.
 func (r RestoreResult) Frame() *frame.Frame {
-	undone := make([]string, len(r.Undone))
-	for i, txn := range r.Undone {
-		undone[i] = fmt.Sprintf("%s:%d", txn.App, txn.Recorded)
-	}
 	return frame.FromRow(struct {
-		Version       int64    `delta:"version"`
-		TableSize     int64    `delta:"table_size_after_restore"`
-		Files         int64    `delta:"num_of_files_after_restore"`
-		RemovedFiles  int64    `delta:"num_removed_files"`
-		RestoredFiles int64    `delta:"num_restored_files"`
-		RemovedSize   int64    `delta:"removed_files_size"`
-		RestoredSize  int64    `delta:"restored_files_size"`
-		Undone        []string `delta:"undone_txns"`
+		Version       int64 `delta:"version"`
+		TableSize     int64 `delta:"table_size_after_restore"`
+		Files         int64 `delta:"num_of_files_after_restore"`
+		RemovedFiles  int64 `delta:"num_removed_files"`
+		RestoredFiles int64 `delta:"num_restored_files"`
+		RemovedSize   int64 `delta:"removed_files_size"`
+		RestoredSize  int64 `delta:"restored_files_size"`
 	}{
 		Version:       r.Version,
 		TableSize:     r.TableSizeAfterRestore,
@@ -95,6 +90,5 @@ func (r RestoreResult) Frame() *frame.Frame {
 		RestoredFiles: r.NumRestoredFiles,
 		RemovedSize:   r.RemovedFilesSize,
 		RestoredSize:  r.RestoredFilesSize,
-		Undone:        undone,
 	})
 }
