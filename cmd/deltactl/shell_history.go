@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -47,10 +48,21 @@ func (h *history) remember(text string) {
 		return
 	}
 	h.statements = append(h.statements, statement)
+	if mayHoldSecret(statement) {
+		return
+	}
 	// The shell works without the file, so failing to keep it is not worth a word.
 	_ = os.MkdirAll(filepath.Dir(h.path), 0o700)
 	if file, err := os.OpenFile(h.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err == nil {
 		fmt.Fprintln(file, statement)
 		file.Close()
 	}
+}
+
+// mayHoldSecret goes by the words that come with one, and by a URL's password or query.
+// No statement takes a secret, but one that was written for another engine may have it,
+// and need not even parse.
+func mayHoldSecret(statement string) bool {
+	const signs = `(?i)credential|encryption|secret|password|token|\bfs\.|(access|account|api)[._]?key|://[^/\s]*:[^\s']*@|://[^\s']*\?[^\s']*=`
+	return regexp.MustCompile(signs).MatchString(statement)
 }

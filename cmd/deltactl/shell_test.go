@@ -156,6 +156,26 @@ func TestShellRecallsWholeStatements(t *testing.T) {
 	}
 }
 
+func TestShellKeepsNoSecretInItsHistoryFile(t *testing.T) {
+	shell := newShellTest(t)
+	const harmless = "SELECT 'abfss://box@account/a?.csv' AS place;"
+	shell.run(lines(
+		"COPY INTO t FROM 'in'", "WITH (CREDENTIAL (AWS_KEY = 'hush')) FILEFORMAT = CSV;",
+		"COPY INTO t FROM 'in' WITH (encryption (MASTER_KEY = 'hush')) FILEFORMAT = CSV;",
+		"SELEC * FROM read_files('in', `fs.azure.sas.box` => 'hush');",
+		"CREATE CONNECTION c OPTIONS (password 'hush');",
+		"SELECT 's3://key:hu/sh@bucket/in';",
+		"SELECT 'az://box/in?sv=1&sig=hush';",
+		harmless,
+	))
+	if got := shell.read("history"); got != harmless+"\n" {
+		t.Errorf("the history is %q", got)
+	}
+	if got, _, _ := shell.run(lines("SELECT 1 AS token;") + up + enter); strings.Count(got, "token") != 2 {
+		t.Errorf("a statement that is run and recalled gives %q", got)
+	}
+}
+
 func TestShellTakesNoTransactionID(t *testing.T) {
 	opts := delta.CommitOptions{Txn: delta.Txn{App: "a", Version: 1}}
 	if err := new(app).shell(t.Context(), sqlSession{opts: opts}, tty{}); !errors.Is(err, errUsage) {
