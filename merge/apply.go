@@ -88,7 +88,7 @@ func (a *applier) abort(ctx context.Context) {
 
 // plan selects among the files of some work or, if that is nil, of the table.
 func (a *applier) plan(ctx context.Context, todo *work, opts scan.Options) (*scan.Plan, error) {
-	if a.snap == nil {
+	if isBlank(a.snap) {
 		layout := a.target.Layout
 		a.files = layout.FilesOf(nil)
 		return scan.All(a.env, a.log, layout, scan.Options{Files: a.files}), nil

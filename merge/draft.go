@@ -168,7 +168,7 @@ func (d *draft) pass(ctx context.Context, e *env.Env, todo *work, limit partLimi
 // an insert that now has a match. One pass then does the work of those parts and of
 // the new files. A [shrunkFile] counts only with the rows that it lost.
 func (d *draft) catchUp(ctx context.Context, snap *txlog.Snapshot) (bool, error) {
-	if d.snap == nil || snap == nil {
+	if isBlank(d.snap) || snap == nil {
 		return false, nil
 	}
 	target, ok := d.target.Rebase(d.snap, snap)

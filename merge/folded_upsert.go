@@ -154,7 +154,7 @@ func (f *foldedUpsert) defineNotes(ctx context.Context, log *txlog.Log) {
 func (f *foldedUpsert) fold(ctx context.Context) error {
 	l := f.line
 	parts := []batch.Seq{l.sourceEntries()}
-	if f.snap != nil {
+	if !isBlank(f.snap) {
 		parts = append(parts, l.tableEntries(ctx, f.snap, nil, f.paths))
 	}
 	for _, r := range f.read {
@@ -244,7 +244,7 @@ func (f *foldedUpsert) describe(snap *txlog.Snapshot, done *totals) *commit.Chan
 	if f.side != nil {
 		f.side.addTo(change)
 	}
-	if snap == nil {
+	if isBlank(snap) {
 		return change
 	}
 	change.ReadFiles = slices.AppendSeq(change.ReadFiles, maps.Keys(f.paths))

@@ -44,7 +44,7 @@ func (m *matcher) edit(ctx context.Context, a *applier, todo *work) (read []int,
 func (m *matcher) describe(snap *txlog.Snapshot, done *totals) *commit.Change {
 	change := m.target.Change("MERGE", m.spec.historyParameters())
 	change.Metrics = done.mergeMetrics(m.src)
-	if snap != nil {
+	if !isBlank(snap) {
 		change.ConflictsWith = m.conflicts(snap)
 	}
 	return change

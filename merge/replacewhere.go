@@ -113,7 +113,7 @@ func (r replacement) check(ctx context.Context, snap *txlog.Snapshot) error {
 }
 
 func (r replacement) edit(ctx context.Context, a *applier, todo *work) (read []int, err error) {
-	if a.snap != nil {
+	if !isBlank(a.snap) {
 		read, err = r.filtered.edit(ctx, a, todo)
 		if err != nil {
 			return nil, err
@@ -162,15 +162,19 @@ func (r replacement) describe(snap *txlog.Snapshot, done *totals) *commit.Change
 	maps.Copy(change.Metrics, map[string]int64{
 		"numFiles": done.addedFiles, "numOutputBytes": done.addedBytes, "numOutputRows": r.src.spool.Rows() + done.copied + done.survivors,
 	})
-	if snap != nil {
+	if !isBlank(snap) {
 		change.ConflictsWith = scan.Conflicts(r.env, snap, r.on)
 	}
 	return change
 }
 
-// schemaOf returns the schema of a table, which for a missing one is its target's.
+// isBlank reports whether a table is missing or has no columns yet. It has no rows to
+// look through then, and another writer cannot add any without changing its definition.
+func isBlank(snap *txlog.Snapshot) bool { return snap == nil || len(snap.Schema()) == 0 }
+
+// schemaOf returns the schema of a table, which for a blank one is its target's.
 func schemaOf(snap *txlog.Snapshot, target write.Target) schema.Schema {
-	if snap == nil {
+	if isBlank(snap) {
 		return target.Layout.Schema
 	}
 	return snap.Schema()

@@ -247,7 +247,7 @@ func (h *heirs) findValues(ctx context.Context, snap *txlog.Snapshot, column *he
 func (h *heirs) fromTable(ctx context.Context, snap *txlog.Snapshot, removals *roaring64.Bitmap, s schema.Schema) batch.Seq {
 	m, field := h.matcher, s[1]
 	return exec.Produce(ctx, func(emit exec.Emit) error {
-		if removals.IsEmpty() || snap == nil {
+		if removals.IsEmpty() || isBlank(snap) {
 			return nil
 		}
 		place := m.before.Index(field.Name)

@@ -75,6 +75,10 @@ func (m Metadata) WithProperties(set map[string]string, unset []string) (Metadat
 	if from != "none" || to != "name" {
 		return Metadata{}, deltaerr.InvalidProperty.Errorf("%s can change only from none to name, not from %s to %s; copy the rows to a new table", mappingModeKey, from, to)
 	}
+	if len(before.Schema) == 0 {
+		m.Configuration[maxColumnIDKey] = "0"
+		return m, nil
+	}
 	// The files that exist hold each column under its present name.
 	m.SchemaString = ""
 	return m.withSchema(before.Schema, func(f schema.Field) string { return f.Name })

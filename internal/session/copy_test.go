@@ -137,6 +137,7 @@ func TestCopyTakesAQuestionMarkInAPatternBelowAURL(t *testing.T) {
 
 func TestCopyIntoATableWithoutColumns(t *testing.T) {
 	h := newCopyHarness(t, "CREATE TABLE IF NOT EXISTS t COMMENT 'raw'; CREATE TABLE mapped TBLPROPERTIES (delta.columnMapping.mode = 'name')")
+	h.do("CREATE TABLE altered; ALTER TABLE altered SET TBLPROPERTIES (delta.columnMapping.mode = 'name')")
 	h.do("DESCRIBE EXTENDED t; DESCRIBE DETAIL t; SHOW CREATE TABLE t; OPTIMIZE t; CHECKPOINT t; VACUUM t; VERIFY t; DELETE FROM t")
 	h = onDisk(t)
 	h.want("SELECT count(*) FROM t", "0")
@@ -149,13 +150,15 @@ func TestCopyIntoATableWithoutColumns(t *testing.T) {
 	h.fails(copyCSV, deltaerr.MetadataMismatch, "mergeSchema")
 	h.fails(copyCSV+withMerged, deltaerr.InvalidColumnName, "Order ID")
 	h.do("COPY INTO t FROM 'in' FILEFORMAT = CSV FORMAT_OPTIONS (header = true, inferSchema = true, cleanNames = true, mergeSchema = true)" + withMerged)
-	h.do(strings.Replace(copyCSV, " t ", " mapped ", 1) + withMerged)
-	h.want("SELECT `Order ID` FROM mapped", `"1"`)
+	for _, name := range []string{"mapped", "altered"} {
+		h.do(strings.Replace(copyCSV, " t ", " "+name+" ", 1) + withMerged)
+		h.want("VERIFY "+name+"; SELECT `Order ID` FROM "+name, `"1"`)
+	}
 
 	// Without inferSchema a new column is a string, and the table's are still parsed.
 	h.arrive("b.csv", "n,more\n3,4\n")
 	h.want(copyCSV+withMerged+"; SELECT * FROM t ORDER BY n", `1, 2, NULL | NULL, 3, "4"`)
-	h.do("VERIFY t; VERIFY mapped")
+	h.do("VERIFY t")
 }
 
 func TestCopyValidates(t *testing.T) {
