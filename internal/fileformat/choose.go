@@ -146,15 +146,16 @@ func (f finder) findAll(ctx context.Context, locations []string) ([]*input, erro
 func (f finder) findAny(ctx context.Context, location string) ([]*input, error) {
 	inputs, notFound := f.find(ctx, location)
 	foundNone := errors.Is(notFound, deltaerr.PathNotFound) || notFound == nil && len(inputs) == 0
-	if !foundNone || !innermostBraces.MatchString(location) {
+	literal, rest := f.landing.cutLiteral(location)
+	if !foundNone || !innermostBraces.MatchString(rest) {
 		return inputs, notFound
 	}
-	locations, err := alternatives(location)
+	locations, err := alternatives(rest)
 	if err != nil {
 		return nil, err
 	}
 	for _, one := range locations {
-		found, err := f.find(ctx, one)
+		found, err := f.find(ctx, literal+one)
 		if err != nil && !errors.Is(err, deltaerr.PathNotFound) {
 			return nil, err
 		}

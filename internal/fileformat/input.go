@@ -115,12 +115,14 @@ func (f finder) find(ctx context.Context, location string) ([]*input, error) {
 	case !errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(location, "*?["):
 		return nil, err
 	}
-	if i := strings.IndexAny(location, "*?["); i >= 0 {
-		start := strings.LastIndexByte(location[:i], '/') + 1
+	literal, rest := f.landing.cutLiteral(location)
+	if i := strings.IndexAny(rest, "*?["); i >= 0 {
+		start := strings.LastIndexByte(location[:len(literal)+i], '/') + 1
 		return f.list(ctx, cmp.Or(location[:start], "./"), location[start:])
 	}
 	inputs, err := f.list(ctx, location, "") // An object store has no folders to find.
-	if errors.Is(err, deltaerr.PathNotFound) || err == nil && len(inputs) == 0 && sniff.FormatOf(key) != "" {
+	mustExist := rest == "" || sniff.FormatOf(key) != "" && !f.landing.mayMatchLater()
+	if errors.Is(err, deltaerr.PathNotFound) || err == nil && len(inputs) == 0 && mustExist {
 		return nil, deltaerr.PathNotFound.Errorf("there is no file %s%s", location, nearbyFiles(ctx, store, key))
 	}
 	return inputs, err
@@ -184,7 +186,7 @@ func (f finder) list(ctx context.Context, folder, pattern string) ([]*input, err
 	if w.skipped != "" {
 		f.note(ctx, "skipped the folders in %s such as %s, since recursiveFileLookup is not set", w.folder, w.skipped)
 	}
-	if len(inputs) == 0 && (f.landing == nil || !mayFillLater(store)) {
+	if len(inputs) == 0 && !f.landing.mayFillLater(store) {
 		return nil, deltaerr.PathNotFound.Errorf("there are no files at %s%s", w.folder, pattern)
 	}
 	if pattern == "" && f.settings.NamePattern == "" {

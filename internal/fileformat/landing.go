@@ -30,6 +30,43 @@ type Landing struct {
 	// Known, if set, may be asked of a file's location, and lets the listing leave it out.
 	// On disk that saves a call for each file, which is most of the cost.
 	Known func(location string) bool
+	Below
+}
+
+// Below says that the locations were made of a source and of names or a pattern below it.
+// The zero value is for locations that were given whole.
+type Below struct {
+	// Source ends in a slash, and starts each location. If it exists it is no pattern, and
+	// a pattern below it may name folders that are yet to come.
+	Source string
+	// Named says that what follows Source is a name, whatever characters it has.
+	Named bool
+}
+
+// SourceIsPattern reports whether the source stands for the folders that match it.
+func (b Below) SourceIsPattern() bool {
+	return strings.ContainsAny(b.Source, "*?[{") && !isOnDisk(b.Source)
+}
+
+// cutLiteral parts a location before the first character that may be a pattern's.
+func (l *Landing) cutLiteral(location string) (literal, rest string) {
+	if l == nil || l.Source == "" || l.SourceIsPattern() {
+		return "", location
+	}
+	if l.Named {
+		return location, ""
+	}
+	return location[:len(l.Source)], location[len(l.Source):]
+}
+
+func isOnDisk(location string) bool {
+	_, err := os.Stat(location)
+	return err == nil
+}
+
+// mayMatchLater reports whether the location is a pattern below a source that exists, or needs not to.
+func (l *Landing) mayMatchLater() bool {
+	return l != nil && l.Source != "" && !l.Named && (!storage.IsPath(l.Source) || isOnDisk(l.Source))
 }
 
 // A File is one that a [Landing] found. A read of it fails with [deltaerr.FileInFlux]
@@ -95,12 +132,8 @@ func (l *Landing) prepare(w *walker) error {
 }
 
 // mayFillLater reports whether a folder without files exists, or needs not to.
-func mayFillLater(folder storage.Store) bool {
-	if !storage.IsPath(folder.Location()) {
-		return true
-	}
-	_, err := os.Stat(folder.Location())
-	return err == nil
+func (l *Landing) mayFillLater(folder storage.Store) bool {
+	return l != nil && (l.mayMatchLater() || !storage.IsPath(folder.Location()) || isOnDisk(folder.Location()))
 }
 
 // skipsTable reports whether a folder with some entries is a table to pass over.

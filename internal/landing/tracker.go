@@ -54,6 +54,7 @@ func (c Choice) Check() error {
 type Options struct {
 	// Locations are files, folders or patterns.
 	Locations []string
+	Below     fileformat.Below
 	Read      fileformat.Options
 	// Tables are the locations of those that are written, which may lie among the files.
 	Tables []string
@@ -146,7 +147,7 @@ func (t *Tracker) ScanNames(ctx context.Context) error {
 
 func (t *Tracker) scan(ctx context.Context, known func(location string) bool) error {
 	t.scans++
-	lister := fileformat.Landing{Tables: t.options.Tables, Known: known, Note: func(text string) { t.note(ctx, slog.LevelInfo, text) }}
+	lister := fileformat.Landing{Tables: t.options.Tables, Below: t.options.Below, Known: known, Note: func(text string) { t.note(ctx, slog.LevelInfo, text) }}
 	listedAt := time.Now()
 	files, err := lister.List(ctx, t.engine.Env, t.engine.Opener(), t.options.Locations, t.options.Read)
 	if err != nil {

@@ -109,13 +109,14 @@ func (s copyInto) chooseFiles(files *landing.Options) error {
 		files.Locations = []string{source}
 		return nil
 	}
+	files.Below = fileformat.Below{Source: strings.TrimSuffix(source, "/") + "/", Named: s.Pattern == ""}
 	for _, name := range below {
 		if slices.Contains(strings.Split(name, "/"), "..") {
 			return deltaerr.InvalidArgument.Errorf("%q leads out of the source; FILES and PATTERN name files below it", name)
 		}
-		files.Locations = append(files.Locations, strings.TrimSuffix(source, "/")+"/"+strings.TrimPrefix(name, "/"))
+		files.Locations = append(files.Locations, files.Below.Source+strings.TrimPrefix(name, "/"))
 	}
-	if !strings.ContainsAny(source, "*?[{") && files.Read.Folders != fileformat.NoPartitions {
+	if !files.Below.SourceIsPattern() && files.Read.Folders != fileformat.NoPartitions {
 		files.Read.BasePath = cmp.Or(files.Read.BasePath, source)
 	}
 	return nil

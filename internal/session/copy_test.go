@@ -256,3 +256,21 @@ func TestForcedCopyGoesOnFromALostRecord(t *testing.T) {
 	h.want(copyJSON+"COPY_OPTIONS (force = true)", "1, 1, 0, 2")
 	h.want(copyJSON, "0, 0, 0, 2")
 }
+
+func TestCopyTakesNamesLiterallyAndPatternsLoosely(t *testing.T) {
+	h := newCopyHarness(t, "CREATE TABLE t (id int, day int)")
+	h.arrive("a1.json", `{"id": 1}`)
+	for _, name := range []string{"a[1].json", "a{1,2}.json", "a*", "absent"} {
+		h.fails(copyJSON+"FILES = ('"+name+"')", deltaerr.PathNotFound, name)
+	}
+	for _, pattern := range []string{"2024/*.json", "a2.json", "{x,y}/a?.json", "x"} {
+		h.want(copyJSON+"PATTERN = '"+pattern+"'", "0, 0, 0, 0")
+	}
+	h.fails("COPY INTO t FROM 'absent' FILEFORMAT = JSON PATTERN = '*.json'", deltaerr.PathNotFound, "absent")
+	h.want(copyJSON+"FILES = ('a1.json', './a1.json', 'a1.json') COPY_OPTIONS (force = true)", "1, 1, 0, 1")
+
+	h.arrive("[x]{y}/day=5/b.json", `{"id": 2}`)
+	h.arrive("xy/day=6/b.json", `{"id": 3}`)
+	h.want("COPY INTO t FROM 'in/[x]{y}' FILEFORMAT = JSON PATTERN = '*/{b,c}.json'; SELECT * FROM t WHERE id > 1", "2, 5")
+	h.want("COPY INTO t FROM 'in/x*' FILEFORMAT = JSON PATTERN = '*/b.json'; SELECT sum(id) FROM t", "6")
+}
