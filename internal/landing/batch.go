@@ -48,7 +48,7 @@ const mostInHistory = 100
 func (t *Tracker) Take(ctx context.Context, limits Limits) (Batch, error) {
 	hasRows := func(c *candidate) bool { return !t.hasNoRows(ctx, c.File, c.Size) }
 	if limits.SurveyAll && len(t.ready) > 0 && !slices.ContainsFunc(t.ready, hasRows) {
-		t.note(ctx, slog.LevelInfo, fmt.Sprintf("left %s until a file has rows, from which the table can take its types", some(t.ready)))
+		t.note(ctx, slog.LevelInfo, fmt.Sprintf("left %s until a file has rows, from which to take the types of the columns", some(t.ready)))
 		t.ready = nil
 	}
 	var taken []*candidate

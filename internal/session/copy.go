@@ -2,7 +2,6 @@ package session
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/deltastore/deltastore/deltaerr"
@@ -62,15 +61,16 @@ func (s copyInto) run(x *execution) (Result, error) {
 	opts.Write.MergeSchema = opts.Write.MergeSchema || x.autoMerge
 	opts.Write.OnEmpty = table.EmptyAsInSQL
 	opts.Write.Commit = x.commit
+	opts.NeedsRows = s.Query != nil || opts.Write.MergeSchema
 	if err := s.matchColumns(x, snap.Schema(), &opts); err != nil {
 		return Result{}, err
 	}
 	if s.Validate {
 		rows, err := t.PreviewCopy(x.ctx, s.limited(opts), previewRows)
-		return Result{Rows: rows}, s.explain(err, opts)
+		return Result{Rows: rows}, deltaerr.Reword(err, wordCopyAdvice)
 	}
 	result, err := t.Copy(x.ctx, opts)
-	return copyResult(result), s.explain(err, opts)
+	return copyResult(result), deltaerr.Reword(err, wordCopyAdvice)
 }
 
 // limited returns the options for the rows that VALIDATE is to check.
@@ -102,6 +102,9 @@ func (s copyInto) matchColumns(x *execution, columns schema.Schema, opts *table.
 	read := &opts.Files.Read
 	read.TextTakesTypes = true
 	switch {
+	case !s.ByPosition && s.Format == "csv" && read.NoHeader && read.Columns == nil && len(columns) > 0 && columns.Index("_c0") < 0:
+		// With mergeSchema the values would go to new columns, and leave the table's NULL.
+		return deltaerr.MetadataMismatch.Errorf("CSV is read without a header, so its columns are _c0, _c1 and so on, which the table lacks; add FORMAT_OPTIONS ('header' = 'true') or BY POSITION")
 	case !s.ByPosition:
 	case s.Format != "csv" || !read.NoHeader:
 		return deltaerr.UnsupportedFeature.Errorf("matching columns by position is supported only for CSV without a header, or for a query; set 'skipRows' = '1' in place of 'header', or select the columns")
@@ -136,13 +139,4 @@ func (s copyInto) targets(all schema.Schema) (schema.Schema, error) {
 		listed = append(listed, f)
 	}
 	return listed, listed.Validate()
-}
-
-// explain words the advice of an error, and adds the likely cause of columns such as _c0.
-func (s copyInto) explain(err error, opts table.CopyOptions) error {
-	err = deltaerr.Reword(err, wordCopyAdvice)
-	if errors.Is(err, deltaerr.MetadataMismatch) && opts.Files.Read.NoHeader && s.Query == nil && !s.ByPosition {
-		return fmt.Errorf("%w; CSV is read without a header, so add FORMAT_OPTIONS ('header' = 'true') or BY POSITION", err)
-	}
-	return err
 }

@@ -101,9 +101,10 @@ func TestCopyKeepsTheTablesRules(t *testing.T) {
 	h.fails(from("(`the id`)", "bad.csv"), deltaerr.MalformedRecord, "bad.csv, line 1")
 	h.fails(from("(key, note)", "bad.csv"), deltaerr.InvalidArgument, "identity")
 	h.fails(from("(note, NOTE)", "bad.csv"), deltaerr.DuplicateColumns)
-	h.fails(from("", "bad.csv"), deltaerr.MetadataMismatch, "_c0", "'header' = 'true'", "COPY_OPTIONS ('mergeSchema' = 'true')")
+	h.fails(from("", "bad.csv"), deltaerr.MetadataMismatch, "_c0", "'header' = 'true'")
+	h.fails(from("", "bad.csv")+withMerged, deltaerr.MetadataMismatch, "_c0", "BY POSITION")
 	h.fails(from("BY POSITION", "bad.csv")+"FORMAT_OPTIONS (header = true)", deltaerr.UnsupportedFeature, "without a header")
-	h.fails(from("", "absent.csv"), deltaerr.PathNotFound, "absent.csv")
+	h.fails(from("BY POSITION", "absent.csv"), deltaerr.PathNotFound, "absent.csv")
 	h.fails(from("", "../w"), deltaerr.InvalidArgument, "out of the source")
 
 	// A load that failed is not remembered.
@@ -273,4 +274,17 @@ func TestCopyTakesNamesLiterallyAndPatternsLoosely(t *testing.T) {
 	h.arrive("xy/day=6/b.json", `{"id": 3}`)
 	h.want("COPY INTO t FROM 'in/[x]{y}' FILEFORMAT = JSON PATTERN = '*/{b,c}.json'; SELECT * FROM t WHERE id > 1", "2, 5")
 	h.want("COPY INTO t FROM 'in/x*' FILEFORMAT = JSON PATTERN = '*/b.json'; SELECT sum(id) FROM t", "6")
+}
+
+func TestCopyWaitsForRowsToTakeColumnsFrom(t *testing.T) {
+	h := newCopyHarness(t, "CREATE TABLE t; CREATE TABLE doubled (twice int)")
+	const inferring = "COPY INTO t FROM 'in' FILEFORMAT = CSV FORMAT_OPTIONS (header = true, inferSchema = true) " + withMerged
+	const querying = "COPY INTO doubled FROM (SELECT n * 2 AS twice FROM 'in') FILEFORMAT = CSV FORMAT_OPTIONS (header = true)"
+	h.arrive("blank.csv", "\n")
+	h.want(querying, "0, 0, 0, 0")
+	h.arrive("header.csv", "n\n")
+	h.want(inferring, "0, 0, 0, 0")
+	h.arrive("rows.csv", "n\n4\n")
+	h.want(inferring+"; SELECT * FROM t", "4")
+	h.want(querying+"; SELECT * FROM doubled", "8")
 }

@@ -17,6 +17,9 @@ type CopyOptions struct {
 	Files landing.Options
 	// SkipsCorrupt leaves out the files that cannot be read, until they can.
 	SkipsCorrupt bool
+	// NeedsRows leaves files that are blank or only a header until one has rows, since
+	// columns and types are to come from them.
+	NeedsRows bool
 	// Rows returns what to write for the rows of the new files.
 	Rows  func(files *frame.Frame) *frame.Frame
 	Write WriteOptions
@@ -105,7 +108,7 @@ func (t *Table) findNewFiles(ctx context.Context, opts CopyOptions) (found newFi
 			return found, err
 		}
 	}
-	found.Batch, err = tracker.Take(ctx, landing.Limits{})
+	found.Batch, err = tracker.Take(ctx, landing.Limits{SurveyAll: opts.NeedsRows})
 	return found, err
 }
 
