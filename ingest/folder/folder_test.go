@@ -359,3 +359,19 @@ func TestTheBadRowsMayLieInTheFolder(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
+
+func TestAnAddedFieldTakesTheTypeOfAllFiles(t *testing.T) {
+	for _, opts := range []ingest.Options{appending, byKey("")} {
+		s := newSite(t)
+		opts.MergeSchema = true
+		s.put("a.json", `{"id": 1, "s": {"a": 1}, "l": [{"a": 1}]}`)
+		s.ingest(plain, opts)
+		s.put("b.json", `{"id": 2, "s": {"zip": 12345}, "l": [{"a": 1, "n": 1}]}`)
+		s.put("c.json", `{"id": 3, "s": {"a": 3, "zip": "01067"}, "l": [{"n": 1.5}]}`)
+		s.ingest(folder.Options{BatchFiles: 1}, opts)
+		got, err := s.query("SELECT concat_ws('/', id, s.a, s.zip, l[0].n) AS r FROM TABLE ORDER BY 1")
+		if want := "[r 1/1 2/12345/1.0 3/3/01067/1.5]"; fmt.Sprint(got) != want {
+			t.Errorf("got %q, %v, want %s", got, err, want)
+		}
+	}
+}

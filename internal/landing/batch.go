@@ -83,37 +83,11 @@ func (t *Tracker) Take(ctx context.Context, limits Limits) (Batch, error) {
 		if limits.SurveyAll {
 			options.AlsoSurveyed = filesOf(t.ready)
 		} else if len(limits.Extends) > 0 && len(t.ready) > 0 {
-			options.Schema = slices.Concat(options.Schema, t.newColumns(ctx, b.Files, limits.Extends))
+			options.Schema = slices.Concat(options.Schema, t.addedColumns(ctx, b.Files, limits.Extends))
 		}
 		b.Rows = frame.FromFiles(t.options.Locations, options)
 	}
 	return b, nil
-}
-
-// newColumns returns the undeclared columns that some files add to a table's, in types
-// that also hold the values of the files that are still ready.
-func (t *Tracker) newColumns(ctx context.Context, files []fileformat.File, table schema.Schema) schema.Schema {
-	if t.options.Read.NoHeader {
-		return nil // Declared columns would give the fields their names.
-	}
-	known := slices.Concat(table, t.options.Read.Schema)
-	added := slices.DeleteFunc(t.columnsOf(ctx, files, table), func(f schema.Field) bool { return known.Index(f.Name) >= 0 })
-	if len(added) == 0 {
-		return nil
-	}
-	all := t.columnsOf(ctx, slices.Concat(files, filesOf(t.ready)), table)
-	return slices.DeleteFunc(all, func(f schema.Field) bool { return added.Index(f.Name) < 0 })
-}
-
-// columnsOf returns none if a file has a fault, which is left for its load to report.
-func (t *Tracker) columnsOf(ctx context.Context, files []fileformat.File, table schema.Schema) schema.Schema {
-	options := t.readOptions(files)
-	options.Table = table
-	source, err := fileformat.Open(ctx, t.engine.Env, t.engine.Opener(), t.options.Locations, options)
-	if err != nil {
-		return nil
-	}
-	return source.Declared()
 }
 
 // countTogether halves a batch until its files may share it. It starts from twice the size
