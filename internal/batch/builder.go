@@ -11,7 +11,7 @@ import (
 	"github.com/deltastore/deltastore/schema"
 )
 
-// A Builder makes arrays of one type, other than variant, a value at a time. Unlike Arrow's
+// A Builder makes arrays of one type, a value at a time. Unlike Arrow's
 // builders it can take values back, so a record that proves bad halfway leaves no trace.
 // The caller must use the methods that suit the type.
 type Builder struct {
@@ -40,6 +40,8 @@ func NewBuilder(t schema.Type) *Builder {
 	switch t.Kind {
 	case schema.String, schema.Binary, schema.Array, schema.Map:
 		b.offsets = []int32{0}
+	case schema.Variant:
+		b.Children = []*Builder{NewBuilder(schema.Of(schema.Binary)), NewBuilder(schema.Of(schema.Binary))}
 	case schema.Struct, schema.Void:
 	default:
 		b.width = max(widthOf(t.Arrow()), 1)
@@ -63,6 +65,9 @@ func (b *Builder) Null() {
 	case b.width > 0:
 		var zeros [16]byte
 		b.data = append(b.data, zeros[:b.width]...)
+	case b.typ.Kind == schema.Variant:
+		b.Children[0].Bytes(nil)
+		b.Children[1].Bytes(nil)
 	default:
 		for _, field := range b.Children {
 			field.Null()
@@ -107,6 +112,13 @@ func (b *Builder) Bytes(v []byte) {
 	b.data = append(b.data, v...)
 	b.offsets = append(b.offsets, int32(len(b.data)))
 	b.n++
+}
+
+// Variant adds a copy of a variant.
+func (b *Builder) Variant(metadata, value []byte) {
+	b.Children[0].Bytes(metadata)
+	b.Children[1].Bytes(value)
+	b.End()
 }
 
 // Buffer returns what to append a string or a binary value to, for [Builder.Appended].
@@ -198,7 +210,7 @@ func (b *Builder) array() arrow.Array {
 	case schema.Map:
 		entries := FromStruct(dt.(arrow.ListLikeType).Elem(), children[0].Len(), children, nil)
 		return FromList(dt, b.offsets, entries, validity)
-	case schema.Struct:
+	case schema.Struct, schema.Variant:
 		return FromStruct(dt, b.n, children, validity)
 	}
 	return fromRaw(dt, b.n, b.data, validity)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
-	"github.com/deltastore/deltastore/internal/jsonvalue"
 	"github.com/deltastore/deltastore/schema"
 )
 
@@ -104,10 +103,6 @@ func (b *Builder) Finish() (arrow.RecordBatch, error) {
 			return nil, b.refuse(i, fmt.Errorf("it has %d values in %d rows", v.Len(), rows))
 		}
 		a, err := v.Finish()
-		if t := b.schema[i].Type; err == nil && t.Kind == schema.Variant {
-			variants := jsonvalue.Decoder{Type: t, FailFast: true, CorruptField: -1}
-			a, err = variants.Decode(a)
-		}
 		if err != nil {
 			return nil, b.refuse(i, err)
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch/batchtest"
+	"github.com/deltastore/deltastore/internal/variant"
 	"github.com/deltastore/deltastore/schema"
 )
 
@@ -216,6 +217,38 @@ func TestOptionsChooseTypes(t *testing.T) {
 	}
 	if err := b.Binary(2, []byte{1}); !errors.Is(err, ErrNeedsText) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestVariantsAreExact(t *testing.T) {
+	variants := func(typ string, id uint32) *Table { return valueCase{id: id, stored: typ}.table(t) }
+	printed := func(table *Table, text string) string {
+		b := table.NewBuilder()
+		if err := b.Text(0, []byte(text)); err != nil {
+			return err.Error()
+		}
+		b.Null(0)
+		rows, err := b.Finish()
+		if err != nil || !rows.Column(0).IsNull(1) {
+			t.Fatalf("%s: got %v and %v", text, rows, err)
+		}
+		return batchtest.Lines(rows)[0]
+	}
+	table := variants("variant", pgtype.JSONOID)
+	nines := strings.Repeat("9", 38)
+	for _, text := range []string{"null", nines, "0." + nines, "1" + strings.Repeat("0", 50), "-1.50E3", "0e9", "5e-324", `["\ud83d\ude00\\ud800\u0000"]`} {
+		metadata, value, err := variant.FromJSON([]byte(text))
+		if got, want := printed(table, text), fmt.Sprintf("{%#x, %#x}", metadata, value); err != nil || got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+	for _, text := range []string{nines + "9", `{"a": [0.9` + nines + `, 1e0]}`, "1e400", "1e-400", `{"a":1,"a":2}`, `"\ud800"`, `{"\udc00\ud800":1}`} {
+		if got := printed(table, text); !strings.Contains(got, "column v: ") || !strings.Contains(got, "variant") || !strings.Contains(got, "TextColumns") {
+			t.Errorf("%s: got %s, want a refusal", text, got)
+		}
+	}
+	if got, want := printed(variants("array<variant>", pgtype.JSONBArrayOID), "{1,NULL}"), "["+printed(table, "1")+", NULL]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

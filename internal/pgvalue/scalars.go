@@ -145,15 +145,6 @@ func byteaText(b *batch.Builder, value []byte) error {
 	return nil
 }
 
-// jsonbBinary reads a version, and then text.
-func jsonbBinary(b *batch.Builder, value []byte) error {
-	if len(value) == 0 || value[0] != 1 {
-		return errMalformed
-	}
-	b.Bytes(value[1:])
-	return nil
-}
-
 func uuidBinary(b *batch.Builder, value []byte) error {
 	if len(value) != 16 {
 		return errMalformed

@@ -93,9 +93,6 @@ func (c *catalog) describe(attributes []Attribute, opts Options) (*Table, error)
 		}
 		chosen := c.codec(a.Type, w)
 		t.columns = append(t.columns, column{Attribute: a, wish: w, hasBinary: chosen.binary != nil})
-		if chosen.isJSON && w.stored.Kind == schema.Variant {
-			chosen.typ = schema.Of(schema.Variant)
-		}
 		t.schema = append(t.schema, schema.Column(a.Name, chosen.typ))
 	}
 	return t, t.schema.Validate()

@@ -17,7 +17,6 @@ type codec struct {
 	typ schema.Type
 	// binary is nil if only the server can make the value's text.
 	text, binary decoder
-	isJSON       bool
 }
 
 // A wish is what decides a column's type, beside its type in PostgreSQL.
@@ -78,10 +77,8 @@ func (c *catalog) scalarCodec(name string, w wish) codec {
 		return timestampCodec(schema.Timestamp, w.clampsInfinity)
 	case "text", "varchar", "bpchar", "name", "enum", "citext":
 		return textCodec(asItIs)
-	case "json":
-		return jsonCodec(asItIs)
-	case "jsonb":
-		return jsonCodec(jsonbBinary)
+	case "json", "jsonb":
+		return jsonCodec(name == "jsonb", w)
 	case "uuid":
 		return textCodec(uuidBinary)
 	}
@@ -91,10 +88,4 @@ func (c *catalog) scalarCodec(name string, w wish) codec {
 // textCodec stores values as PostgreSQL prints them.
 func textCodec(binary decoder) codec {
 	return codec{typ: schema.Of(schema.String), text: asItIs, binary: binary}
-}
-
-func jsonCodec(binary decoder) codec {
-	c := textCodec(binary)
-	c.isJSON = true
-	return c
 }

@@ -31,6 +31,9 @@ var encoders = sync.Pool{New: func() any { return new(Encoder) }}
 
 // An Encoder makes variants, each of which is valid until it makes the next.
 type Encoder struct {
+	// OnDouble, if it is set, is told of each number in JSON that becomes a double.
+	OnDouble func(text string, f float64)
+
 	builder  *variant.Builder
 	names    variant.MetadataBuilder
 	metadata []byte
@@ -51,7 +54,7 @@ func (e *Encoder) Parse(text []byte) (Value, error) {
 // Read encodes the next value of s. A fault in the text is left for s to tell.
 func (e *Encoder) Read(s *jsontext.Scanner) (Value, error) {
 	return e.Build(func(b *variant.Builder) error {
-		build(b, s)
+		e.build(b, s)
 		return nil
 	})
 }
@@ -88,7 +91,7 @@ func (e *Encoder) Whole(part Value) (Value, error) {
 	return e.Build(part.Add)
 }
 
-func build(b *variant.Builder, s *jsontext.Scanner) {
+func (e *Encoder) build(b *variant.Builder, s *jsontext.Scanner) {
 	switch s.Peek() {
 	case jsontext.Bool:
 		b.Bool(s.Bool())
@@ -96,18 +99,18 @@ func build(b *variant.Builder, s *jsontext.Scanner) {
 		AddString(b, raw.View(s.Text()))
 	case jsontext.Number:
 		text, _ := s.Number()
-		buildNumber(b, text)
+		e.buildNumber(b, text)
 	case jsontext.Array:
 		b.BeginArray()
 		for s.Enter(); s.MoreElements(); {
-			build(b, s)
+			e.build(b, s)
 		}
 		b.EndArray()
 	case jsontext.Object:
 		b.BeginObject()
 		for s.Enter(); s.MoreMembers(); {
 			AddKey(b, raw.View(s.Key()))
-			build(b, s)
+			e.build(b, s)
 		}
 		b.EndObject()
 	default:
@@ -116,7 +119,7 @@ func build(b *variant.Builder, s *jsontext.Scanner) {
 	}
 }
 
-func buildNumber(b *variant.Builder, text string) {
+func (e *Encoder) buildNumber(b *variant.Builder, text string) {
 	if v, ok := scalar.ParseInt(text, 64); ok {
 		AddInteger(b, v)
 		return
@@ -130,6 +133,9 @@ func buildNumber(b *variant.Builder, text string) {
 		}
 	}
 	f, _ := scalar.ParseFloat(text, 64)
+	if e.OnDouble != nil {
+		e.OnDouble(text, f)
+	}
 	b.Double(f)
 }
 
