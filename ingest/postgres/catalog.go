@@ -36,7 +36,8 @@ type column struct {
 	Version string `json:"version"`
 	// Generated is "s" for a stored generated column, and "v" for a virtual one.
 	Generated string `json:"generated,omitempty"`
-	// Labels holds OID:LABEL for each value of the enums that the type is made of.
+	// Labels holds what decides how the values of the type and its parts read: OID:LABEL for each
+	// value of an enum, OID:NUMBERS for the fields of a composite, and a sample of money.
 	Labels []string `json:"labels,omitempty"`
 }
 
@@ -71,13 +72,19 @@ select c.oid, json_build_object(
 		select json_agg(json_build_object(
 			'number', a.attnum, 'name', a.attname, 'type', a.atttypid::int8, 'modifier', a.atttypmod,
 			'version', a.xmin::text, 'generated', a.attgenerated::text,
-			'labels', case when a.atttypid >= 16384 then (
+			'labels', case when a.atttypid >= 16384 or a.atttypid in ('money'::regtype, 'money[]'::regtype) then (
 				with recursive types(oid) as (
 					select a.atttypid
 					union select unnest(array[t.typelem, t.typbasetype] || array(
-						select atttypid from pg_attribute where attrelid = t.typrelid and attnum > 0))
+						select atttypid from pg_attribute where attrelid = t.typrelid and attnum > 0
+						union all select rngsubtype from pg_range where t.oid in (rngtypid, rngmultitypid)))
 					from types join pg_type t using (oid))
-				select json_agg(e.oid || ':' || e.enumlabel order by e.oid) from types join pg_enum e on e.enumtypid = types.oid) end
+				select json_agg(label order by label collate "C") from (
+					select e.oid || ':' || e.enumlabel from types join pg_enum e on e.enumtypid = types.oid
+					union all select t.oid || ':' || string_agg(f.attnum::text, ',' order by f.attnum)
+					from types join pg_type t using (oid) join pg_attribute f on f.attrelid = t.typrelid and f.attnum > 0 and not f.attisdropped
+					group by t.oid
+					union all select (-1234567)::money::text from types where oid = 'money'::regtype) labels(label)) end
 		) order by a.attnum)
 		from pg_attribute a where a.attrelid = c.oid and a.attnum > 0 and not a.attisdropped),
 	'members', (

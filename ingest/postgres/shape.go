@@ -150,7 +150,7 @@ func (s shape) columnsOutdatedBy(now shape, r *relation, rewritten bool) string 
 		case known && rewritten && c.Version != old.Version:
 			return fmt.Sprintf("the column %s has been altered, perhaps with its values", quote(c.Name))
 		case known && !containsAll(c.Labels, old.Labels):
-			return fmt.Sprintf("a value of the enum in the column %s has been renamed", quote(c.Name))
+			return fmt.Sprintf("the values of the column %s now read otherwise, as an enum's value has been renamed, a composite type altered or lc_monetary changed", quote(c.Name))
 		}
 	}
 	// Changes name their columns, so those of one that came and went could pass for a later one's.
