@@ -4,6 +4,7 @@ import (
 	"math/big"
 	"math/bits"
 	"strconv"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 )
@@ -124,11 +125,20 @@ func AppendBigDecimal(dst, value []byte, scale int) []byte {
 	if len(value) > 0 && value[0] >= 0x80 {
 		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(value))))
 	}
-	power := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(max(scale, -scale))), nil)
-	if scale <= 0 {
-		return unscaled.Mul(unscaled, power).Append(dst, 10)
+	if unscaled.Sign() < 0 {
+		dst = append(dst, '-')
 	}
-	return append(dst, new(big.Rat).SetFrac(unscaled, power).FloatString(scale)...)
+	digits := unscaled.Abs(unscaled).String()
+	if scale < 0 && digits != "0" {
+		digits += strings.Repeat("0", -scale)
+	}
+	if scale <= 0 {
+		return append(dst, digits...)
+	}
+	digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
+	point := len(digits) - scale
+	dst = append(dst, digits[:point]...)
+	return append(append(dst, '.'), digits[point:]...)
 }
 
 // appendPadded appends the last width digits of n.
