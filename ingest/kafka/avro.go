@@ -38,6 +38,17 @@ func (g *gathering) avroRows(ctx context.Context) (*frame.Frame, error) {
 	return frame.FromBatches(g.join(decoded, told, lacked)), err
 }
 
+// checkHasKey refuses a schema that lacks a column of the key, as after its renaming. Its records
+// would all have the key NULL, and replace each other.
+func (f *format) checkHasKey(columns schema.Schema) error {
+	for _, name := range f.keyInValues() {
+		if !f.has(columns, name) {
+			return deltaerr.UnresolvedColumn.Errorf("it has no field %s, which is in the key", schema.Quote(name))
+		}
+	}
+	return nil
+}
+
 // lackedColumns returns those of the table that are NULL in a keyed batch, as all its
 // records were written with a schema that lacks them.
 func (g *gathering) lackedColumns(ctx context.Context, ofValues schema.Schema) (schema.Schema, error) {

@@ -1,6 +1,7 @@
 package kafka_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -72,6 +73,39 @@ func TestAvroByKey(t *testing.T) {
 	f.send(&kgo.Record{Value: registry.Encode(t, firstSchema, object{"id": 3})})
 	f.ingest()
 	f.want("SELECT * FROM t ORDER BY id", "3, 4,a")
+}
+
+func TestAvroCountsForItsDecodedSize(t *testing.T) {
+	f := newFixture(t, 1)
+	const long = eventSchema + 1
+	registry := f.newRegistry()
+	symbol := strings.Repeat("a", 100_000)
+	registry.Add(long, `{"type":"record","name":"Row","fields":[{"name":"id","type":"int"},{"name":"e","type":{"type":"enum","name":"E","symbols":["`+symbol+`"]}}]}`)
+	var records []*kgo.Record
+	for id := range 9 {
+		records = append(records, &kgo.Record{Value: registry.Encode(t, long, object{"id": id, "e": symbol})})
+	}
+	f.send(records...)
+	f.run.BatchBytes = 250_000
+	f.ingest()
+	f.wantIDs("0 1 2 3 4 5 6 7 8")
+	f.want("SELECT count(*) FROM t VERSION AS OF 0", "3")
+}
+
+func TestAvroWithItsKeyRenamed(t *testing.T) {
+	f := newFixture(t, 1)
+	const renamed = eventSchema + 1
+	registry := f.newRegistry()
+	registry.Add(renamed, `{"type":"record","name":"Row","fields":[{"name":"number","aliases":["id"],"type":"int"}]}`)
+	f.run.Upsert = &delta.UpsertOptions{On: []string{"id"}}
+	f.run.MergeSchema = true
+	f.send(&kgo.Record{Value: registry.Encode(t, firstSchema, object{"id": 1})})
+	f.ingest()
+	for number := range 3 {
+		f.send(&kgo.Record{Value: registry.Encode(t, renamed, object{"number": number})})
+	}
+	f.refused(nil, "offset 1", "no field id, which is in the key")
+	f.want("SELECT * FROM t", "1")
 }
 
 func TestDebeziumInAvro(t *testing.T) {

@@ -32,9 +32,13 @@ const (
 	readCommitted = 1
 )
 
+// A taker accepts the first records of some, at least one, and tells how many bytes they count
+// for. It may go beyond the room that is left in its batch.
+type taker func(records []*kgo.Record, room int64) (count int, bytes int64, err error)
+
 // fetch asks each leader once for records, and hands on about so many bytes of them, some
 // of one partition at a time. They last until take returns, and the cursor moves if it succeeds.
-func (c *consumer) fetch(ctx context.Context, bytes int64, wait time.Duration, take func([]*kgo.Record) error) (taken int64, err error) {
+func (c *consumer) fetch(ctx context.Context, bytes int64, wait time.Duration, take taker) (taken int64, err error) {
 	if time.Since(c.lookedAt) >= lookInterval {
 		if err := c.look(ctx); err != nil {
 			return 0, err
@@ -114,7 +118,7 @@ func (c *consumer) newRequest(partitions []int32, bytes int64, wait time.Duratio
 }
 
 // receive hands on the committed records of one partition's answer, and moves its cursor.
-func (c *consumer) receive(answer *kmsg.FetchResponseTopicPartition, bytes int64, take func([]*kgo.Record) error) (taken int64, err error) {
+func (c *consumer) receive(answer *kmsg.FetchResponseTopicPartition, bytes int64, take taker) (taken int64, err error) {
 	partition := answer.Partition
 	from := c.cursors[partition].next
 	options := kgo.ProcessFetchPartitionOpts{Topic: c.Topic, Partition: partition, Offset: from, IsolationLevel: kgo.ReadCommitted(), Pools: []kgo.Pool{c.scratch}}
@@ -129,14 +133,15 @@ func (c *consumer) receive(answer *kmsg.FetchResponseTopicPartition, bytes int64
 	if next == from {
 		return 0, nil
 	}
-	if err := take(fetched.Records); err != nil {
+	count, taken, err := take(fetched.Records, bytes)
+	if err != nil {
 		return 0, err
+	}
+	if count < len(fetched.Records) {
+		next = fetched.Records[count].Offset
 	}
 	c.gotData = true
 	c.move(partition, cursor{next: next, epoch: epochBefore(answer.RecordBatches, next)})
-	for _, r := range fetched.Records {
-		taken += int64(len(r.Key) + len(r.Value) + recordOverhead)
-	}
 	return taken, nil
 }
 

@@ -30,7 +30,9 @@ type gathering struct {
 	buffers
 	// avro has, for each line, a value whose fields are not in the text. A tombstone's is nil.
 	avro [][]byte
-	bad  []ingest.BadRecord
+	// meter is nil unless the records are Avro.
+	meter *avrorows.Meter
+	bad   []ingest.BadRecord
 
 	spans  map[int32]span
 	oldest time.Time
@@ -58,6 +60,9 @@ func faultf(format string, args ...any) error {
 
 func (f *format) newGathering() *gathering {
 	g := &gathering{format: f, spans: map[int32]span{}}
+	if f.registry != nil {
+		g.meter = f.registry.NewMeter(f.checkHasKey)
+	}
 	select {
 	case g.buffers = <-f.spare:
 	default:
@@ -76,26 +81,50 @@ func (g *gathering) recycle() {
 	}
 }
 
-// add takes records of one partition.
-func (g *gathering) add(ctx context.Context, records []*kgo.Record) error {
+// add is a [taker] of one partition's records. Avro counts for what it becomes, if that is
+// more, and may fill the batch long before the records end.
+func (g *gathering) add(ctx context.Context, records []*kgo.Record, room int64) (count int, size int64, err error) {
 	if len(records) == 0 {
+		return 0, 0, nil
+	}
+	before := g.decodedAvro()
+	var decoded int64
+	for _, r := range records {
+		if err := g.addOrReject(ctx, r); err != nil {
+			return 0, 0, err
+		}
+		count++
+		size += int64(len(r.Key) + len(r.Value) + recordOverhead)
+		decoded = g.decodedAvro() - before
+		if decoded > max(room, size) {
+			break
+		}
+	}
+	g.note(records[0], records[count-1])
+	return count, max(size, decoded), nil
+}
+
+// decodedAvro returns the bytes that the records take as rows and as JSON, if they are Avro.
+func (g *gathering) decodedAvro() int64 {
+	if g.meter == nil {
+		return 0
+	}
+	return g.meter.Size() + int64(len(g.text))
+}
+
+func (g *gathering) addOrReject(ctx context.Context, r *kgo.Record) error {
+	size := len(g.text)
+	err := g.addRecord(ctx, r)
+	if err == nil {
 		return nil
 	}
-	g.note(records[0], records[len(records)-1])
-	for _, r := range records {
-		size := len(g.text)
-		err := g.addRecord(ctx, r)
-		if err == nil {
-			continue
-		}
-		g.text = g.text[:size]
-		if own, ok := errors.AsType[fault](err); ok {
-			err = own.error
-		} else if !errors.Is(err, avrorows.ErrBadRecord) {
-			return err
-		}
-		g.reject(r.Partition, r.Offset, r.Value, err)
+	g.text = g.text[:size]
+	if own, ok := errors.AsType[fault](err); ok {
+		err = own.error
+	} else if !errors.Is(err, avrorows.ErrBadRecord) {
+		return err
 	}
+	g.reject(r.Partition, r.Offset, r.Value, err)
 	return nil
 }
 
@@ -144,6 +173,9 @@ func (g *gathering) addRecord(ctx context.Context, r *kgo.Record) error {
 	case r.Value == nil:
 		return g.addTombstone(ctx, r)
 	case g.registry != nil:
+		if err := g.meter.Add(ctx, r.Value); err != nil {
+			return err
+		}
 		return g.addLine(ctx, r, nil, bytes.Clone(r.Value))
 	}
 	members, isNull, err := membersOf(r.Value)

@@ -71,12 +71,12 @@ func (r *reader) Next(ctx context.Context, finish <-chan struct{}) ([]ingest.Bat
 // keeps one that does not as the reader's failure.
 func (r *reader) gather(ctx context.Context, finish <-chan struct{}, g *gathering) (spoiled error) {
 	c := r.consumer
-	var bytes int64
-	take := func(records []*kgo.Record) error {
-		g.reserve(records, c.lag(), r.limits.Bytes-bytes)
-		spoiled = g.add(ctx, records)
-		return spoiled
+	take := func(records []*kgo.Record, room int64) (count int, bytes int64, _ error) {
+		g.reserve(records, c.lag(), room)
+		count, bytes, spoiled = g.add(ctx, records, room)
+		return count, bytes, spoiled
 	}
+	var bytes int64
 	// due is set when the batch has something to commit, if the run follows.
 	var due time.Time
 	progressed := time.Now()

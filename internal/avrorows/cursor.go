@@ -20,6 +20,11 @@ const (
 	maxEmptyItems = 4096
 	// maxDecimalBytes holds any number of PostgreSQL. Printing one takes more than linear time.
 	maxDecimalBytes = 64 << 10
+	// A record may grow by growthPerByte for each of its bytes, and by maxGrowth besides. One
+	// byte can stand for a long symbol, or for a NULL in each of thousands of fields.
+	maxGrowth, growthPerByte = 16 << 20, 64
+	// nodeBytes is about the most that a value takes in a column, apart from its text.
+	nodeBytes = 16
 )
 
 var errCutShort = errors.New("the record is cut short")
@@ -29,12 +34,14 @@ type cursor struct {
 	data      []byte
 	err       error
 	itemsLeft int64
+	// room is the bytes by which the record may still grow.
+	room int64
 	// keys is a stack of those of the maps that are being read.
 	keys [][]byte
 }
 
 func (c *cursor) reset(data []byte) {
-	*c = cursor{data: data, itemsLeft: int64(len(data)) + maxEmptyItems, keys: c.keys[:0]}
+	*c = cursor{data: data, itemsLeft: int64(len(data)) + maxEmptyItems, room: maxGrowth + growthPerByte*int64(len(data)), keys: c.keys[:0]}
 }
 
 func (c *cursor) fail(err error) {
@@ -45,6 +52,14 @@ func (c *cursor) fail(err error) {
 }
 
 func (c *cursor) failf(format string, args ...any) { c.fail(fmt.Errorf(format, args...)) }
+
+// grow counts bytes that come from the schema, and not from the record.
+func (c *cursor) grow(bytes int) {
+	c.room -= int64(bytes)
+	if c.room < 0 {
+		c.failf("it would grow by more than %d MiB when decoded", maxGrowth>>20)
+	}
+}
 
 // end returns the record's fault, if it has one.
 func (c *cursor) end() error {
@@ -166,6 +181,7 @@ func (c *cursor) appendText(dst []byte, n *node) []byte {
 	switch n.form {
 	case enum:
 		if i, ok := c.index(len(n.symbols), "symbol"); ok {
+			c.grow(len(n.symbols[i]))
 			return append(dst, n.symbols[i]...)
 		}
 		return dst
@@ -190,16 +206,20 @@ func (c *cursor) appendDecimal(dst, digits []byte, scale int64) []byte {
 		c.failf("a decimal of %d bytes with the scale %d is too large", len(digits), scale)
 		return dst
 	}
+	c.grow(int(max(scale, -scale)))
 	return scalar.AppendBigDecimal(dst, digits, int(scale))
 }
 
-// nextItem reports whether an array or a map has another element. They come in blocks, and
-// inBlock, which starts at 0, counts those that the current one has left.
-func (c *cursor) nextItem(inBlock *int64) bool {
+// nextItem reports whether n, an array or a map, has another element. They come in blocks,
+// and inBlock, which starts at 0, counts those that the current one has left.
+func (c *cursor) nextItem(n *node, inBlock *int64) bool {
 	if *inBlock == 0 {
 		*inBlock = c.blockCount()
 	}
 	*inBlock--
+	if *inBlock >= 0 {
+		c.grow(nodeBytes * n.children[0].weight)
+	}
 	return *inBlock >= 0 && c.err == nil
 }
 

@@ -25,6 +25,8 @@ const valueColumn = "value"
 // IsFramed reports whether a value starts as one in Confluent's wire format does.
 func IsFramed(value []byte) bool { return len(value) >= headerBytes && value[0] == 0 }
 
+func idOf(framed []byte) uint32 { return binary.BigEndian.Uint32(framed[1:]) }
+
 // A writer is the schema that records were written with.
 type writer struct {
 	id   uint32
@@ -90,7 +92,7 @@ func (r *Registry) writerOf(ctx context.Context, value []byte) (*writer, error) 
 	if !IsFramed(value) {
 		return nil, badRecord{deltaerr.MalformedRecord.Errorf("it does not start with a zero and a schema's id, as Avro from a registry does")}
 	}
-	return r.writer(ctx, binary.BigEndian.Uint32(value[1:]))
+	return r.writer(ctx, idOf(value))
 }
 
 // Rows are the good records among some, in their order.
@@ -163,7 +165,7 @@ type group struct {
 // good, so that noise which happens to start with some id does not reshape the table.
 func (d *decoding) admit(ctx context.Context, r *Registry, value []byte) (*group, error) {
 	if IsFramed(value) {
-		if g := d.groups[binary.BigEndian.Uint32(value[1:])]; g != nil {
+		if g := d.groups[idOf(value)]; g != nil {
 			return g, nil
 		}
 	}

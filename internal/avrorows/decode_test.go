@@ -1,6 +1,7 @@
 package avrorows
 
 import (
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -20,6 +21,7 @@ import (
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/batch/batchtest"
 	"github.com/deltastore/deltastore/internal/debezium"
+	"github.com/deltastore/deltastore/schema"
 )
 
 var frame = avrotest.Frame
@@ -125,6 +127,8 @@ func TestValues(t *testing.T) {
 		{`{"type": "fixed", "name": "f", "size": 16, "logicalType": "uuid"}`, "0123456789abcdef", "string", `"30313233-3435-3637-3839-616263646566"`},
 		{`{"type": "fixed", "name": "f", "size": 12, "logicalType": "duration"}`, "\x01\x00\x00\x00\x02\x00\x00\x00\xff\xff\xff\xff", "struct<months:bigint,days:bigint,milliseconds:bigint>", "{1, 2, 4294967295}"},
 		{`{"type": "bytes", "logicalType": "big-decimal"}`, "\x02\xf6\x06", "string", `"-0.010"`},
+		{`{"type": "bytes", "logicalType": "big-decimal"}`, "\x02\xf6\x03", "string", `"-1000"`},
+		{`{"type": "bytes", "logicalType": "big-decimal"}`, "\x02\x00\x03", "string", `"0"`},
 		{ints, "\x03\x04\x02\x04\x02\x06\x00", "array<int>", "[1, 2, 3]"},
 		{ints, "\x04\x02", "", "cut short"},
 		{nulls, longest + "\x00", "", "more elements than"},
@@ -167,6 +171,31 @@ func TestSchemaThatDoublesIsRefused(t *testing.T) {
 	_, r := start(t, schema)
 	if got := decode(t, r, frame(1, ""))[0]; !strings.Contains(got, "more than 20000 types") {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestRecordThatGrowsWithoutMeasureIsBad(t *testing.T) {
+	long := strings.Repeat("a", 1<<20)
+	var wide []string
+	for i := range 2000 {
+		wide = append(wide, fmt.Sprint("f", i), `"null"`)
+	}
+	for name, c := range map[string]struct {
+		items, item string
+		count       int
+	}{
+		"symbols":  {`{"type": "enum", "name": "e", "symbols": ["` + long + `"]}`, "\x00", 100},
+		"nulls":    {recordOf("r", wide...), "", 4000},
+		"decimals": {`{"type": "bytes", "logicalType": "big-decimal"}`, "\x0a\x02\x01\x80\xf0\x01", 5000},
+	} {
+		_, r := start(t, `{"type": "array", "items": `+c.items+`}`)
+		value := frame(1, string(binary.AppendVarint(nil, int64(c.count)))+strings.Repeat(c.item, c.count)+"\x00")
+		_, err := r.AppendJSON(t.Context(), nil, value)
+		for _, err := range []error{err, r.NewMeter(func(schema.Schema) error { return nil }).Add(t.Context(), value)} {
+			if !errors.Is(err, ErrBadRecord) || !strings.Contains(err.Error(), "grow by more than 16 MiB") {
+				t.Errorf("%s: got %v", name, err)
+			}
+		}
 	}
 }
 

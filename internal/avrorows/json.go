@@ -93,6 +93,7 @@ func (c *cursor) appendStruct(dst []byte, n *node) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
+		c.grow(len(f.Name))
 		dst = append(jsontext.AppendString(dst, f.Name), ':')
 		if n.form == duration {
 			dst = strconv.AppendUint(dst, c.littleEndian(4), 10)
@@ -115,7 +116,7 @@ func (c *cursor) appendCollection(dst []byte, n *node) []byte {
 	dst = append(dst, brackets[0])
 	height := len(c.keys)
 	var inBlock int64
-	for i := 0; c.nextItem(&inBlock); i++ {
+	for i := 0; c.nextItem(n, &inBlock); i++ {
 		if i > 0 {
 			dst = append(dst, ',')
 		}

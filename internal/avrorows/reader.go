@@ -37,9 +37,9 @@ func newReader(n *node, t schema.Type) reader {
 	case record:
 		return structReader(n.typ.Fields, t, func(i int, t schema.Type) reader { return newReader(n.children[i], t) })
 	case array:
-		return arrayReader(newReader(n.children[0], t.Elem()))
+		return arrayReader(n, newReader(n.children[0], t.Elem()))
 	case dictionary:
-		return mapReader(newReader(n.children[0], t.Elem()))
+		return mapReader(n, newReader(n.children[0], t.Elem()))
 	case union, variants:
 		return unionReader(n, t)
 	}
@@ -103,21 +103,21 @@ func fillFields(b *batch.Builder) {
 	}
 }
 
-func arrayReader(element reader) reader {
+func arrayReader(n *node, element reader) reader {
 	return func(c *cursor, b *batch.Builder) {
 		var inBlock int64
-		for c.nextItem(&inBlock) {
+		for c.nextItem(n, &inBlock) {
 			element(c, b.Children[0])
 		}
 		b.End()
 	}
 }
 
-func mapReader(value reader) reader {
+func mapReader(n *node, value reader) reader {
 	return func(c *cursor, b *batch.Builder) {
 		height := len(c.keys)
 		var inBlock int64
-		for c.nextItem(&inBlock) {
+		for c.nextItem(n, &inBlock) {
 			b.Children[0].Bytes(c.key())
 			value(c, b.Children[1])
 		}
