@@ -68,7 +68,7 @@ func recordOf(name string, fields ...string) string {
 }
 
 // classes also has the members of a union, which JSON does not name.
-var classes = regexp.MustCompile(`\[[A-Z_.]+\] | \(SQLSTATE \w+\)|member\d\.`)
+var classes = regexp.MustCompile(`\[[A-Z_.]+\] | \(SQLSTATE \w+\)|\.member\d`)
 
 func message(err error) string { return classes.ReplaceAllString(err.Error(), "") }
 
