@@ -51,6 +51,7 @@ func (s *session) changeBatches() ([]ingest.Batch, error) {
 		tables = append(tables, t)
 	}
 	s.decoder.bytes = 0
+	s.decoder.xids = nil
 	s.progress.launch(batches, tables, s.decoder.received)
 	return batches, nil
 }
@@ -61,6 +62,9 @@ func (s *session) recheckBeforeCommit(ctx context.Context, all bool) error {
 	tables := s.tables
 	if !all {
 		tables = slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return s.decoder.tables[t.OID].changes == nil })
+	}
+	if err := awaitDDL(ctx, s.catalog, s.decoder.xids); err != nil {
+		return err
 	}
 	if err := s.recheck(ctx, tables); err != nil {
 		return err
@@ -112,33 +116,4 @@ func (s *session) recheck(ctx context.Context, tables []*table) error {
 		t.reshaped = true
 	}
 	return nil
-}
-
-// lookForNewTables returns errStale if a wildcard now matches another table. One that is not
-// fit to be replicated is left for later, since its key may be about to be added.
-func (s *session) lookForNewTables(ctx context.Context) error {
-	if !s.source.selection.hasWildcards() {
-		return nil
-	}
-	selected, err := s.source.selection.resolve(ctx, s.catalog)
-	if err != nil {
-		return err
-	}
-	var added []uint32
-	for _, t := range selected {
-		if s.decoder.tables[t.OID] == nil {
-			added = append(added, t.OID)
-		}
-	}
-	relations, err := describe(ctx, s.catalog, added, s.publication.name)
-	if err != nil || len(relations) == 0 {
-		return err
-	}
-	for _, r := range relations {
-		if err := s.checkRelation(r); err != nil {
-			s.source.warnOnce(s.target, "new tables are not replicated yet: "+err.Error())
-			return nil
-		}
-	}
-	return errStale
 }

@@ -16,7 +16,9 @@ type relation struct {
 	Ancestors []uint32
 	// Readable and Filtered say whether the user may read it, and has rows hidden by a policy.
 	Readable, Filtered bool
-	HasHeirs           bool
+	// Owned says that the user has its owner's rights.
+	Owned    bool
+	HasHeirs bool
 	// Attributes counts the columns that it ever had.
 	Attributes int
 	Columns    []column
@@ -65,6 +67,7 @@ select c.oid, json_build_object(
 	'sql', format('%I.%I', n.nspname, c.relname),
 	'ancestors', array(select relid::oid::int8 from pg_partition_ancestors(c.oid) where relid <> c.oid),
 	'readable', has_table_privilege(c.oid, 'select') and has_schema_privilege(n.oid, 'usage'),
+	'owned', pg_has_role(c.relowner, 'usage'),
 	'filtered', row_security_active(c.oid),
 	'hasHeirs', c.relkind = 'r' and exists (select from pg_inherits where inhparent = c.oid),
 	'attributes', c.relnatts,
@@ -168,6 +171,23 @@ func awaitVisible(ctx context.Context, conn *pgx.Conn, xid uint32) error {
 			return err
 		}
 	}
+}
+
+// awaitDDL is [awaitVisible] for those of some transactions that have locked a table as DDL does.
+// Until they end, the catalog shows nothing of what they have done to rows without sending it.
+func awaitDDL(ctx context.Context, conn *pgx.Conn, xids []uint32) error {
+	if len(xids) == 0 {
+		return nil
+	}
+	running, err := queryAll[struct{ XID uint32 }](ctx, conn, `
+		select transactionid from pg_locks where locktype = 'transactionid' and mode = 'ExclusiveLock'
+			and virtualtransaction in (select virtualtransaction from pg_locks where locktype = 'relation' and mode = 'AccessExclusiveLock')`)
+	for _, r := range running {
+		if err == nil && slices.Contains(xids, r.XID) {
+			err = awaitVisible(ctx, conn, r.XID)
+		}
+	}
+	return err
 }
 
 // queryAll returns a query's rows, each with its columns in the fields of a T.

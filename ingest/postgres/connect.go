@@ -28,7 +28,7 @@ func parseURL(url string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil || hasStrayAt(url) {
 		return nil, deltaerr.InvalidArgument.Advise(deltaerr.Advice{
-			deltaerr.Do("write it as postgres://USER@HOST:PORT/DATABASE, with any @, / or % in a value as %40, %2F or %25"),
+			deltaerr.Do("write it as postgres://USER@HOST:PORT/DATABASE, with any @, /, ?, # or % in a value as %40, %2F, %3F, %23 or %25"),
 			deltaerr.Do("check its parameters, the files that they name, and the PG variables"),
 		}, "PostgreSQL's URL cannot be used, and is not shown since it may hold a password")
 	}
@@ -56,14 +56,14 @@ func parseURL(url string) (*pgx.ConnConfig, error) {
 }
 
 // hasStrayAt reports whether a URL has an @ that does not end its user and password. A
-// password with a bare @ or / makes one, and its rest would pass for the host or the
+// password with a bare @, /, ? or # makes one, and its rest would pass for the host or the
 // database, which messages do show.
 func hasStrayAt(url string) bool {
 	_, rest, isURL := strings.Cut(url, "://")
 	if !isURL {
 		return false
 	}
-	first := strings.IndexAny(rest, "@/")
+	first := strings.IndexAny(rest, "@/?#")
 	return strings.Contains(rest[first+1:], "@")
 }
 

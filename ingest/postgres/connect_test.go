@@ -26,6 +26,8 @@ func TestNoPartOfAPasswordIsShown(t *testing.T) {
 		"postgres://u:a@dummy@127.0.0.1/db":               false,
 		"postgres://u:1/dummy@127.0.0.1/db":               false,
 		"postgres://u:1/dummy?a=b@127.0.0.1/db":           false,
+		"postgres://dummy:1?a=b@127.0.0.1/db":             false,
+		"postgres://dummy:1#a@127.0.0.1/db":               false,
 		"postgres://u:%dummy@127.0.0.1/db":                false,
 		"postgres://u:dummy@127.0.0.1:port/db":            false,
 		"postgres://127.0.0.1/db?password=a&dummy":        false,

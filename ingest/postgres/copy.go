@@ -42,6 +42,7 @@ func (s *session) prepareCopies(ctx context.Context) error {
 	}
 	for _, t := range copies {
 		t.from = start
+		t.last = witness{LSN: start}
 	}
 	return s.lockTables(ctx, copies)
 }
@@ -85,6 +86,7 @@ func (s *session) takeSnapshot(ctx context.Context, keepSlot bool) (start pglogr
 	}
 	if !keepSlot {
 		s.feed.slot = &slot{Confirmed: start, Fits: true}
+		s.slotIsUnused.Store(true)
 		s.target.Logger().Info(fmt.Sprintf("made the slot %s, which keeps PostgreSQL's log until it is read", name),
 			"advice", deltaerr.Advice{deltaerr.RemoveSlot.Use("when it is no longer needed")})
 	}
@@ -143,12 +145,34 @@ func (s *session) copyOf(t *table) *delta.Frame {
 		if err == nil {
 			err = rows.Close()
 		}
-		if err == nil || errors.Is(err, emitErr) {
+		if err == nil {
+			s.slotIsUnused.Store(false)
+			return nil
+		}
+		if errors.Is(err, emitErr) {
 			return err
 		}
 		return classify(fmt.Errorf("copying %s: %w", t.SQL, err))
 	}
 	return unwrap.PublicFrame(frame.FromStream("the copy of "+t.SQL, t.values.Schema(), read)).(*delta.Frame)
+}
+
+// dropUnusedSlot keeps a first copy that has failed from filling the server's disk. The next
+// run would make the slot anew in any case.
+func (s *session) dropUnusedSlot() {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	conn, err := s.source.connect(ctx)
+	if err != nil {
+		return
+	}
+	defer hangUp(conn)
+	name := s.feed.origin.Slot
+	found, _ := lockSlot(ctx, conn, name)
+	// One at another point has since been made by another run.
+	if found != nil && found.Confirmed == s.feed.slot.Confirmed && dropSlot(ctx, conn, name) == nil {
+		s.target.Logger().Info(fmt.Sprintf("dropped the slot %s again, as no table has been copied", name))
+	}
 }
 
 func (s *session) closeSnapshot() {

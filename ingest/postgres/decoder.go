@@ -22,6 +22,9 @@ type decoder struct {
 	bytes int64
 	// replyAsked says that the server wants an acknowledgement, as it does before it shuts down.
 	replyAsked bool
+	awaited    witnesses
+	// xids are the transactions whose changes have been gathered.
+	xids []uint32
 
 	// described is the table that the last message described, if it was such a message.
 	described *gatherer
@@ -29,7 +32,7 @@ type decoder struct {
 }
 
 func newDecoder(tables []*table, newChanges func(key []string) *merge.Changes, start pglogrepl.LSN) *decoder {
-	d := &decoder{tables: map[uint32]*gatherer{}, received: start}
+	d := &decoder{tables: map[uint32]*gatherer{}, received: start, awaited: newWitnesses(tables, start)}
 	for _, t := range tables {
 		d.tables[t.OID] = newGatherer(t, newChanges)
 	}
@@ -56,7 +59,7 @@ func (d *decoder) handle(message []byte) error {
 		if d.transaction == nil {
 			d.received = max(d.received, keepalive.ServerWALEnd)
 		}
-		return nil
+		return d.awaited.checkSeenBefore(d.received)
 	case len(message) > 0 && message[0] == pglogrepl.XLogDataByteID:
 		data, err := pglogrepl.ParseXLogData(message[1:])
 		if err != nil || len(data.WALData) == 0 {
@@ -80,6 +83,7 @@ func (d *decoder) handleData(data pglogrepl.XLogData) error {
 	switch m := parsed.(type) {
 	case *pglogrepl.BeginMessage:
 		d.transaction = m
+		return d.awaited.see(m)
 	case *pglogrepl.CommitMessage:
 		d.transaction = nil
 		d.received = max(d.received, m.TransactionEndLSN)
@@ -89,15 +93,37 @@ func (d *decoder) handleData(data pglogrepl.XLogData) error {
 	case *pglogrepl.TruncateMessage:
 		d.described = nil
 		for _, oid := range m.RelationIDs {
-			if g := d.tables[oid]; d.lacksTransaction(g) {
-				d.bytes += int64(len(data.WALData))
-				if err := g.truncate(d.transaction.CommitTime); err != nil {
-					return err
-				}
+			g, err := d.gathererFor(oid, data)
+			if g != nil {
+				err = g.truncate(d.transaction.CommitTime)
+			}
+			if err != nil {
+				return err
 			}
 		}
 	}
 	return nil
+}
+
+// gathererFor counts a change to a table, and returns nil if no table of ours needs it.
+func (d *decoder) gathererFor(oid uint32, change pglogrepl.XLogData) (*gatherer, error) {
+	if d.transaction == nil {
+		return nil, malformed(change.WALData)
+	}
+	g := d.tables[oid]
+	if !d.lacksTransaction(g) {
+		if g != nil && d.transaction.FinalLSN > g.table.last.LSN {
+			return nil, &rewind{g.table}
+		}
+		return nil, nil
+	}
+	d.bytes += int64(len(change.WALData))
+	g.table.last = witnessOf(d.transaction)
+	g.lastXID = d.transaction.Xid
+	if len(d.xids) == 0 || d.xids[len(d.xids)-1] != g.lastXID {
+		d.xids = append(d.xids, g.lastXID)
+	}
+	return g, nil
 }
 
 // lacksTransaction reports whether g is one of our tables, and needs the current transaction.
@@ -119,18 +145,13 @@ func (d *decoder) handleRelation(m *pglogrepl.RelationMessage) {
 }
 
 func (d *decoder) handleRow(data pglogrepl.XLogData) error {
-	if d.transaction == nil {
-		return malformed(data.WALData)
-	}
 	if err := d.change.parse(data.WALData); err != nil {
 		return err
 	}
-	g := d.tables[d.change.relation]
-	if !d.lacksTransaction(g) {
-		return nil
+	g, err := d.gathererFor(d.change.relation, data)
+	if g == nil {
+		return err
 	}
-	d.bytes += int64(len(data.WALData))
-	g.lastXID = d.transaction.Xid
 	if err := g.add(pglogrepl.MessageType(data.WALData[0]), &d.change, d.transaction.CommitTime); err != nil {
 		return fmt.Errorf("the change to %s at %s, in transaction %d: %w", g.table.SQL, data.WALStart, d.transaction.Xid, err)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pglogrepl"
 
@@ -78,7 +79,7 @@ func testDecoder(t testing.TB) *decoder {
 	r := testRelation()
 	attributes := []pgvalue.Attribute{{Name: "id", Type: 23, Modifier: -1}, {Name: "v", Type: 25, Modifier: -1}}
 	values := tt.Must(pgvalue.Describe(t.Context(), types, 1, attributes, pgvalue.Options{}))(t)
-	only := &table{listed: listed{OID: 1, SQL: r.SQL}, relation: r, shape: r.shape(true), values: values, from: 100}
+	only := &table{listed: listed{OID: 1, SQL: r.SQL}, relation: r, shape: r.shape(true), values: values, from: 100, last: witness{LSN: 100}}
 	d := newDecoder([]*table{only}, func(key []string) *merge.Changes { return merge.NewChanges(merge.ChangesOptions{Key: key}) }, 50)
 	t.Cleanup(d.close)
 	return d
@@ -115,6 +116,31 @@ func TestMessagesBecomeRows(t *testing.T) {
 	rows := batchtest.Read(t, table.Read().Batches(t.Context()))
 	slices.Sort(rows)
 	tt.Same(t, "rows", rows, []string{"1, NULL", `3, "d"`, `5, "long"`, `6, ""`})
+}
+
+func TestLogThatWasRewrittenIsNoticed(t *testing.T) {
+	change := func(lsn int64) [][]byte { return transaction(lsn, describing("*id", "v"), inserting("1,a")) }
+	last := witness{LSN: 70, Time: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()}
+	for name, c := range map[string]struct {
+		last    witness
+		stream  [][]byte
+		rewound bool
+	}{
+		"sent again":           {last, slices.Concat(change(60), [][]byte{keepalive(70)}, change(70), transaction(80), change(100)), false},
+		"passed by the slot":   {witness{LSN: 49, Time: 1}, change(100), false},
+		"missing":              {last, [][]byte{keepalive(71)}, true},
+		"missing before later": {last, transaction(80), true},
+		"at another time":      {witness{LSN: 70, Time: 1}, change(70), true},
+		"one more":             {last, slices.Concat(change(70), change(99)), true},
+		"one after a copy":     {witness{LSN: 70}, transaction(80, logged("T", int32(1), byte(0), int32(1))), true},
+	} {
+		d := testDecoder(t)
+		only := d.tables[1].table
+		only.last = c.last
+		d.awaited = newWitnesses([]*table{only}, d.received)
+		_, rewound := errors.AsType[*rewind](d.handleAll(c.stream))
+		tt.Same(t, name, rewound, c.rewound)
+	}
 }
 
 func TestKeepaliveCountsOnlyBetweenTransactions(t *testing.T) {

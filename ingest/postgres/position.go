@@ -36,6 +36,7 @@ const (
 	pointKey  = "point"
 	originKey = "origin"
 	shapeKey  = "shape"
+	lastKey   = "last"
 )
 
 // A point is a place in the log of a server.
@@ -59,6 +60,7 @@ type position struct {
 	point  point
 	origin origin
 	shape  shape
+	last   witness
 }
 
 // A note is also written before a slot is made, to show whose that is if no commit follows.
@@ -132,7 +134,7 @@ func writeNote(ctx context.Context, store storage.Store, n note) error {
 // readPosition returns nil for an empty one.
 func readPosition(ctx context.Context, stored ingest.Position) (*position, error) {
 	var p position
-	fields := map[string]any{pointKey: &p.point, originKey: &p.origin, shapeKey: &p.shape}
+	fields := map[string]any{pointKey: &p.point, originKey: &p.origin, shapeKey: &p.shape, lastKey: &p.last}
 	entries := 0
 	for entry, err := range stored.All(ctx) {
 		if err != nil {

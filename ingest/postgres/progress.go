@@ -57,9 +57,9 @@ func (p *progress) launch(batches []ingest.Batch, tables []*table, through pglog
 	}
 	f := flight{landed: make(chan struct{}), positions: map[*table]*position{}, through: through}
 	for i, t := range tables {
-		next := &position{point: point{Timeline: p.timeline, LSN: max(through, t.from)}, origin: p.origin, shape: t.shape}
+		next := &position{point: point{Timeline: p.timeline, LSN: max(through, t.from)}, origin: p.origin, shape: t.shape, last: t.last}
 		f.positions[t] = next
-		batches[i].Position = []ingest.Entry{{Key: pointKey, Value: toJSON(next.point)}}
+		batches[i].Position = []ingest.Entry{{Key: pointKey, Value: toJSON(next.point)}, {Key: lastKey, Value: toJSON(next.last)}}
 		if t.needsCopy || t.reshaped {
 			batches[i].Position = append(batches[i].Position,
 				ingest.Entry{Key: originKey, Value: toJSON(next.origin)}, ingest.Entry{Key: shapeKey, Value: toJSON(next.shape)})

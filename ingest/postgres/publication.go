@@ -84,6 +84,14 @@ func (p *publication) check(tables []*table) error {
 	return errors.Join(faults...)
 }
 
+// checkMayAdd fails if a table is missing, and the user has no right to publish it.
+func (p *publication) checkMayAdd(t *table) error {
+	if _, found := p.tables[t.OID]; found || t.relation.Owned {
+		return nil
+	}
+	return notReady("have a superuser run ALTER PUBLICATION "+quote(p.name)+" ADD TABLE ONLY "+t.SQL, "only the owner of %s may publish it", t.SQL)
+}
+
 // statements returns what makes a publication of ours hold just the given tables.
 func (p *publication) statements(tables []*table) []string {
 	var missing, extra []string

@@ -68,6 +68,8 @@ func (r *reader) Next(ctx context.Context, finish <-chan struct{}) ([]ingest.Bat
 	batches, err := r.next(ctx, finish)
 	if m, ok := errors.AsType[*mismatch](err); ok {
 		err = r.explainMismatch(ctx, m)
+	} else if w, ok := errors.AsType[*rewind](err); ok {
+		err = r.explainRewind(w)
 	} else if _, refused := errors.AsType[*deltaerr.Error](err); refused {
 		err = cmp.Or(r.explainRefusal(ctx), err)
 	}
@@ -87,6 +89,15 @@ func (r *reader) explainMismatch(ctx context.Context, m *mismatch) error {
 		return err
 	}
 	r.recopy[m.table.OID] = m.reason
+	return errStale
+}
+
+// explainRewind has a new session copy the table, if the options allow that.
+func (r *reader) explainRewind(w *rewind) error {
+	if !r.source.options.FreshCopy {
+		return w.table.cannotResume(w.Error())
+	}
+	r.recopy[w.table.OID] = w.Error()
 	return errStale
 }
 

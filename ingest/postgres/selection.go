@@ -116,6 +116,11 @@ func (s selection) hasWildcards() bool {
 	return slices.ContainsFunc(s, func(p pattern) bool { return p.wild && !p.exclude })
 }
 
+// names reports whether a table is asked for without a wildcard.
+func (s selection) names(t listed) bool {
+	return slices.ContainsFunc(s, func(p pattern) bool { return !p.wild && !p.exclude && p.matches(t) })
+}
+
 // choose returns the selected tables, in the order of all.
 func (s selection) choose(all []listed) ([]listed, error) {
 	for _, p := range s {

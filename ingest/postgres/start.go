@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
@@ -34,6 +35,9 @@ type session struct {
 
 	// snapshot is the connection that copies tables, and nil once none is left to copy.
 	snapshot *pgx.Conn
+	// slotIsUnused is set from the making of the slot until a copy has been read to its end.
+	slotIsUnused atomic.Bool
+
 	wire     *wire
 	decoder  *decoder
 	progress *progress
@@ -145,11 +149,14 @@ func (s *session) checkTables(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	var faults []error
 	for _, t := range s.tables {
 		if t.relation = relations[t.OID]; t.relation == nil {
 			return errStale
 		}
+	}
+	s.putOffUnfitTables()
+	var faults []error
+	for _, t := range s.tables {
 		t.shape = t.relation.shape(s.publication.withStored)
 		faults = append(faults, s.checkRelation(t.relation))
 		for _, oid := range t.relation.Ancestors {
@@ -243,8 +250,7 @@ func (s *session) plan(ctx context.Context, recopy map[uint32]string) error {
 		old := t.record.position.shape
 		reason := cmp.Or(s.feed.gap(t.record), old.brokenBy(t.shape), retyped)
 		if reason != "" && !s.source.options.FreshCopy {
-			advice := deltaerr.Advice{deltaerr.FreshCopy.Use("to replace its rows with a fresh copy")}
-			faults = append(faults, deltaerr.CannotResume.Advise(advice, "%s cannot go on following %s: %s", t.title, t.SQL, reason))
+			faults = append(faults, t.cannotResume(reason))
 			continue
 		}
 		if reason = cmp.Or(reason, recopy[t.OID]); reason == "" {
@@ -266,6 +272,10 @@ func (s *session) explain() {
 		if o, ok := t.record.originFor(s.feed.origin.Target); ok && o.Slot != s.feed.origin.Slot {
 			s.source.warnOnce(s.target, fmt.Sprintf("the former slot %s keeps PostgreSQL's log for as long as it exists; remove it if nothing needs it", o.Slot))
 		}
+		if root := t.relation.Members[0]; root.Kind == "p" && root.PrimaryKey == nil {
+			s.source.warnOnce(s.target, fmt.Sprintf("%s has no primary key, so give each new partition REPLICA IDENTITY FULL: "+
+				"PostgreSQL does not pass that on, and refuses updates and deletes in a published partition without it", t.SQL))
+		}
 		if t.relation.HasHeirs {
 			s.source.warnOnce(s.target, fmt.Sprintf("%s gets only the own rows of %s, and none of the tables that inherit from it", t.title, t.SQL))
 		}
@@ -276,9 +286,10 @@ func (s *session) explain() {
 	}
 }
 
-// startStream starts at the table that is furthest behind. The others skip what they have.
+// startStream starts at the earliest [witness] that the slot can still send. The tables skip what they have.
 func (s *session) startStream(ctx context.Context) (err error) {
-	start := slices.MinFunc(s.tables, func(a, b *table) int { return cmp.Compare(a.from, b.from) }).from
+	earliest := slices.MinFunc(s.tables, func(a, b *table) int { return cmp.Compare(a.last.LSN, b.last.LSN) })
+	start := max(earliest.last.LSN, s.feed.slot.Confirmed)
 	if s.wire, err = startWire(ctx, s.replication, s.feed.origin, start, s.feed.slot.Confirmed); err != nil {
 		return err
 	}
@@ -296,7 +307,7 @@ func (s *session) startStream(ctx context.Context) (err error) {
 	return unlockSlot(ctx, s.catalog)
 }
 
-// close gives up what has been gathered, and leaves the slot where it is.
+// close gives up what has been gathered, and leaves the slot where it is if a table may need it.
 func (s *session) close() {
 	if s.decoder != nil {
 		s.decoder.close()
@@ -310,5 +321,8 @@ func (s *session) close() {
 	s.closeSnapshot()
 	if s.catalog != nil {
 		hangUp(s.catalog)
+	}
+	if s.slotIsUnused.Load() {
+		s.dropUnusedSlot()
 	}
 }

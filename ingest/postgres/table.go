@@ -36,6 +36,8 @@ type table struct {
 	whyCopy string
 	// from is the point before which the table has all transactions, or will by its copy.
 	from pglogrepl.LSN
+	// last is the latest transaction that it has, or that has been gathered for it.
+	last witness
 	// reshaped says that the shape is yet to be committed, and widened that it has new columns.
 	reshaped, widened bool
 }
@@ -161,6 +163,11 @@ func oidsOf(tables []*table) []uint32 {
 	return lists.Map(tables, func(t *table) uint32 { return t.OID })
 }
 
+func (t *table) cannotResume(reason string) error {
+	advice := deltaerr.Advice{deltaerr.FreshCopy.Use("to replace its rows with a fresh copy")}
+	return deltaerr.CannotResume.Advise(advice, "%s cannot go on following %s: %s", t.title, t.SQL, reason)
+}
+
 // resumeUnless has a table with a position go on from there, unless there is a reason to copy it.
 func (t *table) resumeUnless(whyCopy string) {
 	t.whyCopy = whyCopy
@@ -168,6 +175,7 @@ func (t *table) resumeUnless(whyCopy string) {
 	if !t.needsCopy {
 		old := t.record.position.shape
 		t.from = t.record.reached().LSN
+		t.last = t.record.position.last
 		t.reshaped = !old.equal(t.shape)
 		t.widened = len(t.shape.Columns) > len(old.Columns)
 	}

@@ -3,12 +3,9 @@
 package postgres
 
 import (
-	"context"
 	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/ingest/postgres"
@@ -74,11 +71,7 @@ func TestUserWithNoRightsIsLedToThem(t *testing.T) {
 	t.Parallel()
 	const password = "dummy/p@ss"
 	var r *replica
-	t.Cleanup(func() {
-		admin := tt.Must(pgx.Connect(context.Background(), ""))(t)
-		defer admin.Close(context.Background())
-		tt.Must(admin.Exec(context.Background(), "drop role "+r.database))(t)
-	})
+	t.Cleanup(func() { tt.Must(0, administer("drop role "+r.database))(t) })
 	r = newReplica(t, partitioned+"alter table t enable row level security")
 	r.exec("create role " + r.database + " login password '" + password + "'")
 	var said []string
@@ -98,6 +91,14 @@ func TestUserWithNoRightsIsLedToThem(t *testing.T) {
 	r.sync("t")
 	r.exec("update t set id = id + 10")
 	r.sync("t")
+
+	// A new table that the user may not publish waits for that, while the others go on.
+	r.exec("create table late (id int primary key); grant select on late to "+r.database, "update t set id = id + 10")
+	f := r.follow()
+	r.untilEqual("t")
+	r.exec("alter publication " + r.slot() + " add table late")
+	r.untilEqual("late")
+	f.stop()
 	said = append(said, r.notes.String())
 	history := strings.Join(r.sql("describe history db.t"), "\n")
 	tt.Same(t, "the history names the source", strings.Contains(history, r.database+" public.t"), true)

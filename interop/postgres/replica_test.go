@@ -55,6 +55,18 @@ func (n *notes) String() string {
 
 var databases atomic.Int64
 
+// administer runs a statement on a connection of its own, outside the tests' databases.
+func administer(statement string) error {
+	ctx := context.Background()
+	conn, err := pgx.Connect(ctx, "")
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	_, err = conn.Exec(ctx, statement)
+	return err
+}
+
 // newReplica runs a script in a new database, which is made with the given clauses.
 func newReplica(t *testing.T, script string, clauses ...string) *replica {
 	if os.Getenv("PGHOST") != "127.0.0.1" {
@@ -63,15 +75,10 @@ func newReplica(t *testing.T, script string, clauses ...string) *replica {
 	ctx := context.Background()
 	r := &replica{T: t, database: fmt.Sprintf("replica_%d_%d", os.Getpid(), databases.Add(1)), notes: new(notes)}
 	r.url = "postgres://127.0.0.1/" + r.database
-	admin := tt.Must(pgx.Connect(ctx, ""))(t)
-	tt.Must(admin.Exec(ctx, "create database "+r.database+" "+strings.Join(clauses, " ")))(t)
+	tt.Must(0, administer("create database "+r.database+" "+strings.Join(clauses, " ")))(t)
 	r.conn = r.connect()
 	t.Cleanup(func() {
-		defer admin.Close(ctx)
-		r.until("the database is dropped", func() bool {
-			_, err := admin.Exec(ctx, "drop database "+r.database+" with (force)")
-			return err == nil
-		})
+		r.until("the database is dropped", func() bool { return administer("drop database "+r.database+" with (force)") == nil })
 	})
 	logger := slog.New(slog.NewTextHandler(r.notes, nil))
 	r.wh = tt.Must(delta.OpenWarehouse(ctx, t.TempDir(), delta.WithMemoryLimit(32<<20), delta.WithLogger(logger)))(t)

@@ -5,7 +5,8 @@
 #
 # The command finds the server in PGHOST and libpq's other variables, as a superuser,
 # and psql and pgbench on its PATH. So is pg_restart MODE, which restarts the server: "fast"
-# cleanly, "immediate" as after a crash. The log is fit for logical replication. The server
+# cleanly, "immediate" as after a crash. pg_disk save copies its files, and pg_disk restore
+# puts them back; both restart it. The log is fit for logical replication. The server
 # is installed on first use, with micromamba: in DELTASTORE_SERVERS if that is set, or else
 # in the user's cache, which for root is /var/cache.
 set -euo pipefail
@@ -55,5 +56,16 @@ cat >"$work/bin/pg_restart" <<SCRIPT
 $(declare -p work home as_owner && declare -f server)
 server pg_ctl restart --wait --log server.log --mode "\$1"
 SCRIPT
-chmod +x "$work/bin/pg_restart"
+cat >"$work/bin/pg_disk" <<SCRIPT
+#!/usr/bin/env bash
+set -e
+$(declare -p work home as_owner settings && declare -f server)
+server pg_ctl stop --wait --mode fast
+case \$1 in
+save) cp -a "\$work/data" "\$work/saved" ;;
+restore) rm -r "\$work/data" && mv "\$work/saved" "\$work/data" ;;
+esac
+server pg_ctl start --wait --log server.log --options "\$settings"
+SCRIPT
+chmod +x "$work"/bin/*
 PATH=$PATH:$home/bin:$work/bin "$@"

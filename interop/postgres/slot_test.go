@@ -5,6 +5,7 @@ package postgres
 import (
 	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,7 +22,9 @@ func TestWhatWouldSkipChangesIsRefused(t *testing.T) {
 	onServer := func(scripts ...string) func(*replica) {
 		return func(r *replica) {
 			slot := r.slot()
-			r.until("the slot is free", func() bool { return r.value("select active from pg_replication_slots where slot_name = '"+slot+"'") == "f" })
+			r.until("the slot is free", func() bool {
+				return r.value("select active from pg_replication_slots where slot_name = '"+slot+"'") == "f"
+			})
 			for _, script := range scripts {
 				r.exec(strings.ReplaceAll(script, "SLOT", slot))
 			}
@@ -81,6 +84,83 @@ func TestInvalidatedSlot(t *testing.T) {
 	tt.WantError(t, r.try(), deltaerr.CannotResume, "invalidated")
 	r.source.FreshCopy = true
 	r.sync("t")
+}
+
+// This restarts the server, so it runs beside no other test.
+func TestServerPutBackFromADiskSnapshot(t *testing.T) {
+	r := newReplica(t, two+"create table other (n int)")
+	r.source.From = []string{"t,u"}
+	disk := func(action string) {
+		tt.Must(exec.CommandContext(t.Context(), "pg_disk", action).Output())(t)
+		r.conn = r.connect()
+	}
+	r.sync()
+	disk("save")
+	r.exec("update t set v = 'lost' where id = 1", "insert into other select generate_series(1, 1000)")
+	r.sync("t", "u")
+	disk("restore")
+	r.exec("update u set v = 'skipped'", "insert into other select generate_series(1, 10000)")
+	for range 2 {
+		tt.WantError(t, r.try(), deltaerr.CannotResume, "disk snapshot")
+	}
+	r.source.FreshCopy = true
+	r.sync("t", "u")
+	r.wantCopies(2)
+}
+
+// The setting is the whole server's, so this runs beside no other test. A commit that waits
+// for a standby has been sent, but its DDL is not yet in the catalog.
+func TestTransactionThatIsNotYetVisibleIsNotShownInPart(t *testing.T) {
+	r := newReplica(t, partitioned)
+	f := r.follow()
+	r.untilEqual("t")
+	release := func() { r.exec("alter system reset synchronous_standby_names", "select pg_reload_conf()") }
+	defer release()
+	r.exec("alter system set synchronous_standby_names = 'absent'", "select pg_reload_conf()")
+	time.Sleep(200 * time.Millisecond)
+	writer := r.connect()
+	written := make(chan error, 1)
+	go func() {
+		_, err := writer.Exec(t.Context(), "truncate t1; insert into t values (3, 'instead')")
+		written <- err
+	}()
+	time.Sleep(700 * time.Millisecond)
+	release()
+	tt.Must(0, <-written)(t)
+	r.untilEqual("t")
+	f.stop()
+	tt.Same(t, "version", r.version("db.t"), 1)
+}
+
+func TestFailedFirstCopyLeavesNoSlot(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, "create table t (id int primary key, day date); insert into t values (1, 'infinity')")
+	wantFailure(t, r.try(), "infinity")
+	tt.Same(t, "slot", r.slot(), "")
+
+	// A table that has been copied needs it.
+	r.exec("create table a (id int primary key)")
+	wantFailure(t, r.try(), "infinity")
+	r.exec("insert into a values (1); delete from t")
+	r.sync("a", "t")
+	r.wantCopies(0)
+}
+
+func TestUnfitNewTableDoesNotEndAFollower(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, simple)
+	r.sync()
+	r.exec("create table scratch as select 1 id")
+	tt.WantError(t, r.try(), deltaerr.SourceNotReady, "scratch has no replica identity")
+	f := r.follow()
+	r.exec("alter table t add n int; update t set n = 1; create table fit (id int primary key)")
+	r.untilEqual("t")
+	r.untilEqual("fit")
+	r.exec("update scratch set id = 2")
+	tt.Same(t, "notes", strings.Count(r.notes.String(), "not replicated yet"), 1)
+	r.exec("alter table scratch add primary key (id)")
+	r.untilEqual("scratch")
+	f.stop()
 }
 
 func TestFollowerNoticesARestore(t *testing.T) {

@@ -42,6 +42,7 @@ func newValueSource(t *testing.T, encoding string) valueSource {
 	name := strings.ToLower(t.Name())
 	admin := connect("postgres")
 	admin.run("create database " + name + " template template0 encoding " + encoding)
+	t.Cleanup(func() { tt.Must(0, administer("drop database "+name+" with (force)"))(t) })
 	for _, setting := range []string{"datestyle = German", "timezone = 'Asia/Kolkata'", "intervalstyle = sql_standard", "extra_float_digits = -5", "bytea_output = escape"} {
 		admin.run("alter role current_user in database " + name + " set " + setting)
 	}
