@@ -130,7 +130,7 @@ func (u upsert) decoderOptions(t *Table, snap *txlog.Snapshot) debezium.Options 
 }
 
 // messageColumns returns the place of a source's only column, or of that named value. That
-// of the files' paths follows, if the source has them.
+// of their places or files follows, if the source has them.
 func messageColumns(source schema.Schema) ([]int, error) {
 	i := source.Index("value")
 	if len(source) == 1 || len(source) == 2 && filemeta.IsRecord(source[1]) {
@@ -140,8 +140,10 @@ func messageColumns(source schema.Schema) ([]int, error) {
 		return nil, deltaerr.InvalidArgument.Errorf("the source must have its messages as strings or bytes, in its only column or in one named value, but it has (%s)", source)
 	}
 	path := filemeta.Schema(filemeta.OfFiles)[filemeta.Path]
-	if j := source.Index(path.Name); j >= 0 && source[j].Type.Equal(path.Type) {
-		return []int{i, j}, nil
+	for _, name := range []string{debezium.PlaceColumn, path.Name} {
+		if j := source.Index(name); j >= 0 && source[j].Type.Equal(path.Type) {
+			return []int{i, j}, nil
+		}
 	}
 	return []int{i}, nil
 }
@@ -151,6 +153,7 @@ func linesOf(b arrow.RecordBatch) debezium.Lines {
 	lines := debezium.Lines{Text: b.Column(0)}
 	if b.NumCols() > 1 {
 		lines.Files = b.Column(1)
+		lines.HasPlaces = b.ColumnName(1) == debezium.PlaceColumn
 	}
 	return lines
 }

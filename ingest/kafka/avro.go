@@ -3,15 +3,16 @@ package kafka
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/avrorows"
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/fileformat"
 	"github.com/deltastore/deltastore/internal/frame"
+	"github.com/deltastore/deltastore/internal/lists"
 	"github.com/deltastore/deltastore/schema"
 )
 
@@ -30,9 +31,19 @@ func (g *gathering) avroRows(ctx context.Context) (*frame.Frame, error) {
 	if i := slices.IndexFunc(decoded.Schema.Names(), g.isAdded); i >= 0 {
 		return nil, deltaerr.DuplicateColumns.Errorf("the records of the topic %s have a field %s; give the added column another name", g.Topic, decoded.Schema[i].Name)
 	}
-	told, err := g.readLines(ctx, decoded.Schema)
+	faults := map[int]error{}
+	told, err := badrows.Sift(len(g.lines), func(from, to int) (arrow.RecordBatch, error) {
+		return g.readLines(ctx, decoded.Schema, from, to)
+	}, func(line int, cause error) error {
+		faults[line] = cause
+		return nil
+	})
 	if err != nil {
 		return nil, err
+	}
+	if len(faults) > 0 {
+		g.setAside(faults)
+		return g.avroRows(ctx)
 	}
 	lacked, err := g.lackedColumns(ctx, decoded.Schema)
 	return frame.FromBatches(g.join(decoded, told, lacked)), err
@@ -63,42 +74,64 @@ func (g *gathering) lackedColumns(ctx context.Context, ofValues schema.Schema) (
 
 // decode returns a row for each line that has a value, and sets the bad records aside.
 func (g *gathering) decode(ctx context.Context) (avrorows.Rows, error) {
-	isTombstone := func(value []byte) bool { return value == nil }
-	rows, bad, err := g.registry.Decode(ctx, slices.DeleteFunc(slices.Clone(g.avro), isTombstone))
+	values := make([][]byte, 0, len(g.avro))
+	lineOf := make([]int, 0, len(g.avro))
+	for i, value := range g.avro {
+		if value != nil {
+			values = append(values, value)
+			lineOf = append(lineOf, i)
+		}
+	}
+	rows, bad, err := g.registry.Decode(ctx, values)
 	if err != nil || len(bad) == 0 {
 		return rows, err
 	}
-	text, lines, values := g.text, g.lines, g.avro
-	g.text, g.lines, g.avro = nil, nil, nil
-	index, lineStart := -1, 0
-	for i, l := range lines {
-		own := text[lineStart : l.end+len("}\n")]
-		lineStart += len(own)
-		if !isTombstone(values[i]) {
-			index++
-		}
-		if len(bad) > 0 && bad[0].Index == index {
-			g.reject(l.partition, l.offset, values[i], bad[0].Err)
-			bad = bad[1:]
-			continue
-		}
-		g.text = append(g.text, own...)
-		shift := lineStart - len(g.text)
-		g.lines = append(g.lines, line{offset: l.offset, partition: l.partition, start: l.start - shift, end: l.end - shift})
-		g.avro = append(g.avro, values[i])
+	faults := map[int]error{}
+	for _, b := range bad {
+		faults[lineOf[b.Index]] = b.Err
 	}
+	g.setAside(faults)
 	return rows, nil
 }
 
-// readLines parses the text, in which a column of the key has the type that the values give it.
-func (g *gathering) readLines(ctx context.Context, ofValues schema.Schema) (arrow.RecordBatch, error) {
-	options := fileformat.Options{Schema: slices.Clone(g.added)}
+// setAside makes bad records of some lines, and removes them.
+func (g *gathering) setAside(faults map[int]error) {
+	var kept buffers
+	var values [][]byte
+	for i, l := range g.lines {
+		if cause, isBad := faults[i]; isBad {
+			g.reject(l.partition, l.offset, g.avro[i], cause)
+			continue
+		}
+		shift := g.lineStart(i) - len(kept.text)
+		kept.text = append(kept.text, g.text[g.lineStart(i):g.lineStart(i+1)]...)
+		kept.lines = append(kept.lines, line{offset: l.offset, partition: l.partition, start: l.start - shift, end: l.end - shift})
+		values = append(values, g.avro[i])
+	}
+	g.buffers = kept
+	g.avro = values
+}
+
+// lineStart returns where a line starts in the text, or where the last ends.
+func (g *gathering) lineStart(i int) int {
+	if i == 0 {
+		return 0
+	}
+	return g.lines[i-1].end + len("}\n")
+}
+
+// readLines parses some of the text, in which a column of the key has the type that the values give it.
+func (g *gathering) readLines(ctx context.Context, ofValues schema.Schema, from, to int) (arrow.RecordBatch, error) {
+	options := fileformat.Options{Schema: slices.Clone(g.added), CleanNames: g.cleansNames}
 	for _, column := range ofValues {
 		if slices.ContainsFunc(g.key, func(name string) bool { return g.sameName(name, column.Name) }) {
 			options.Schema = append(options.Schema, column)
 		}
 	}
-	source, err := g.jsonRows(options).Open(ctx, frame.Consumer{})
+	text := g.text[g.lineStart(from):g.lineStart(to)]
+	// An error gets its record's place once that is set aside.
+	place := func(int64) string { return "beside its Avro value" }
+	source, err := g.messages(options, text, place).Open(ctx, frame.Consumer{})
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +139,11 @@ func (g *gathering) readLines(ctx context.Context, ofValues schema.Schema) (arro
 	if err != nil {
 		return nil, err
 	}
-	return batch.ConcatRows(batches), nil
+	// The reader has the columns in the order in which the lines name them.
+	read := batch.ConcatRows(batches)
+	return batch.Project(read, lists.Map(options.Schema, func(column schema.Field) int {
+		return slices.IndexFunc(read.Schema().Fields(), func(field arrow.Field) bool { return g.sameName(field.Name, column.Name) })
+	})), nil
 }
 
 // join returns a row for each line: the columns of the values, those that they lack, and the added ones.
@@ -123,7 +160,7 @@ func (g *gathering) join(decoded avrorows.Rows, told arrow.RecordBatch, lacked s
 	}
 	toldColumn := func(column schema.Field) arrow.Array {
 		for i, field := range told.Schema().Fields() {
-			if strings.EqualFold(field.Name, column.Name) {
+			if g.sameName(field.Name, column.Name) {
 				return batch.Relabel(told.Column(i), column.Type.Arrow())
 			}
 		}

@@ -42,6 +42,8 @@ type consumer struct {
 	// ends has, for each partition, the offset below which all transactions are decided.
 	// Unless the consumer follows, each stays as it was first found.
 	ends map[int32]int64
+	// queues is nil unless the records are handed on in the order of their times.
+	queues map[int32]*queue
 	// fetches counts those sent, and gotData tells that the last brought something.
 	fetches int
 	gotData bool
@@ -79,6 +81,7 @@ func (c *consumer) look(ctx context.Context) error {
 	}
 	if !maps.Equal(leaders, c.leaders) {
 		c.leaders = leaders
+		clear(c.queues) // They may be cut from the log.
 		if err := c.checkOffsets(ctx); err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
-	"github.com/deltastore/deltastore/internal/filemeta"
+	"github.com/deltastore/deltastore/internal/debezium"
 	"github.com/deltastore/deltastore/internal/frame"
 	"github.com/deltastore/deltastore/schema"
 )
@@ -27,7 +27,7 @@ func (g *gathering) addEvent(ctx context.Context, r *kgo.Record) (err error) {
 		text, err = g.registry.AppendDebezium(ctx, text, r.Value)
 	} else {
 		var isNull bool
-		if _, isNull, err = membersOf(r.Value); isNull {
+		if _, isNull, err = membersOf(r.Value, nil); isNull {
 			return nil
 		}
 		text = append(text, bytes.TrimPrefix(r.Value, []byte(byteOrderMark))...)
@@ -40,9 +40,9 @@ func (g *gathering) addEvent(ctx context.Context, r *kgo.Record) (err error) {
 	return nil
 }
 
-// events returns the events, each with its place where the upsert looks for that of a file.
+// events returns the events, each with its place.
 func (g *gathering) events() (*frame.Frame, error) {
-	columns := schema.Schema{schema.Column("value", schema.Of(schema.Binary)), filemeta.Schema(filemeta.OfFiles)[filemeta.Path]}
+	columns := schema.Schema{schema.Column("value", schema.Of(schema.Binary)), schema.Column(debezium.PlaceColumn, schema.Of(schema.String))}
 	var batches []arrow.RecordBatch
 	for lines := range slices.Chunk(g.lines, eventsInBatch) {
 		start, end := lines[0].start, lines[len(lines)-1].end

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -17,10 +18,11 @@ import (
 )
 
 const (
-	// fetchBytes bounds what all the brokers send at once, and partitionBytes one partition's
-	// share. A broker sends at least one batch of records, whatever its size.
-	fetchBytes     = 16 << 20
-	partitionBytes = 4 << 20
+	// fetchBytes bounds what all the brokers send at once, and what one partition's answer is
+	// decompressed to. A broker sends at least one batch of records, whatever its size.
+	fetchBytes = 16 << 20
+	// likelyCompression keeps a partition from sending much that is not decompressed.
+	likelyCompression = 4
 	// idleWait is how long a broker holds a fetch for which it has nothing. The others'
 	// records wait for that.
 	idleWait = 200 * time.Millisecond
@@ -47,11 +49,14 @@ func (c *consumer) fetch(ctx context.Context, bytes int64, wait time.Duration, t
 	if c.gotData {
 		wait = 0 // An idle broker must not hold up a busy one.
 	}
-	answers, err := c.ask(ctx, min(bytes, fetchBytes), wait)
+	c.gotData = false
+	if c.queues != nil {
+		return c.fetchInOrder(ctx, bytes, wait, take)
+	}
+	answers, err := c.ask(ctx, c.unfinished(), min(bytes, fetchBytes), wait)
 	if err != nil {
 		return 0, err
 	}
-	c.gotData = false
 	for i := range answers {
 		if taken >= bytes {
 			break
@@ -65,12 +70,12 @@ func (c *consumer) fetch(ctx context.Context, bytes int64, wait time.Duration, t
 	return taken, nil
 }
 
-// ask sends a fetch to each leader of an unfinished partition.
-func (c *consumer) ask(ctx context.Context, bytes int64, wait time.Duration) ([]kmsg.FetchResponseTopicPartition, error) {
+// ask sends a fetch to the leaders of some partitions.
+func (c *consumer) ask(ctx context.Context, partitions []int32, bytes int64, wait time.Duration) ([]kmsg.FetchResponseTopicPartition, error) {
 	// A broker fills its answer from the first partition on, so they take turns at being that.
 	c.fetches++
 	byNode := map[int32][]int32{}
-	for _, partition := range c.unfinished() {
+	for _, partition := range partitions {
 		node := c.leaders[partition].node
 		byNode[node] = append(byNode[node], partition)
 	}
@@ -103,7 +108,7 @@ func (c *consumer) newRequest(partitions []int32, bytes int64, wait time.Duratio
 		p := kmsg.NewFetchRequestTopicPartition()
 		p.Partition = partition
 		p.FetchOffset = c.cursors[partition].next
-		p.PartitionMaxBytes = partitionBytes
+		p.PartitionMaxBytes = int32(c.partitionBytes() / likelyCompression)
 		// A later leader refuses the fetch, and so is checked before it is read.
 		p.CurrentLeaderEpoch = c.leaders[partition].epoch
 		topic.Partitions = append(topic.Partitions, p)
@@ -117,31 +122,69 @@ func (c *consumer) newRequest(partitions []int32, bytes int64, wait time.Duratio
 	return request
 }
 
-// receive hands on the committed records of one partition's answer, and moves its cursor.
+// receive hands on the committed records of one partition's answer.
 func (c *consumer) receive(answer *kmsg.FetchResponseTopicPartition, bytes int64, take taker) (taken int64, err error) {
+	q := queue{scratch: c.scratch}
+	if err := c.fill(&q, answer, min(bytes, fetchBytes)); err != nil || len(q.records) == 0 {
+		return 0, err
+	}
+	return c.handOn(&q, len(q.records), bytes, take)
+}
+
+// A queue is the committed records of a partition that are fetched and not yet handed on.
+type queue struct {
+	scratch *scratch
+	records []*kgo.Record
+	// end is past the records, and past any offsets after them that hold none.
+	end cursor
+	// fetch is the number of the one that brought them.
+	fetch int
+}
+
+// fill unpacks about so many bytes of an answer into an empty queue. Where its offsets hold no
+// record, it moves the cursor past them.
+func (c *consumer) fill(q *queue, answer *kmsg.FetchResponseTopicPartition, bytes int64) error {
 	partition := answer.Partition
 	from := c.cursors[partition].next
-	options := kgo.ProcessFetchPartitionOpts{Topic: c.Topic, Partition: partition, Offset: from, IsolationLevel: kgo.ReadCommitted(), Pools: []kgo.Pool{c.scratch}}
-	c.scratch.reset(min(bytes, fetchBytes))
-	fetched, next := kgo.ProcessFetchPartition(options, answer, c.scratch, nil)
+	options := kgo.ProcessFetchPartitionOpts{Topic: c.Topic, Partition: partition, Offset: from, IsolationLevel: kgo.ReadCommitted(), Pools: []kgo.Pool{q.scratch}}
+	q.scratch.reset(bytes)
+	fetched, next := kgo.ProcessFetchPartition(options, answer, q.scratch, nil)
 	if fetched.Err != nil && !errors.Is(fetched.Err, errEnough) {
-		return 0, fmt.Errorf("partition %d, offset %d: %w", partition, from, fetched.Err)
+		return fmt.Errorf("partition %d, offset %d: %w", partition, from, fetched.Err)
 	}
 	if c.follows {
 		c.ends[partition] = fetched.LastStableOffset
+	} else {
+		next = min(next, c.ends[partition])
 	}
 	if next == from {
-		return 0, nil
+		return nil
 	}
-	count, taken, err := take(fetched.Records, bytes)
+	c.gotData = true
+	count, _ := slices.BinarySearchFunc(fetched.Records, next, func(r *kgo.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
+	q.records = fetched.Records[:count]
+	q.end = cursor{next: next, epoch: epochBefore(answer.RecordBatches, next)}
+	q.fetch = c.fetches
+	if count == 0 {
+		c.move(partition, q.end)
+	}
+	return nil
+}
+
+// handOn offers the first n records of a queue, and moves the cursor past those that are taken.
+func (c *consumer) handOn(q *queue, n int, room int64, take taker) (taken int64, err error) {
+	count, taken, err := take(q.records[:n], room)
 	if err != nil {
 		return 0, err
 	}
-	if count < len(fetched.Records) {
-		next = fetched.Records[count].Offset
+	last := q.records[count-1]
+	q.records = q.records[count:]
+	to := q.end
+	if len(q.records) > 0 {
+		to = cursor{next: last.Offset + 1, epoch: last.LeaderEpoch}
 	}
 	c.gotData = true
-	c.move(partition, cursor{next: next, epoch: epochBefore(answer.RecordBatches, next)})
+	c.move(last.Partition, to)
 	return taken, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -15,9 +16,11 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/ingest"
 	"github.com/deltastore/deltastore/internal/avrorows"
+	"github.com/deltastore/deltastore/internal/debezium"
 	"github.com/deltastore/deltastore/internal/fileformat"
 	"github.com/deltastore/deltastore/internal/frame"
 	"github.com/deltastore/deltastore/internal/unwrap"
+	"github.com/deltastore/deltastore/schema"
 )
 
 // A gathering is the records of one batch.
@@ -33,9 +36,12 @@ type gathering struct {
 	// meter is nil unless the records are Avro.
 	meter *avrorows.Meter
 	bad   []ingest.BadRecord
+	// These read the values and the keys that have Kafka Connect's wrapper.
+	wrappers, keyWrappers debezium.Unwrapper
 
-	spans  map[int32]span
-	oldest time.Time
+	spans          map[int32]span
+	oldest         time.Time
+	lookedForTable bool
 }
 
 // buffers are the memory of a gathering, which a later one uses again.
@@ -84,9 +90,6 @@ func (g *gathering) recycle() {
 // add is a [taker] of one partition's records. Avro counts for what it becomes, if that is
 // more, and may fill the batch long before the records end.
 func (g *gathering) add(ctx context.Context, records []*kgo.Record, room int64) (count int, size int64, err error) {
-	if len(records) == 0 {
-		return 0, 0, nil
-	}
 	before := g.decodedAvro()
 	var decoded int64
 	for _, r := range records {
@@ -144,16 +147,16 @@ func hasTime(r *kgo.Record) bool { return r.Timestamp.UnixMilli() != -1 }
 
 // reserve makes room for records, and for as many like them as are waiting and fit in some
 // bytes. Growing step by step would take a backlog more time than parsing it does.
-func (g *gathering) reserve(records []*kgo.Record, waiting, mostBytes int64) {
+func (g *gathering) reserve(records []*kgo.Record, waiting func() int64, mostBytes int64) {
 	size := 0
 	for _, r := range records {
 		size += len(r.Value)
 	}
-	if len(records) == 0 || size <= cap(g.text)-len(g.text) && len(records) <= cap(g.lines)-len(g.lines) {
+	if size <= cap(g.text)-len(g.text) && len(records) <= cap(g.lines)-len(g.lines) {
 		return
 	}
 	each := size/len(records) + recordOverhead
-	count := len(records) + int(min(waiting, mostBytes/int64(each)))
+	count := len(records) + int(min(waiting(), mostBytes/int64(each)))
 	g.text = withRoom(g.text, count*each)
 	g.lines = withRoom(g.lines, count)
 }
@@ -178,7 +181,7 @@ func (g *gathering) addRecord(ctx context.Context, r *kgo.Record) error {
 		}
 		return g.addLine(ctx, r, nil, bytes.Clone(r.Value))
 	}
-	members, isNull, err := membersOf(r.Value)
+	members, isNull, err := membersOf(r.Value, &g.wrappers)
 	switch {
 	case err != nil:
 		return err
@@ -241,7 +244,7 @@ func (g *gathering) finish(ctx context.Context) (b ingest.Batch, err error) {
 	case g.registry != nil:
 		rows, err = g.avroRows(ctx)
 	default:
-		rows = g.jsonRows(g.reading)
+		rows, err = g.typedJSONRows(ctx)
 	}
 	if rows != nil {
 		b.Rows = unwrap.PublicFrame(rows).(*delta.Frame)
@@ -255,13 +258,49 @@ func (g *gathering) finish(ctx context.Context) (b ingest.Batch, err error) {
 	return b, err
 }
 
+// typedJSONRows gives each column the type that the run's schema has for it, or else the
+// table, or else the records' wrappers.
+func (g *gathering) typedJSONRows(ctx context.Context) (_ *frame.Frame, err error) {
+	described := g.wrappers.Columns()
+	if len(described) == 0 {
+		return g.jsonRows(g.reading), nil
+	}
+	if g.cleansNames {
+		described, err = described.CleanNames()
+		if err != nil {
+			return nil, err
+		}
+	}
+	table, err := g.target.Columns(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	merged, err := schema.Merge(table.Plain(), described, schema.MergeOptions{KeepTypes: true, Converts: func(_, _ schema.Type) bool { return true }})
+	if err != nil {
+		return nil, err
+	}
+	options := g.reading
+	options.Schema = slices.Clip(options.Schema)
+	inMerged := merged.Indexer()
+	for _, name := range described.Names() {
+		if !g.has(g.reading.Schema, name) {
+			options.Schema = append(options.Schema, merged[inMerged(name)])
+		}
+	}
+	return g.jsonRows(options), nil
+}
+
 func (g *gathering) jsonRows(options fileformat.Options) *frame.Frame {
-	name := "topic " + g.Topic
 	place := func(number int64) string {
 		l := g.lines[min(max(number, 1), int64(len(g.lines)))-1]
 		return g.placeAt(l.partition, l.offset)
 	}
-	options.Messages = &fileformat.Messages{Name: name, Text: g.text, Place: place, Told: &g.told}
+	return g.messages(options, g.text, place)
+}
+
+func (g *gathering) messages(options fileformat.Options, text []byte, place func(line int64) string) *frame.Frame {
+	name := "topic " + g.Topic
+	options.Messages = &fileformat.Messages{Name: name, Text: text, Place: place, Told: &g.told}
 	return frame.FromFiles([]string{name}, options)
 }
 

@@ -151,6 +151,9 @@ func (s *Source) consume(ctx context.Context, from position, target ingest.Targe
 		position: from,
 		ends:     map[int32]int64{},
 	}
+	if upsert := target.Options().Upsert; upsert != nil && upsert.Envelope == "" {
+		c.queues = map[int32]*queue{}
+	}
 	if err := s.begin(ctx, c); err != nil {
 		client.Close()
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -97,6 +98,11 @@ func (g *gathering) addTombstone(ctx context.Context, r *kgo.Record) error {
 		}
 		g.toldOfTombstones = true
 		return nil
+	}
+	if err := g.lookForTable(ctx); err != nil {
+		return err
+	}
+	switch {
 	case !g.mayHaveRows:
 		return nil // A table that was made from this would have no columns but the key.
 	case g.tombstoneFault != nil:
@@ -108,6 +114,17 @@ func (g *gathering) addTombstone(ctx context.Context, r *kgo.Record) error {
 	}
 	members = append(appendName(members, tombstoneColumn), "true"...)
 	return g.addLine(ctx, r, members, nil)
+}
+
+// lookForTable finds out, once in a batch, whether another writer has made the table meanwhile.
+func (g *gathering) lookForTable(ctx context.Context) error {
+	if g.mayHaveRows || g.lookedForTable {
+		return nil
+	}
+	table, err := g.target.Columns(ctx, "")
+	g.mayHaveRows = len(table) > 0
+	g.lookedForTable = true
+	return err
 }
 
 // keyMembers returns the columns of the run's key that a record's key stands for, each with
@@ -124,13 +141,16 @@ func (g *gathering) keyMembers(ctx context.Context, key []byte) (members []byte,
 	if err != nil {
 		return nil, err
 	}
-	value, err := payloadOf(key)
+	value, err := payloadOf(key, &g.keyWrappers)
+	isWrapper := bytes.HasPrefix(trim(key), []byte("{")) && string(value) != "null"
 	switch isJSON := err == nil; {
+	case !isJSON && json.Valid(key):
+		return nil, errTombstone("has a key that is at fault: %w", err)
 	case isJSON && value[0] == '{':
 		return g.pickMembers(value, wanted)
 	case len(wanted) > 1:
 		return nil, errTombstone("has the key %.40q, which is no JSON object with %s", key, strings.Join(wanted, " and "))
-	case isJSON && isKeyValue(value):
+	case isJSON && (isKeyValue(value) || isWrapper):
 		members = append(appendName(nil, wanted[0]), value...)
 	default:
 		members = jsontext.AppendString(appendName(nil, wanted[0]), string(key))

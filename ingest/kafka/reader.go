@@ -72,7 +72,7 @@ func (r *reader) Next(ctx context.Context, finish <-chan struct{}) ([]ingest.Bat
 func (r *reader) gather(ctx context.Context, finish <-chan struct{}, g *gathering) (spoiled error) {
 	c := r.consumer
 	take := func(records []*kgo.Record, room int64) (count int, bytes int64, _ error) {
-		g.reserve(records, c.lag(), room)
+		g.reserve(records, c.lag, room)
 		count, bytes, spoiled = g.add(ctx, records, room)
 		return count, bytes, spoiled
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/avrorows"
+	"github.com/deltastore/deltastore/internal/debezium"
 	"github.com/deltastore/deltastore/internal/fileformat"
 	"github.com/deltastore/deltastore/internal/jsontext"
 )
@@ -17,9 +18,9 @@ func trim(text []byte) []byte { return bytes.Trim(text, " \t\r\n") }
 // membersOf returns what is between the braces of a value, on one line. It sees to it that
 // the value is one object, since the reader would run on into the next record's, or take two
 // rows from one. All else is left to the reader.
-func membersOf(value []byte) (members []byte, isNull bool, err error) {
+func membersOf(value []byte, wrappers *debezium.Unwrapper) (members []byte, isNull bool, err error) {
 	if !isFlat(value) {
-		value, err = payloadOf(value)
+		value, err = payloadOf(value, wrappers)
 		if err != nil {
 			return nil, false, err
 		}
@@ -51,8 +52,9 @@ func hasLineEnd(text []byte) bool {
 }
 
 // payloadOf checks that text is one JSON value, and returns that on one line. Of Kafka
-// Connect's wrapper, which has just a schema and a payload, it returns the payload.
-func payloadOf(text []byte) ([]byte, error) {
+// Connect's wrapper, which has just a schema and a payload, it returns the payload,
+// which wrappers makes plain unless it is nil.
+func payloadOf(text []byte, wrappers *debezium.Unwrapper) (_ []byte, err error) {
 	if avrorows.IsFramed(text) {
 		advice := deltaerr.Advice{deltaerr.SchemaRegistry.Use("if it is Avro")}
 		return nil, fault{deltaerr.MalformedRecord.Advise(advice, "the value is not JSON: it starts with a zero byte, as those of a schema registry do")}
@@ -62,9 +64,10 @@ func payloadOf(text []byte) ([]byte, error) {
 		return nil, faultf("the value is empty, which is neither JSON nor a tombstone")
 	}
 	s := fileformat.ScanMessage(text)
+	var schemaPart []byte
 	payload := text
 	if s.Peek() == jsontext.Object {
-		payload = unwrapped(&s, text)
+		schemaPart, payload = unwrapped(&s, text)
 	} else {
 		s.Skip()
 	}
@@ -75,20 +78,29 @@ func payloadOf(text []byte) ([]byte, error) {
 	case s.Failed():
 		return nil, faultf("the value is not one JSON object: %v", s.Err())
 	case hasLineEnd(payload):
-		return onOneLine(payload)
+		payload, err = onOneLine(payload)
+	}
+	if err != nil || wrappers == nil {
+		return payload, err
+	}
+	if schemaPart != nil && !utf8.Valid(payload) {
+		return nil, faultf("the value is not UTF-8")
+	}
+	payload, err = wrappers.Plain(schemaPart, payload)
+	if err != nil {
+		return nil, faultf("%w", err)
 	}
 	return payload, nil
 }
 
-// unwrapped reads an object, and returns its payload if it is a wrapper and else all its text.
-func unwrapped(s *jsontext.Scanner, text []byte) []byte {
-	var payload []byte
+// unwrapped reads an object, and returns its parts if it is a wrapper and else all its text.
+func unwrapped(s *jsontext.Scanner, text []byte) (schemaPart, payload []byte) {
 	members, hasSchema := 0, false
 	for s.Enter(); s.MoreMembers(); members++ {
 		switch string(s.Key()) {
 		case "schema":
 			hasSchema = s.Peek() == jsontext.Null || s.Peek() == jsontext.Object
-			s.Skip()
+			schemaPart = s.Skip()
 		case "payload":
 			payload = s.Skip()
 		default:
@@ -96,9 +108,9 @@ func unwrapped(s *jsontext.Scanner, text []byte) []byte {
 		}
 	}
 	if members == 2 && hasSchema && len(payload) > 0 {
-		return payload
+		return schemaPart, payload
 	}
-	return text
+	return nil, text
 }
 
 // onOneLine returns a copy of well-formed JSON with spaces for its line ends.

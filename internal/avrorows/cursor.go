@@ -38,6 +38,8 @@ type cursor struct {
 	room int64
 	// keys is a stack of those of the maps that are being read.
 	keys [][]byte
+	// hasSchemaPart leaves a time of one of Connect's types a number in JSON, as that part describes it.
+	hasSchemaPart bool
 }
 
 func (c *cursor) reset(data []byte) {

@@ -11,9 +11,8 @@ import (
 	"github.com/deltastore/deltastore/schema"
 )
 
-// AppendJSON appends a record as one line of JSON, much as Kafka Connect would write it: a
-// union is its value, bytes are Base64, and a time of one of Connect's types is its number.
-// Other times are in ISO 8601. After an error dst is as it was.
+// AppendJSON appends a record as one line of JSON: a union is its value, bytes are Base64,
+// and times are in ISO 8601. After an error dst is as it was.
 func (r *Registry) AppendJSON(ctx context.Context, dst, value []byte) ([]byte, error) {
 	w, err := r.writerOf(ctx, value)
 	if err != nil {
@@ -22,10 +21,11 @@ func (r *Registry) AppendJSON(ctx context.Context, dst, value []byte) ([]byte, e
 	return w.appendJSON(dst, value, nil, "")
 }
 
-// appendJSON appends a record between two pieces of text.
+// appendJSON appends a record between two pieces of text. The first, if any, has its schema part.
 func (w *writer) appendJSON(dst, value, before []byte, after string) ([]byte, error) {
 	var c cursor
 	w.start(&c, value)
+	c.hasSchemaPart = len(before) > 0
 	text := c.appendJSON(append(dst, before...), w.root)
 	if err := w.end(&c); err != nil {
 		return dst, err
@@ -72,7 +72,7 @@ func (c *cursor) appendInteger(dst []byte, n *node) []byte {
 	if !n.typ.Kind.IsTemporal() {
 		return strconv.AppendInt(dst, c.integer(n), 10)
 	}
-	if n.connectName != "" {
+	if n.connectName != "" && c.hasSchemaPart {
 		return strconv.AppendInt(dst, c.long(), 10)
 	}
 	dst = append(dst, '"')

@@ -20,12 +20,19 @@ type Lines struct {
 	Text arrow.Array
 	// Files names the file of each, and may be nil.
 	Files arrow.Array
+	// HasPlaces says that Files is a [PlaceColumn].
+	HasPlaces bool
 }
+
+// PlaceColumn may come with whole messages in place of their files. It says where each is from.
+const PlaceColumn = "__deltastore_place"
 
 // A splitter finds the messages in lines of text. Mostly each is one line, but those that a
 // tool has indented, or put in an array, come out the same. It only counts brackets.
 type splitter struct {
 	file string
+	// isPlace says that file tells all of where the message is.
+	isPlace bool
 	// line counts the file's lines, and first is that on which the latest message starts.
 	line, first int
 	// pending is the start of a message that has not ended, in which depth brackets are open.
@@ -37,7 +44,7 @@ type splitter struct {
 func (s *splitter) each(lines Lines, do func(message []byte) error) error {
 	offsets, data := batch.Bytes(lines.Text)
 	for i := range lines.Text.Len() {
-		if err := s.followFile(lines.Files, i); err != nil {
+		if err := s.followFile(lines, i); err != nil {
 			return err
 		}
 		s.line++
@@ -52,23 +59,25 @@ func (s *splitter) each(lines Lines, do func(message []byte) error) error {
 }
 
 // followFile starts anew if a line is in another file than the one before.
-func (s *splitter) followFile(files arrow.Array, line int) error {
-	if files == nil {
+func (s *splitter) followFile(lines Lines, line int) error {
+	if lines.Files == nil {
 		return nil
 	}
-	offsets, data := batch.Bytes(files)
+	offsets, data := batch.Bytes(lines.Files)
 	file := data[offsets[line]:offsets[line+1]]
 	if string(file) == s.file {
 		return nil
 	}
 	err := s.end()
-	*s = splitter{file: string(file)}
+	*s = splitter{file: string(file), isPlace: lines.HasPlaces}
 	return err
 }
 
 func (s *splitter) locate(err error) error {
 	place := fmt.Sprint("the message on line ", s.first)
-	if s.file != "" {
+	if s.isPlace {
+		place = s.file
+	} else if s.file != "" {
 		place = strings.TrimPrefix(s.file, "file:") + ", " + place
 	}
 	if _, hasClass := errors.AsType[*deltaerr.Error](err); hasClass {

@@ -17,6 +17,7 @@ type Field struct {
 	Parameters map[string]string `json:"parameters,omitempty"`
 	Fields     []Field           `json:"fields,omitempty"`
 	Items      *Field            `json:"items,omitempty"`
+	Keys       *Field            `json:"keys,omitempty"`
 	Values     *Field            `json:"values,omitempty"`
 }
 
@@ -44,8 +45,11 @@ func (f *Field) element() *Field {
 }
 
 const (
-	fixedDecimal    = "org.apache.kafka.connect.data.Decimal"
-	variableDecimal = "io.debezium.data.VariableScaleDecimal"
+	fixedDecimal     = "org.apache.kafka.connect.data.Decimal"
+	variableDecimal  = "io.debezium.data.VariableScaleDecimal"
+	connectTimestamp = "org.apache.kafka.connect.data.Timestamp"
+	// instantMillis is no name of Connect's; see [Field.markInstants].
+	instantMillis = "deltastore.InstantMillis"
 )
 
 // A timeType is a logical type of dates or timestamps. perSecond is the unit of a
@@ -56,15 +60,16 @@ type timeType struct {
 }
 
 var timeTypes = map[string]timeType{
-	"org.apache.kafka.connect.data.Date":      {kind: schema.Date},
-	"io.debezium.time.Date":                   {kind: schema.Date},
-	"io.debezium.time.IsoDate":                {kind: schema.Date},
-	"org.apache.kafka.connect.data.Timestamp": {kind: schema.TimestampNTZ, perSecond: 1e3},
-	"io.debezium.time.Timestamp":              {kind: schema.TimestampNTZ, perSecond: 1e3},
-	"io.debezium.time.MicroTimestamp":         {kind: schema.TimestampNTZ, perSecond: 1e6},
-	"io.debezium.time.NanoTimestamp":          {kind: schema.TimestampNTZ, perSecond: 1e9},
-	"io.debezium.time.IsoTimestamp":           {kind: schema.TimestampNTZ},
-	"io.debezium.time.ZonedTimestamp":         {kind: schema.Timestamp},
+	"org.apache.kafka.connect.data.Date": {kind: schema.Date},
+	"io.debezium.time.Date":              {kind: schema.Date},
+	"io.debezium.time.IsoDate":           {kind: schema.Date},
+	instantMillis:                        {kind: schema.Timestamp, perSecond: 1e3},
+	connectTimestamp:                     {kind: schema.TimestampNTZ, perSecond: 1e3},
+	"io.debezium.time.Timestamp":         {kind: schema.TimestampNTZ, perSecond: 1e3},
+	"io.debezium.time.MicroTimestamp":    {kind: schema.TimestampNTZ, perSecond: 1e6},
+	"io.debezium.time.NanoTimestamp":     {kind: schema.TimestampNTZ, perSecond: 1e9},
+	"io.debezium.time.IsoTimestamp":      {kind: schema.TimestampNTZ},
+	"io.debezium.time.ZonedTimestamp":    {kind: schema.Timestamp},
 }
 
 var plainKinds = map[string]schema.Kind{
