@@ -45,14 +45,18 @@ class Kafka:
             self.process = subprocess.Popen([SCRIPT, self.folder, *map(str, self.ports)], stdout=log, stderr=log)
 
     def wait(self) -> None:
+        """Returns when each partition has its leader."""
         admin = AdminClient(self.settings())
         deadline = time.monotonic() + 300
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
-                if admin.list_topics(timeout=1).brokers:
+                cluster = admin.list_topics(timeout=1)
+                leaders = [p.leader for topic in cluster.topics.values() for p in topic.partitions.values()]
+                if cluster.brokers and -1 not in leaders:
                     return
             except KafkaException:
-                time.sleep(0.1)
+                pass
+            time.sleep(0.1)
         raise RuntimeError(f"Kafka did not start:\n{self.log.read_text()}")
 
     def kill(self) -> None:

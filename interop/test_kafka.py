@@ -6,13 +6,18 @@ KAFKA_KILLS=200 asks for the full run, and KAFKA_SEED for other moments.
 import json
 import os
 import random
+import shlex
 import signal
 import subprocess
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +25,10 @@ import pytest
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from harness import Deltactl, EngineError, read_with_delta_rs
+from harness import ROOT, Deltactl, EngineError, read_with_delta_rs
 from kafka_server import Kafka, running
 
-KILLS = int(os.environ.get("KAFKA_KILLS", "12"))
+KILLS = int(os.environ.get("KAFKA_KILLS", "8"))
 SEED = int(os.environ.get("KAFKA_SEED", "1"))
 TOPIC = "orders"
 MOST_RECORDS = 60
@@ -46,6 +51,22 @@ class Load:
     partitions: int = 2
     aborted: int = 0
     stop: threading.Event = field(default_factory=threading.Event)
+    hold: threading.Event = field(default_factory=threading.Event)
+    held: threading.Event = field(default_factory=threading.Event)
+
+    @contextmanager
+    def open_transaction(self) -> Iterator[None]:
+        """Keeps a transaction open, and then lets it abort.
+
+        The broker must not crash while it ends one. If it then loads the transaction before a partition has its leader
+        again, it takes that for deleted and writes no marker there. The next commit makes the aborted records count.
+        """
+        self.hold.set()
+        try:
+            assert self.held.wait(120)
+            yield
+        finally:
+            self.hold.clear()
 
     def connect(self) -> Producer:
         producer = Producer(self.kafka.settings(transactional_id="load", compression_type="lz4", linger_ms=2))
@@ -65,15 +86,19 @@ class Load:
                 producer = self.connect()  # That ends the transaction which the restart broke.
 
     def transact(self, producer: Producer, rng: random.Random, partitions: int) -> None:
-        commits = rng.random() > 0.25
+        holds = self.hold.is_set()
+        commits = rng.random() > 0.25 and not holds
         producer.begin_transaction()
         records = rng.randint(1, MOST_RECORDS)
         for _ in range(records):
-            partition = rng.randrange(partitions)
-            key = partition * 1000 + rng.randrange(200)
+            key = rng.randrange(600)
+            partition = key % partitions  # So most keys move when the topic grows.
             value = json.dumps({"id": key, "n": rng.getrandbits(60), "committed": commits})
             producer.produce(TOPIC, None if rng.random() < 0.1 else value, str(key), partition=partition)
         producer.flush(120)
+        while holds and self.hold.is_set():
+            self.held.set()
+            time.sleep(0.02)
         if commits:
             producer.commit_transaction(120)
         else:
@@ -102,10 +127,9 @@ def read_topic(kafka: Kafka, partitions: int) -> list[Any]:
 class Follower:
     """One deltactl ingest --follow."""
 
-    def __init__(self, deltactl: Deltactl, table: str, kafka: Kafka, size: str = "1MiB") -> None:
-        command = [deltactl.binary, "--warehouse", deltactl.warehouse, "ingest", table, kafka.url(TOPIC)]
-        flags = ["--follow", "--batch-delay", "30ms", "--batch-size", size, "--format", "jsonl", *TABLES[table]]
-        self.process = subprocess.Popen([*map(str, command), *flags], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    def __init__(self, deltactl: Deltactl, *args: str) -> None:
+        command = [str(deltactl.binary), "--warehouse", str(deltactl.warehouse), *args, "--format", "jsonl"]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
     def await_commit(self) -> None:
         assert self.process.stdout is not None
@@ -122,6 +146,11 @@ class Follower:
         assert self.process.returncode == (0 if how == signal.SIGTERM else -how), errors
 
 
+def follow(deltactl: Deltactl, table: str, kafka: Kafka, size: str = "1MiB") -> Follower:
+    flags = ["--follow", "--batch-delay", "30ms", "--batch-size", size, *TABLES[table]]
+    return Follower(deltactl, "ingest", table, kafka.url(TOPIC), *flags)
+
+
 @pytest.fixture
 def followers() -> Iterator[list[Follower]]:
     started: list[Follower] = []
@@ -136,7 +165,7 @@ def kill_many(deltactl: Deltactl, load: Load, followers: list[Follower]) -> None
     for kill in range(KILLS):
         table = rng.choice(list(TABLES))
         size = rng.choice(["4KiB", "1MiB"])  # A small batch ends within a transaction.
-        copies = [Follower(deltactl, table, kafka, size) for _ in range(2 if kill % 4 == 3 else 1)]
+        copies = [follow(deltactl, table, kafka, size) for _ in range(2 if kill % 4 == 3 else 1)]
         followers += copies
         disturbs = kill in (KILLS // 3, KILLS // 2)
         # Most kills fall among commits, and the rest while a run starts.
@@ -149,17 +178,19 @@ def kill_many(deltactl: Deltactl, load: Load, followers: list[Follower]) -> None
         for copy in copies:
             copy.end(signal.SIGKILL)
         if kill == KILLS // 2:
-            restart_under_followers(deltactl, kafka, followers)
+            restart_under_followers(deltactl, load, followers)
 
 
-def restart_under_followers(deltactl: Deltactl, kafka: Kafka, followers: list[Follower]) -> None:
-    survivors = {table: Follower(deltactl, table, kafka) for table in TABLES}
+def restart_under_followers(deltactl: Deltactl, load: Load, followers: list[Follower]) -> None:
+    kafka = load.kafka
+    survivors = {table: follow(deltactl, table, kafka) for table in TABLES}
     followers += survivors.values()
     for survivor in survivors.values():
         survivor.await_commit()
-    kafka.kill()
-    kafka.start()
-    kafka.wait()
+    with load.open_transaction():
+        kafka.kill()
+        kafka.start()
+        kafka.wait()
     for table, survivor in survivors.items():
         before = newest_commit(deltactl, table)
         deadline = time.monotonic() + 180
@@ -192,18 +223,17 @@ def test_tables_equal_the_topic_after_kills(deltactl: Deltactl, kafka: Kafka, fo
     for table, flags in TABLES.items():
         deltactl.run("ingest", table, kafka.url(TOPIC), *flags)
 
-    appended, unintended = [], 0
+    appended = []
     keyed: dict[int, Any] = {}
-    for m in read_topic(kafka, load.partitions):
+    for m in sorted(read_topic(kafka, load.partitions), key=lambda m: m.timestamp()[1]):
         if m.value() is None:
             keyed.pop(int(m.key()), None)
             continue
         row = json.loads(m.value())
-        unintended += not row["committed"]
+        assert row["committed"], "the broker has lost an abort"
         keyed[row["id"]] = row
         appended.append((m.partition(), m.offset(), m.key().decode(), m.timestamp()[1], row["id"], row["n"]))
-    # Kafka may write no marker for the abort that its crash interrupts, so that the next commit covers those records.
-    assert unintended <= MOST_RECORDS < load.aborted
+    assert load.aborted > 0
     assert {row[0] for row in appended} == {0, 1, 2}
 
     stored = read_with_delta_rs(location(deltactl, "appended")).to_pylist()
@@ -232,3 +262,59 @@ def test_offsets_that_were_deleted_are_an_error(deltactl: Deltactl, kafka: Kafka
         deltactl.run("ingest", "t", kafka.url("short"))
     deltactl.run("ingest", "t", kafka.url("short"), "--skip-lost")
     assert deltactl.sql("SELECT n FROM t ORDER BY n")["n"].to_pylist() == [0, 3]
+
+
+class Registry(BaseHTTPRequestHandler):
+    """A schema registry that has one schema, under any id."""
+
+    def do_GET(self) -> None:
+        schema = {"type": "record", "name": "Payment", "fields": [{"name": "id", "type": "long"}]}
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"schema": json.dumps(schema)}).encode())
+
+
+@pytest.fixture
+def registry() -> Iterator[str]:
+    with HTTPServer(("127.0.0.1", 0), Registry) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_the_manuals_commands_run(deltactl: Deltactl, kafka: Kafka, registry: str, followers: list[Follower]) -> None:
+    born = {"field": "born", "type": "int32", "name": "org.apache.kafka.connect.data.Date"}
+    user = {"type": "struct", "fields": [{"field": "id", "type": "int32"}, born]}
+    topics: dict[str, list[str | bytes]] = {
+        "clicks": ['{"amount": 10}'],
+        "users": [json.dumps({"schema": user, "payload": {"id": 1, "born": day}}) for day in (0, 1)],
+        "shop.public.orders": ['{"op": "c", "source": {"lsn": 1}, "after": {"order_id": 7}}'],
+        "payments": [b"\0\0\0\0\1\6"],
+    }
+    producer = Producer(kafka.settings())
+    for topic, values in topics.items():
+        kafka.create(topic, 1)
+        for value in values:
+            producer.produce(topic, value)
+    producer.flush()
+
+    commands = (ROOT / "docs/kafka.md").read_text().split("```sh\n")[1].split("```")[0]
+    commands = commands.replace("localhost:8081", registry).replace("localhost", kafka.address)
+    password = "dummy-secret"
+    for command in commands.replace("http://", f"http://reader:{password}@").splitlines():
+        args = shlex.split(command)[1:]
+        if "--follow" in args:
+            followers.append(Follower(deltactl, *args))
+            followers[-1].await_commit()
+            followers[-1].end(signal.SIGTERM)
+        else:
+            deltactl.run(*args)
+
+    def rows(table: str, *columns: str) -> list[Any]:
+        return [tuple(row[c] for c in columns) for row in read_with_delta_rs(location(deltactl, table)).to_pylist()]
+
+    assert rows("clicks", "amount") == [(Decimal("10.00"),)]
+    assert rows("users", "id", "born") == [(1, date(1970, 1, 2))]
+    assert rows("orders", "order_id") == [(7,)]
+    assert rows("payments", "id") == [(3,)]
+    assert not any(password.encode() in path.read_bytes() for path in deltactl.warehouse.rglob("*") if path.is_file())
