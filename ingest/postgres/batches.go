@@ -42,6 +42,8 @@ func (s *session) changeBatches() ([]ingest.Batch, error) {
 		}
 		b := s.batchFor(t)
 		b.Changes = changes
+		b.Bad = g.bad.records
+		g.bad = badRows{}
 		b.MergeSchema = t.widened
 		if changes != nil {
 			b.Lag.Oldest = g.oldest

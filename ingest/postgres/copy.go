@@ -134,13 +134,14 @@ func (t *table) ownRows() string {
 func (s *session) copyOf(t *table) *delta.Frame {
 	conn := s.snapshot.PgConn()
 	statement := fmt.Sprintf("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT binary)", t.values.CopyList(), t.ownRows())
-	read := func(ctx context.Context, batchBytes int64, emit exec.Emit) error {
+	read := func(ctx context.Context, batchBytes int64, emit exec.Emit, reject frame.Reject) error {
 		// A failure of the consumer is returned as it is.
 		var emitErr error
 		rows := t.values.NewCopy(batchBytes, func(b arrow.RecordBatch) error {
 			emitErr = emit(b)
 			return emitErr
 		})
+		rows.Reject = reject
 		_, err := conn.CopyTo(ctx, rows, statement)
 		if err == nil {
 			err = rows.Close()

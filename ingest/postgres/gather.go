@@ -45,6 +45,10 @@ type gatherer struct {
 	rows      *pgvalue.Builder
 	kinds     []merge.ChangeKind
 	unchanged []merge.Cell
+
+	// roomForBad is the most bytes of bad rows in a batch, or 0 if the first is an error.
+	roomForBad int64
+	bad        badRows
 }
 
 func newGatherer(t *table, newChanges func(key []string) *merge.Changes) *gatherer {
@@ -93,7 +97,7 @@ func (g *gatherer) begin(committed time.Time) {
 	}
 }
 
-func (g *gatherer) add(kind pglogrepl.MessageType, c *rowChange, committed time.Time) (err error) {
+func (g *gatherer) add(kind pglogrepl.MessageType, c *rowChange, lsn pglogrepl.LSN, committed time.Time) (err error) {
 	if g.misfit != "" {
 		return &mismatch{g.table, g.misfit}
 	}
@@ -101,18 +105,26 @@ func (g *gatherer) add(kind pglogrepl.MessageType, c *rowChange, committed time.
 		return &mismatch{g.table, "a change did not have the columns that were described"}
 	}
 	g.begin(committed)
-	switch kind {
-	case pglogrepl.MessageTypeInsert:
-		err = g.addRow(merge.Insert, c.after)
-	case pglogrepl.MessageTypeDelete:
-		err = g.addRow(merge.Delete, c.before)
-	default:
-		err = g.addUpdate(c.before, c.after)
+	if g.roomForBad > 0 {
+		err = g.addOrSetAside(kind, c, lsn)
+	} else {
+		err = g.addChange(kind, c)
 	}
 	if err != nil || len(g.kinds) < pieceRows && g.rows.Size() < pieceBytes {
 		return err
 	}
 	return g.flush()
+}
+
+func (g *gatherer) addChange(kind pglogrepl.MessageType, c *rowChange) error {
+	switch kind {
+	case pglogrepl.MessageTypeInsert:
+		return g.addRow(merge.Insert, c.after)
+	case pglogrepl.MessageTypeDelete:
+		return g.addRow(merge.Delete, c.before)
+	}
+	c.fillUnchanged()
+	return g.addUpdate(c.before, c.after)
 }
 
 // addUpdate adds an update, whose old tuple comes only if the key has changed or is
@@ -124,11 +136,6 @@ func (g *gatherer) addUpdate(before, after []cell) error {
 			return &mismatch{g.table, "an update came without the old row"}
 		}
 		return g.addRow(merge.Update, after)
-	}
-	for i, c := range after {
-		if c.kind == pglogrepl.TupleDataTypeToast && before[i].kind == pglogrepl.TupleDataTypeText {
-			after[i] = before[i]
-		}
 	}
 	if !hasKey || !g.sameKey(before, after) {
 		if err := g.addRow(merge.Before, before); err != nil {
@@ -174,6 +181,7 @@ func (g *gatherer) truncate(committed time.Time) error {
 		return err
 	}
 	g.changes.Truncate()
+	clear(g.bad.keys)
 	return nil
 }
 

@@ -53,6 +53,15 @@ func (c *rowChange) parse(message []byte) error {
 	return nil
 }
 
+// fillUnchanged gives the new tuple those of its missing values that the old one has.
+func (c *rowChange) fillUnchanged() {
+	for i, old := range c.before {
+		if c.after[i].kind == pglogrepl.TupleDataTypeToast && old.kind == pglogrepl.TupleDataTypeText {
+			c.after[i] = old
+		}
+	}
+}
+
 // parseTuple appends the cells at the start of data, and returns what follows them.
 func parseTuple(cells []cell, data []byte) (_ []cell, rest []byte, ok bool) {
 	if len(data) < 2 {

@@ -302,6 +302,12 @@ func (s *session) startStream(ctx context.Context) (err error) {
 		return errStale
 	}
 	s.decoder = newDecoder(s.tables, s.target.NewChanges, start)
+	if s.target.Options().BadRows != nil {
+		for _, g := range s.decoder.tables {
+			// A batch ends only with a transaction, and a small one must have room too.
+			g.roomForBad = max(4*s.target.Limits().Bytes, pieceBytes)
+		}
+	}
 	s.progress = newProgress(s)
 	s.explain()
 	return unlockSlot(ctx, s.catalog)

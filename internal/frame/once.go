@@ -2,14 +2,17 @@ package frame
 
 import (
 	"context"
+	"math"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/bind"
 	"github.com/deltastore/deltastore/internal/exec"
+	"github.com/deltastore/deltastore/internal/expr"
 	"github.com/deltastore/deltastore/internal/plan"
 	"github.com/deltastore/deltastore/memory"
 	"github.com/deltastore/deltastore/schema"
@@ -23,9 +26,37 @@ type streamOpener func(a *action, f *Frame) (schema.Schema, streamReader, error)
 type streamReader func(ctx context.Context, batchBytes int64, emit exec.Emit) error
 
 // FromStream returns a frame of the batches that read emits, which have the given columns
-// and about so many bytes each. Only one action can read it.
-func FromStream(name string, columns schema.Schema, read func(ctx context.Context, batchBytes int64, emit exec.Emit) error) *Frame {
-	return fromStream(name, func(*action, *Frame) (schema.Schema, streamReader, error) { return columns, read, nil })
+// and about so many bytes each. Only one action can read it. If that sets no bad rows
+// aside, reject is nil.
+func FromStream(name string, columns schema.Schema, read func(ctx context.Context, batchBytes int64, emit exec.Emit, reject Reject) error) *Frame {
+	return fromStream(name, func(a *action, _ *Frame) (schema.Schema, streamReader, error) {
+		reject, err := a.rejecter(columns)
+		return columns, func(ctx context.Context, batchBytes int64, emit exec.Emit) error {
+			return read(ctx, batchBytes, emit, reject)
+		}, err
+	})
+}
+
+// A Reject sets a row aside that its stream leaves out.
+type Reject func(row arrow.RecordBatch, cause error) error
+
+func (a *action) rejecter(columns schema.Schema) (Reject, error) {
+	sieve := a.consumer.Sieve
+	if sieve == nil || a.isDetached {
+		return nil, nil
+	}
+	renderer, err := badrows.NewRenderer(expr.Scope{Schema: columns, Zone: a.Zone, Now: a.Now})
+	var rejected int64
+	return func(row arrow.RecordBatch, cause error) error {
+		text, err := renderer.JSON(row)
+		if err != nil {
+			return err
+		}
+		rejected++
+		// The rows that reach the sieve are numbered from 0.
+		sieve.Count(0, math.MinInt64, rejected)
+		return sieve.Add(badrows.Record{Offset: math.MinInt64 + rejected, Text: text}, badrows.Uncut, cause)
+	}, err
 }
 
 // fromStream returns a frame of rows that can be read only once.

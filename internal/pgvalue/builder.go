@@ -27,7 +27,8 @@ func inexactf(format string, args ...any) error {
 }
 
 // A Builder gathers rows, each of which must get one value in every column. It copies
-// them, and allocates only as it grows. It serves one goroutine, and not after an error.
+// them, and allocates only as it grows. It serves one goroutine, and after an error
+// only once it is truncated.
 type Builder struct {
 	schema schema.Schema
 	codecs []codec
@@ -80,6 +81,13 @@ func (b *Builder) refuse(column int, err error) error {
 		advice = append(deltaerr.Advice{deltaerr.ClampInfinity.Use("to store 0001-01-01 or 9999-12-31")}, advice...)
 	}
 	return deltaerr.CannotSafelyConvert.Advise(advice, "column %s: %w", schema.Quote(name), err)
+}
+
+// Truncate keeps the first n rows, and drops any part of a later one.
+func (b *Builder) Truncate(n int) {
+	for _, v := range b.values {
+		v.Truncate(n)
+	}
 }
 
 // Rows counts the rows.

@@ -19,6 +19,10 @@ const rowsPerMeasure = 256
 
 // A Copy makes batches of the output of a binary COPY of a table's [Table.CopyList].
 type Copy struct {
+	// Reject, if set, takes each row that cannot be stored, with NULL for the values at fault.
+	Reject func(row arrow.RecordBatch, cause error) error
+
+	table    *Table
 	rows     *Builder
 	decoders []decoder
 	// limit is about the most bytes of a batch, and size estimates those of this one.
@@ -31,7 +35,7 @@ type Copy struct {
 
 // NewCopy returns a writer that emits batches of up to about so many bytes.
 func (t *Table) NewCopy(batchBytes int64, emit func(arrow.RecordBatch) error) *Copy {
-	c := &Copy{rows: t.NewBuilder(), limit: min(batchBytes, batch.MaxBytes), emit: emit}
+	c := &Copy{table: t, rows: t.NewBuilder(), limit: min(batchBytes, batch.MaxBytes), emit: emit}
 	for _, chosen := range c.rows.codecs {
 		if chosen.binary == nil {
 			chosen.binary = chosen.text
@@ -98,13 +102,15 @@ func (c *Copy) cutRow(data []byte) (rest []byte, err error) {
 		if err == nil {
 			continue
 		}
+		if _, isInexact := errors.AsType[*inexact](err); isInexact && c.Reject != nil {
+			c.rows.Truncate(rows)
+			return c.rejectRow(data, c.rows.refuse(i, err))
+		}
 		// If there is a rest, the value was whole and only something within it was not.
 		if rest != nil || !errors.Is(err, errCutShort) {
 			return nil, c.rows.refuse(i, err)
 		}
-		for _, v := range c.rows.values[:i] {
-			v.Truncate(rows)
-		}
+		c.rows.Truncate(rows)
 		return data, nil
 	}
 	rows++
@@ -116,6 +122,27 @@ func (c *Copy) cutRow(data []byte) (rest []byte, err error) {
 		return rest, nil
 	}
 	return rest, c.flush()
+}
+
+// rejectRow is cutRow for a row with a value that cannot be stored.
+func (c *Copy) rejectRow(data []byte, cause error) (rest []byte, err error) {
+	row := c.table.NewBuilder()
+	rest = data[2:]
+	for i, decode := range c.decoders {
+		rest, err = cutValue(row.values[i], decode, rest)
+		if rest == nil {
+			return data, nil
+		}
+		if err != nil {
+			row.values[i].Truncate(0)
+			row.Null(i)
+		}
+	}
+	b, err := row.Finish()
+	if err != nil {
+		return nil, err
+	}
+	return rest, c.Reject(b, cause)
 }
 
 func (c *Copy) flush() error {

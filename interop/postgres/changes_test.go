@@ -279,3 +279,56 @@ func TestRowsThatBreakARuleGoToBadRows(t *testing.T) {
 	r.wantEqual("db.t", good)
 	tt.Same(t, "bad rows", r.sql("select count(*) from bad"), []string{"2"})
 }
+
+func TestRowsThatCannotBeStoredGoToBadRows(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, `
+		create table keyed (id int primary key, day date, v text);
+		create table keyless (like keyed); alter table keyless replica identity full;
+		create table dated (like keyed, primary key (id, day));
+		create table toasted (like keyed including all); alter table toasted alter v set storage external;
+		insert into toasted values (1, '2024-01-01', repeat('x', 3000))`)
+	tables := []string{"keyed", "keyless", "dated"}
+	each := func(statement string) {
+		for _, name := range tables {
+			r.exec(strings.ReplaceAll(statement, "T", name))
+		}
+	}
+	sync := func() {
+		r.sync()
+		for _, name := range tables {
+			r.wantEqual("db."+name, "(select * from "+name+" where isfinite(day)) good")
+		}
+	}
+	r.run.BadRows = r.table("bad")
+	each("insert into T select i, case i when 3 then 'infinity' else '2024-01-01' end::date, 'v' from generate_series(0, 99) i")
+	sync()
+	r.exec("insert into keyed values (100, '-infinity', null)")
+	sync()
+	tt.Same(t, "bad rows", r.sql("select text, error like '%day%infinity%' from bad where file = 'public.keyed' order by line"),
+		[]string{fmt.Sprintf("%q, true", `{"id":3,"day":null,"v":"v"}`), fmt.Sprintf("%q, true", `{"id":"100","day":"-infinity","v":null}`)})
+
+	random := rand.New(rand.NewPCG(3, 4))
+	statements := []string{
+		"update T set day = 'infinity' where id = A",
+		"update T set day = '2024-02-02' where id = A",
+		"update T set v = 'B' where id = A",
+		"update T set id = B where id = A and not exists (select from T where id = B)",
+		"insert into T select A, 'infinity' where not exists (select from T where id = A)",
+		"insert into T select A, '2024-03-03' where not exists (select from T where id = A)",
+		"delete from T where id = A",
+	}
+	for range 5 {
+		for range 40 {
+			each(strings.NewReplacer("A", fmt.Sprint(random.IntN(5)), "B", fmt.Sprint(random.IntN(5))).Replace(statements[random.IntN(len(statements))]))
+		}
+		each("update T set v = v || '.' where id > 9 and id < 99")
+		sync()
+	}
+
+	// Its long value is not sent again, so the mended row is a bad one too.
+	r.exec("update toasted set day = 'infinity'", "update toasted set day = '2024-01-01'")
+	sync()
+	tt.Same(t, "rows", r.sql("select count(*) from db.toasted"), []string{"0"})
+	tt.Same(t, "bad rows", r.sql("select count(*) from bad where file = 'public.toasted'"), []string{"2"})
+}
