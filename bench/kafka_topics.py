@@ -78,15 +78,16 @@ def write_batch(table: Path, chunks: list[bytes], offsets: dict[int, int]) -> No
         table,
         rows,
         mode="append",
-        writer_properties=WriterProperties(compression="ZSTD"),
+        writer_properties=WriterProperties(compression="ZSTD", compression_level=1),
         commit_properties=CommitProperties(app_transactions=positions),
     )
 
 
-def load_with_python(settings: dict[str, Any], topic: str, records: int, table: Path) -> float:
-    """Returns the seconds that it takes, without the imports. As in deltactl, a batch commits with its offsets
-    while the next is fetched. No Python runs for a record but the call that takes its value."""
+def load_with_python(settings: dict[str, Any], topic: str, records: int, table: Path) -> tuple[float, float]:
+    """Returns its seconds on the clock and on the CPU, without the imports. As in deltactl, a batch commits with its
+    offsets while the next is fetched. No Python runs for a record but the call that takes its value."""
     began = time.perf_counter()
+    cpu_began = time.process_time()
     consumer = Consumer(settings)
     partitions = [TopicPartition(topic, partition, 0) for partition in range(PARTITIONS)]
     consumer.assign(partitions)
@@ -109,11 +110,12 @@ def load_with_python(settings: dict[str, Any], topic: str, records: int, table: 
     assert writing
     writing.result()
     seconds = time.perf_counter() - began
+    cpu = time.process_time() - cpu_began
     consumer.close()
-    return seconds
+    return seconds, cpu
 
 
-def time_python(kafka: Kafka, topic: str, records: int, table: Path) -> float:
+def time_python(kafka: Kafka, topic: str, records: int, table: Path) -> tuple[float, float]:
     # By default librdkafka pauses for a second whenever its queue is full.
     tuning = {"fetch_queue_backoff_ms": 5, "queued_min_messages": 500_000, "max_partition_fetch_bytes": 4 << 20}
     settings = kafka.settings(group_id="bench", enable_auto_commit=False, **tuning)
@@ -157,10 +159,10 @@ def compare_loads(kafka: Kafka, binary: Path, folder: Path, args: argparse.Names
         shutil.rmtree(folder / "ours")
         shutil.rmtree(folder / "theirs")
     seconds, cpu = (statistics.median(column) for column in zip(*ours[1:], strict=True))
-    peer = statistics.median(theirs[1:])
-    print("| Records | Topic's codec | deltactl | Its CPU | Python and delta-rs | Speed-up | Target |")
-    print("|---|---|---|---|---|---|---|")
-    print(f"| {args.records:,} | {args.codec} | {cells(seconds, cpu, peer)} | {peer / seconds:.2f} | 3x |")
+    peer, peer_cpu = (statistics.median(column) for column in zip(*theirs[1:], strict=True))
+    print("| Records | Topic's codec | deltactl | Its CPU | Python and delta-rs | Its CPU | Speed-up | Target |")
+    print("|---|---|---|---|---|---|---|---|")
+    print(f"| {args.records:,} | {args.codec} | {cells(seconds, cpu, peer, peer_cpu)} | {peer / seconds:.2f} | 3x |")
 
 
 def produce_steadily(kafka: Kafka, topic: str, rate: int, seconds: float) -> list[float]:

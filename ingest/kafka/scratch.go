@@ -16,9 +16,10 @@ type scratch struct {
 	// left is how many more bytes may be decompressed. A small answer can stand for very many.
 	left int64
 	// buffers has one for each batch of records, of which some are used.
-	buffers [][]byte
-	used    int
-	records []kgo.Record
+	buffers  [][]byte
+	used     int
+	lastSize int
+	records  []kgo.Record
 }
 
 func newScratch() *scratch {
@@ -47,11 +48,16 @@ func (s *scratch) Decompress(compressed []byte, codec kgo.CompressionCodecType) 
 	s.buffers[s.used] = plain
 	s.used++
 	s.left -= int64(len(plain))
+	s.lastSize = len(plain)
 	return plain, err
 }
 
 // GetDecompressBytes implements [kgo.PoolDecompressBytes].
 func (s *scratch) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte {
+	// A batch is mostly much like the last, and a buffer that doubles its way there is cleared and copied each time.
+	if cap(s.buffers[s.used]) < s.lastSize {
+		return make([]byte, 0, s.lastSize+s.lastSize/8)
+	}
 	return s.buffers[s.used]
 }
 
