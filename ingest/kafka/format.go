@@ -40,6 +40,8 @@ type format struct {
 	mayHaveRows bool
 	// toldOfTombstones says that there has been a note of those that are passed over.
 	toldOfTombstones bool
+	// eventStart is what each of Debezium's events starts with, if there are added columns.
+	eventStart []byte
 	// told is for the reader's notes.
 	told sync.Map
 	// spare has the buffers of a batch that is committed.
@@ -62,6 +64,9 @@ func newFormat(ctx context.Context, o *Options, target ingest.Target) (*format, 
 	}
 	if err := f.addColumns(ctx); err != nil {
 		return nil, err
+	}
+	if f.isDebezium && len(f.reading.Schema) > len(f.added) {
+		return nil, deltaerr.InvalidArgument.Errorf("Debezium's events have their own types, so a schema can name only the added columns; for others, create the table first")
 	}
 	if r := o.Registry; r.URL != "" {
 		f.registry, err = avrorows.NewRegistry(avrorows.RegistryOptions{URL: r.URL, User: r.User, Password: r.Password, TLS: r.TLS})
@@ -92,8 +97,6 @@ func (f *format) setKey(run ingest.Options) error {
 	switch {
 	case upsert == nil:
 		return nil
-	case upsert.Envelope != "" && f.Columns != Columns{}:
-		return deltaerr.UnsupportedFeature.Errorf("a table that follows Debezium's events has the database's columns, and none for a record's key, partition, offset or time")
 	case upsert.Envelope != "":
 		f.isDebezium = true
 		return nil

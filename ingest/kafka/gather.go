@@ -308,12 +308,9 @@ func (g *gathering) messages(options fileformat.Options, text []byte, place func
 func (g *gathering) record(n int64) ingest.Record {
 	l := g.lines[n]
 	record := g.recordAt(l.partition, l.offset)
-	switch own := string(g.text[l.start:l.end]); {
-	case g.isDebezium:
-		record.Text = own
-	case g.registry == nil:
-		record.Text = "{" + own + "}"
-	default:
+	if g.isDebezium || g.registry == nil {
+		record.Text = "{" + string(g.text[l.start:l.end]) + "}"
+	} else {
 		record.Text = printable(g.avro[n])
 	}
 	return record

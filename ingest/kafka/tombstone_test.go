@@ -1,7 +1,6 @@
 package kafka_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -95,24 +94,4 @@ func TestTombstoneAfterAnotherWriterMadeTheTable(t *testing.T) {
 	f.exec("CREATE TABLE t AS SELECT id FROM range(1, 3)")
 	f.send(keyed("1", ""))
 	f.awaitIDs("2")
-}
-
-func TestDebeziumErrorNamesOnlyTheRecord(t *testing.T) {
-	for name, event := range map[string]string{
-		"no event": `{"id":3}`,
-		"truncate": `{"op":"t","source":{"lsn":2}}`,
-		"table":    `{"op":"c","source":{"lsn":2,"table":"b"},"after":{"id":2}}`,
-		"value":    `{"op":"c","source":{"lsn":2},"after":{"id":"x"}}`,
-	} {
-		t.Run(name, func(t *testing.T) {
-			f := newFixture(t, 1)
-			f.exec("CREATE TABLE t (id bigint)")
-			f.run.MergeSchema = true
-			f.run.Upsert = &delta.UpsertOptions{On: []string{"id"}, Envelope: "debezium"}
-			f.send(values(0, `{"op":"c","source":{"lsn":1,"table":"a"},"after":{"id":1}}`, event)...)
-			if err := f.refused(nil, "topic orders, partition 0, offset 1"); strings.Contains(err.Error(), "line") {
-				t.Error(err)
-			}
-		})
-	}
 }

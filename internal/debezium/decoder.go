@@ -113,7 +113,7 @@ func (d *Decoder) survey(e *event) error {
 			c.states++
 		}
 		c.hasPlaceholder = c.hasPlaceholder || isUnchanged && e.op != opDelete
-		if f := e.columns.child(m.name); f != nil {
+		if f := e.field(m.name); f != nil {
 			c.Type = wider(c.Type, f.deltaType())
 		} else if !isUnchanged {
 			c.Type = wider(c.Type, inferType(m.value))

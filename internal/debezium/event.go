@@ -2,9 +2,12 @@ package debezium
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/deltastore/deltastore/deltaerr"
@@ -92,13 +95,24 @@ type event struct {
 	envelope, source, before, after object
 	// columns is the schema part's description of a row, or nil.
 	columns *Field
+	// added describes the columns of [AddedMember], or is nil.
+	added *Field
 }
+
+// field returns the description of a column, or nil.
+func (e *event) field(name string) *Field { return cmp.Or(e.added.child(name), e.columns.child(name)) }
+
+// AddedMember is one that a source may put in a message, for more columns of its row. It is a
+// wrapper of Kafka Connect's: an object with a schema and a payload.
+const AddedMember = "__deltastore_added"
 
 // A parser reads messages. Nearly each repeats the schema part of the one before, so it
 // keeps the last.
 type parser struct {
 	schemaText []byte
 	columns    *Field
+	addedText  []byte
+	added      *Field
 }
 
 // parse returns nil for a message that changes no row, such as a tombstone.
@@ -111,6 +125,7 @@ func (p *parser) parse(message []byte) (*event, error) {
 		return nil, err
 	}
 	e := new(event)
+	added := envelope.get(AddedMember)
 	if payload := envelope.get("payload"); payload != nil && envelope.get("op") == nil {
 		e.columns, err = p.parseSchema(envelope.get("schema"))
 		if err != nil {
@@ -125,7 +140,10 @@ func (p *parser) parse(message []byte) (*event, error) {
 	e.op = envelope.text("op")
 	switch e.op {
 	case opCreate, opUpdate, opDelete, opRead:
-		return e, e.parseRows()
+		if err := e.parseRows(); err != nil || added == nil {
+			return e, err
+		}
+		return e, p.addColumns(e, added)
 	case "m":
 		return nil, nil // PostgreSQL's logical decoding messages belong to no table.
 	case "t":
@@ -152,6 +170,38 @@ func (e *event) parseRows() (err error) {
 	}
 	if e.op != opDelete && e.after == nil {
 		return fmt.Errorf("its op is %s, but it has no after", e.op)
+	}
+	return nil
+}
+
+// addColumns puts those of [AddedMember] in an event's rows.
+func (p *parser) addColumns(e *event, text []byte) error {
+	wrapper, err := parseObject(text)
+	if err != nil {
+		return err
+	}
+	if schemaText := wrapper.get("schema"); !bytes.Equal(schemaText, p.addedText) {
+		added := new(Field)
+		if err := json.Unmarshal(schemaText, added); err != nil {
+			return err
+		}
+		p.addedText = bytes.Clone(schemaText)
+		p.added = added
+	}
+	members, err := parseObject(wrapper.get("payload"))
+	if err != nil {
+		return err
+	}
+	for _, m := range members {
+		if slices.ContainsFunc(e.row(), func(own member) bool { return strings.EqualFold(own.name, m.name) }) {
+			return deltaerr.DuplicateColumns.Errorf("its row has a column %s; give the added column another name", m.name)
+		}
+	}
+	e.added = p.added
+	for _, row := range []*object{&e.before, &e.after} {
+		if *row != nil {
+			*row = append(*row, members...)
+		}
 	}
 	return nil
 }

@@ -154,7 +154,7 @@ func (w *rowWriter) addRow(e *event, row []member) error {
 		if w.isKey[i] && m.value == nil {
 			return fmt.Errorf("its row lacks %s, which is in the key", schema.Quote(w.columns[i].Name))
 		}
-		if err := w.values.add(w.builders[i], w.columns[i].Type, e.columns.child(m.name), m.value); err != nil {
+		if err := w.values.add(w.builders[i], w.columns[i].Type, e.field(m.name), m.value); err != nil {
 			return deltaerr.InvalidInputValue.Errorf("column %s: %w", schema.Quote(m.name), err)
 		}
 	}
