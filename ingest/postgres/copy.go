@@ -31,6 +31,10 @@ func (s *session) prepareCopies(ctx context.Context) error {
 		if t.record.note.Origin == s.feed.origin {
 			continue
 		}
+		if former := t.record.note.Origin; former.Slot != "" && former.Slot != s.feed.origin.Slot {
+			s.source.warnOnce(s.target, fmt.Sprintf("the slot %s of %s keeps PostgreSQL's log for as long as it exists; "+
+				"if nothing needs it run SELECT pg_drop_replication_slot(%s)", former.Slot, former.Target, literal(former.Slot)))
+		}
 		t.record.note = note{Origin: s.feed.origin}
 		if err := writeNote(ctx, t.store, t.record.note); err != nil {
 			return err

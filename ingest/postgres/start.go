@@ -269,9 +269,6 @@ func (s *session) explain() {
 		if t.whyCopy != "" {
 			s.target.Logger().Warn(fmt.Sprintf("copying %s afresh: %s", t.SQL, t.whyCopy))
 		}
-		if o, ok := t.record.originFor(s.feed.origin.Target); ok && o.Slot != s.feed.origin.Slot {
-			s.source.warnOnce(s.target, fmt.Sprintf("the former slot %s keeps PostgreSQL's log for as long as it exists; remove it if nothing needs it", o.Slot))
-		}
 		if root := t.relation.Members[0]; root.Kind == "p" && root.PrimaryKey == nil {
 			s.source.warnOnce(s.target, fmt.Sprintf("%s has no primary key, so give each new partition REPLICA IDENTITY FULL: "+
 				"PostgreSQL does not pass that on, and refuses updates and deletes in a published partition without it", t.SQL))

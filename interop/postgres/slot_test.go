@@ -196,6 +196,8 @@ func TestCopyOfATableLeavesTheSlotToTheOriginal(t *testing.T) {
 		}
 		r.source.Slot = ""
 		tt.Must(0, r.ingest(t.Context(), clone, r.run))(t)
+		// The original may be gone, if the table was moved.
+		tt.Same(t, "notes of the other slot", strings.Count(r.notes.String(), "pg_drop_replication_slot"), 1)
 		r.source.FreshCopy = false
 		r.exec("delete from t where id = 2")
 		tt.Must(0, r.ingest(t.Context(), clone, r.run))(t)
