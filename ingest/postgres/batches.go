@@ -7,9 +7,8 @@ import (
 	"github.com/deltastore/deltastore/ingest"
 )
 
-func (s *session) batchFor(t *table) ingest.Batch {
-	record := func(int64) ingest.Record { return ingest.Record{File: t.SQL, Line: -1} }
-	return ingest.Batch{Table: t.name, Source: sourceName, Record: record, Input: []string{s.source.String() + " " + t.SQL}}
+func (s *session) batchFor(t *table, marks commitMarks) ingest.Batch {
+	return ingest.Batch{Table: t.name, Source: sourceName, Record: marks.recordsOf(t.SQL), Input: []string{s.source.String() + " " + t.SQL}}
 }
 
 // copyBatch returns the copy of a table.
@@ -18,7 +17,7 @@ func (s *session) copyBatch(ctx context.Context, t *table) ([]ingest.Batch, erro
 	if len(s.progress.flights) > 0 {
 		return nil, s.progress.await(ctx)
 	}
-	b := s.batchFor(t)
+	b := s.batchFor(t, nil)
 	b.Rows = s.copyOf(t)
 	b.Replace = true
 	b.Key = t.shape.Key
@@ -40,7 +39,7 @@ func (s *session) changeBatches() ([]ingest.Batch, error) {
 		if changes == nil && !t.reshaped {
 			continue
 		}
-		b := s.batchFor(t)
+		b := s.batchFor(t, g.marks)
 		b.Changes = changes
 		b.Bad = g.bad.records
 		g.bad = badRows{}

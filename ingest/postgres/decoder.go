@@ -152,7 +152,7 @@ func (d *decoder) handleRow(data pglogrepl.XLogData) error {
 	if g == nil {
 		return err
 	}
-	if err := g.add(pglogrepl.MessageType(data.WALData[0]), &d.change, data.WALStart, d.transaction.CommitTime); err != nil {
+	if err := g.add(pglogrepl.MessageType(data.WALData[0]), &d.change, data.WALStart, d.transaction); err != nil {
 		return fmt.Errorf("the change to %s at %s, in transaction %d: %w", g.table.SQL, data.WALStart, d.transaction.Xid, err)
 	}
 	return nil

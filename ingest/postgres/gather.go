@@ -41,6 +41,8 @@ type gatherer struct {
 	// changes is nil until there is one. Oldest is when the first was committed.
 	changes *merge.Changes
 	oldest  time.Time
+	// marks give the transaction of each row of the changes.
+	marks commitMarks
 	// These are the piece that is not yet in changes.
 	rows      *pgvalue.Builder
 	kinds     []merge.ChangeKind
@@ -58,6 +60,13 @@ func newGatherer(t *table, newChanges func(key []string) *merge.Changes) *gather
 		g.isKey = append(g.isKey, t.shape.Key == nil || slices.Contains(t.shape.Key, c.Name))
 	}
 	return g
+}
+
+// noteTransaction says where the transaction of the next rows commits.
+func (g *gatherer) noteTransaction(commit pglogrepl.LSN) {
+	if n := len(g.marks); n == 0 || g.marks[n-1].commit != commit {
+		g.marks = append(g.marks, commitMark{firstRow: g.changes.Len() + int64(len(g.kinds)), commit: commit})
+	}
 }
 
 // describe takes the columns of the tuples that follow. They are as of the change, and so may be
@@ -94,17 +103,19 @@ func (g *gatherer) begin(committed time.Time) {
 	if g.changes == nil {
 		g.changes = g.newChanges(g.table.shape.Key)
 		g.oldest = committed
+		g.marks = nil
 	}
 }
 
-func (g *gatherer) add(kind pglogrepl.MessageType, c *rowChange, lsn pglogrepl.LSN, committed time.Time) (err error) {
+func (g *gatherer) add(kind pglogrepl.MessageType, c *rowChange, lsn pglogrepl.LSN, in *pglogrepl.BeginMessage) (err error) {
 	if g.misfit != "" {
 		return &mismatch{g.table, g.misfit}
 	}
 	if len(c.before) != 0 && len(c.before) != g.width || len(c.after) != 0 && len(c.after) != g.width {
 		return &mismatch{g.table, "a change did not have the columns that were described"}
 	}
-	g.begin(committed)
+	g.begin(in.CommitTime)
+	g.noteTransaction(in.FinalLSN)
 	if g.roomForBad > 0 {
 		err = g.addOrSetAside(kind, c, lsn)
 	} else {
@@ -182,6 +193,7 @@ func (g *gatherer) truncate(committed time.Time) error {
 	}
 	g.changes.Truncate()
 	clear(g.bad.keys)
+	g.marks = nil
 	return nil
 }
 

@@ -332,3 +332,35 @@ func TestRowsThatCannotBeStoredGoToBadRows(t *testing.T) {
 	tt.Same(t, "rows", r.sql("select count(*) from db.toasted"), []string{"0"})
 	tt.Same(t, "bad rows", r.sql("select count(*) from bad where file = 'public.toasted'"), []string{"2"})
 }
+
+func TestEqualBadRowsOfTwoTransactionsAreBothKept(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, "create table t (n int); alter table t replica identity full; insert into t values (1)")
+	r.sql("create database db; create table db.t (n int); alter table db.t add constraint good check (n > 0)")
+	r.run.BadRows = r.table("bad")
+	r.sync()
+	r.exec("insert into t values (0)", "truncate t", "insert into t values (2), (3), (0), (0)")
+	r.sync()
+	r.exec("insert into t values (4)", "insert into t values (0), (5)", "insert into t values (0)")
+	r.sync()
+	r.wantEqual("db.t", "(select * from t where n > 0) good")
+	tt.Same(t, "bad rows by transaction", r.sql("select count(*) from bad group by line order by line"), []string{"2", "1", "1"})
+}
+
+func TestLargeValueOfABadRowNeverBecomesNull(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, `create table t (id int primary key, n int, big text); alter table t alter big set storage external;
+		insert into t select i, 1, repeat('x', 10000) from generate_series(1, 4) i`)
+	r.sql("create database db; create table db.t (id int, n int, big string); alter table db.t add constraint good check (n > 0)")
+	r.run.BadRows = r.table("bad")
+	r.sync()
+	r.exec("update t set n = 0 where id < 3", "update t set n = 2 where id > 1")
+	r.sync()
+	r.exec("update t set n = 3 where id in (1, 4)")
+	r.sync()
+	r.wantEqual("db.t", "(select * from t where id > 1) good")
+	tt.Same(t, "bad rows", r.sql("select error like '%table lacks the row%' from bad order by line"), []string{"false", "true"})
+	r.exec("update t set big = big || '' where id = 1")
+	r.sync()
+	r.wantEqual("db.t", "t")
+}
