@@ -76,10 +76,9 @@ type sifting struct {
 	// records counts the good and the bad.
 	records int64
 	// spans has one for each row of the batch in hand, and faults the first of each bad one.
-	spans  []span
-	faults map[int32]*raw.Fault
-	// otherEscaping is the fault of the first record that the file's next escaping can read.
-	otherEscaping *raw.Fault
+	spans   []span
+	faults  map[int32]*raw.Fault
+	misfits misfits
 	// The line of each record is counted from that of the last.
 	uncutLines, rowLines linePosition
 }
@@ -216,7 +215,7 @@ func (c *chunk) endLoad() error {
 	if s == nil {
 		return nil
 	}
-	if s.otherEscaping != nil && c.file.sampled && !c.file.layout.Quotes.Escaped {
+	if c.file.sampled && (s.misfits.ofLast > 0 || c.file.favoursNext(s.misfits)) {
 		return errWrongGuess()
 	}
 	if s.collector != nil {

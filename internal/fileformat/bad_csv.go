@@ -80,24 +80,8 @@ func (t *csvCutter) skip(start, end int, fault error) error {
 		return fault
 	}
 	end = min(end, t.Size)
-	if t.sifting.otherEscaping == nil && t.fitsOtherEscaping(t.Data[start:end]) {
-		t.sifting.otherEscaping = t.Faultf(deltaerr.MalformedRecord, start, "%v", fault)
-	}
+	t.noteMisfit(start, end, fault)
 	return t.setAside(start, end, fault)
-}
-
-// fitsOtherEscaping reports whether a bad record would be a good one with the file's next escaping.
-func (t *csvCutter) fitsOtherEscaping(record []byte) bool {
-	if len(t.file.escapings) < 2 || bytes.IndexByte(record, '"') < 0 {
-		return false
-	}
-	fits := func(escaping raw.Escaping) bool {
-		d := t.file.layout.Dialect
-		d.Escaping = escaping
-		row, err := d.Scan(raw.NewChunk(bytes.Clone(record), 0), 0).Record(nil)
-		return err == nil && len(row) == len(t.root.fields)
-	}
-	return !fits(t.file.escapings[0]) && fits(t.file.escapings[1])
 }
 
 // sift reports whether the record in hand, which has the right width, is to be a row.

@@ -10,12 +10,14 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/fileformat/raw"
 	"github.com/deltastore/deltastore/internal/fileformat/sniff"
+	"github.com/deltastore/deltastore/internal/jsontext"
 	"github.com/deltastore/deltastore/schema"
 )
 
 // Only lines show where a record of broken JSON ends. So in JSON Lines each line is cut by
-// itself. In an array, or among indented objects, a bad record ends where its brackets
-// close, and a file in which they do not is refused as ever.
+// itself, unless it starts a whole object of several. In an array, or among indented
+// objects, a bad record ends where its brackets close, and a file in which they do not
+// is refused as ever.
 
 // findJSONLines reports whether each of a file's records should have a line to itself.
 func (f *textFile) findJSONLines(ctx context.Context) (bool, error) {
@@ -120,9 +122,7 @@ func (t *siftingCutter) cutUnit(rows int) (_ int, err error) {
 	isLine := t.file.isJSONLines
 	t.end = t.Size
 	if isLine {
-		if n := bytes.IndexByte(t.Text()[t.start:], t.lineEnd); n >= 0 {
-			t.end = t.start + n
-		}
+		t.end = t.endOfLines()
 		t.text = t.Data[:t.end+1]
 	}
 	first := len(t.sifting.spans)
@@ -143,6 +143,42 @@ func (t *siftingCutter) cutUnit(rows int) (_ int, err error) {
 	}
 	t.sifting.records += int64(len(t.sifting.spans) - first)
 	return rows, nil
+}
+
+// endOfLines returns the end of the line at start, or of the last of a whole object that starts there.
+func (t *siftingCutter) endOfLines() int {
+	end := t.endOfLine(t.start)
+	if end == t.Size || t.Data[t.start] != '{' || partsObjects(t.Text(), end) || t.file.settings.BadRows.HasMessages() {
+		return end
+	}
+	s := jsontext.Scanner{Syntax: fileSyntax}
+	s.Reset(t.Text()[t.start:])
+	if s.Skip(); s.Failed() {
+		return end
+	}
+	return t.endOfLine(t.start + s.Offset())
+}
+
+func (t *siftingCutter) endOfLine(from int) int {
+	if n := bytes.IndexByte(t.Text()[from:], t.lineEnd); n >= 0 {
+		return from + n
+	}
+	return t.Size
+}
+
+// partsObjects reports whether the line end at i lies between } and {, as none does within a value.
+func partsObjects(text []byte, i int) bool {
+	return bytes.HasPrefix(text[i+1:], []byte("{")) && bytes.HasSuffix(bytes.TrimRight(text[:i], " \t\r\n"), []byte("}"))
+}
+
+// splitJSONLines returns the size of the whole lines of text, if possible up to one that is within no object.
+func splitJSONLines(text []byte) int {
+	for end := raw.LastLineEnd(text); end > 0; end = raw.LastLineEnd(text[:end-1]) {
+		if partsObjects(text, end-1) {
+			return end
+		}
+	}
+	return raw.LastLineEnd(bytes.TrimSuffix(text, []byte("\r")))
 }
 
 // cutItem cuts the record, or passes the bracket or comma, at i.

@@ -115,3 +115,22 @@ func TestCorruptedTextIsAllAccountedForInChunksOfAnySize(t *testing.T) {
 		t.Errorf("only %d readings succeeded", read)
 	}
 }
+
+func TestWholeObjectOfSeveralLinesIsOneRecordAmongLines(t *testing.T) {
+	records := []string{
+		`{"id":1}`, `{"id":2,"tags":[`, `{"id":3}`, "{\n  \"id\": 4,\n  \"tags\": [\n    {\"id\": 40}\n  ]\n}",
+		`{"id":5}`, "{\"id\":6,\"a\":{\"b\":1}\n}", `{"id":7}`, `{"id":8}`,
+	}
+	want := map[int64]string{}
+	line := 1
+	for _, record := range records {
+		want[int64(line)] = record
+		line += 1 + strings.Count(record, "\n")
+	}
+	for size := 60; size < 140; size++ {
+		got, err := sifted(t, strings.Join(records, "\n"), Options{Format: "json", chunkBytes: size})
+		if err != nil || fmt.Sprint(got) != fmt.Sprint(want) {
+			t.Fatalf("chunks of %d: %v, %v", size, got, err)
+		}
+	}
+}

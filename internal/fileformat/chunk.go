@@ -157,7 +157,7 @@ func (s *splitter) split(text []byte) (size int, inArray bool) {
 	switch s.file.format {
 	case sniff.JSON:
 		if s.file.isJSONLines {
-			return raw.LastLineEnd(bytes.TrimSuffix(text, []byte("\r"))), false
+			return splitJSONLines(text), false
 		}
 		return splitJSON(text, s.inArray)
 	case sniff.Text:

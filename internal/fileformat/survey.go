@@ -1,7 +1,6 @@
 package fileformat
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -167,11 +166,12 @@ func surveyUntilFault(ctx context.Context, budget *memory.Budget, s *settings, f
 		}
 		if s := r.sifting; s != nil {
 			f.hasBadRecords = f.hasBadRecords || s.records > int64(r.rows)
-			f.otherEscaping = cmp.Or(f.otherEscaping, s.otherEscaping)
+			f.misfits.merge(s.misfits)
 		}
-		// One row with a backslash says nothing against rows that have doubled quotes.
-		if f.otherEscaping != nil && !f.layout.Quotes.Escaped && (r.last || s.Guess != nil) {
-			return f, f.otherEscaping
+		if r.last {
+			if err := f.judgeEscaping(); err != nil {
+				return f, err
+			}
 		}
 		f.isArray = f.isArray || r.opensArray
 		f.hasRecords = f.hasRecords || r.rows > 0
@@ -326,7 +326,7 @@ func (f *textFile) tryNextEscaping(ctx context.Context, cause error) error {
 		if len(f.escapings) == 1 {
 			return f.locate(ctx, f.furthestFault)
 		}
-		f.escapings = f.escapings[1:]
+		f.giveUpEscaping()
 		cause = f.startSurvey(ctx)
 	}
 	if f.layout.Dialect.Escaping == raw.Backslashes {

@@ -26,6 +26,7 @@ type textFile struct {
 	// last in the file of the faults that ruled out the others.
 	escapings     []raw.Escaping
 	furthestFault *raw.Fault
+	lastEscaping  *lastEscaping
 	findings
 	readings readings
 }
@@ -47,8 +48,9 @@ type findings struct {
 	isJSONLines, hasBadRecords bool
 	// unitsRow is the fault of a first row that may not be data.
 	unitsRow *raw.Fault
-	// otherEscaping is as in [sifting].
-	otherEscaping *raw.Fault
+	misfits  misfits
+	// returnsToLast tells that the escaping which was given up has proved the better.
+	returnsToLast bool
 }
 
 // openText returns the input as UTF-8, and a function that closes it.
