@@ -129,7 +129,7 @@ const (
 
 func TestGoodAndBadRowsAreAllRowsOnceEach(t *testing.T) {
 	badCSV := []string{`%d,a`, `%d,a,1,2`, `%d,"a,1`, `%d,"a,b"c,1`, "%d,\xe9,1", `%d,a,x`, `%d,a,1.5`, `%d,a,0`, `%d,a very long name,1`, `,a%d,1`, `%d,a,99999999999`, "%d,\"a\nb\",-1", `junk %d`}
-	badJSON := []string{`{"id":%d,"name":`, `{"id":%d,"other":1`, `{"id":%d,"name":"a`, `[INFO] %d`, `{"id":%d,"qty":1}}`, "{\"id\":%d,\"name\":\"\xe9\",\"qty\":1}",
+	badJSON := []string{`{"id":%d,"name":`, `{"id":%d,"other":1`, `{"id":%d,"name":"a`, `[INFO] %d`, `{"id":%d,"qty":1}]`, "{\"id\":%d,\"name\":\"\xe9\",\"qty\":1}",
 		`{"id":%d,"qty":"x"}`, `{"id":%d,"qty":0}`, `{"qty":%d}`, `{"id":%d,"qty":{"a":1}}`, `{"id":%d,"id":2,"qty":1}`, `%d`}
 	for seed := range uint64(24) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -306,6 +306,38 @@ func TestDeleteMissingSparesTheKeysOfBadRows(t *testing.T) {
 			}
 			s.upsert(rows, delta.UpsertOptions{DeleteMissing: true}, 2)
 			s.expect(allIDs, want...)
+		}
+	}
+}
+
+func TestSparedKeysOutlastInferringAgain(t *testing.T) {
+	s := newSiftTest(t)
+	s.rows("INSERT INTO t SELECT id, 'old', 1 FROM range(1, 6)")
+	rows := s.file("in.csv", "id,name,qty,extra\n1,a,1,5\n2,a,x,y\n3,a,0,z\n4,a,1,7\n")
+	s.upsert(rows, delta.UpsertOptions{DeleteMissing: true, MergeSchema: true}, 2)
+	s.expect("SELECT id, name, typeof(extra) FROM t ORDER BY id", "1|a|bigint", "2|old|bigint", "3|old|bigint", "4|a|bigint")
+}
+
+func TestOneBadRowDoesNotChangeHowQuotesAreEscaped(t *testing.T) {
+	// Each of these can be read in only one way.
+	const backslashed, doubled, folder = `0,"a\"b, c",1`, `1,"a""b",1`, `1,"\\a\",1`
+	for name, c := range map[string]struct {
+		first, last []string
+		want        string
+	}{
+		"folders":     {[]string{backslashed}, []string{folder, folder}, `\\a\|2`},
+		"a tie":       {[]string{folder}, []string{backslashed}, `\\a\|1`},
+		"doubled":     {[]string{backslashed}, []string{doubled, doubled}, `a"b|2`},
+		"backslashes": {[]string{backslashed, backslashed}, []string{folder}, `a"b, c|2`},
+	} {
+		// The larger has its last rows beyond a sample.
+		for _, between := range []int{1, 200_000} {
+			t.Run(fmt.Sprint(name, " ", between), func(t *testing.T) {
+				s := newSiftTest(t)
+				lines := slices.Concat(c.first, slices.Repeat([]string{"2,a,1"}, between), c.last)
+				s.append(s.file("in.csv", siftHeader+strings.Join(lines, "\n")), 1)
+				s.expect("SELECT name, count(*) FROM t WHERE id < 2 GROUP BY name", c.want)
+			})
 		}
 	}
 }

@@ -117,6 +117,10 @@ func (u *upsert) sift(ctx context.Context, in input, src *spooledSource, target 
 	if err != nil {
 		return err
 	}
+	if earlier, ok := in.sieve.Noted.(*sparedKeys); ok {
+		spared.takeOver(earlier)
+	}
+	in.sieve.Noted = spared
 	in.sieve.Rejected = spared.add
 	if err := src.load(ctx); err != nil {
 		return err
@@ -161,6 +165,16 @@ func newSparedKeys(e *env.Env, key []schema.Path, source schema.Schema, layout *
 	}
 	s.keys = exec.NewKeyTable(s.to)
 	return s, nil
+}
+
+// takeOver starts with the keys of an earlier attempt. If their types have changed, they are not known.
+func (s *sparedKeys) takeOver(earlier *sparedKeys) {
+	s.hasUnknown = earlier.hasUnknown
+	if slices.EqualFunc(s.to, earlier.to, schema.Type.Equal) {
+		s.keys = earlier.keys
+	} else {
+		s.hasUnknown = true
+	}
 }
 
 func (s *sparedKeys) add(row arrow.RecordBatch) error {

@@ -60,6 +60,9 @@ type Sieve struct {
 	// Rejected, if set, is shown each bad row that could be cut into columns. A value
 	// that could not be parsed is NULL.
 	Rejected func(row arrow.RecordBatch) error
+	// Noted is for what the consumer learns from Rejected. It outlasts [ErrInferAgain],
+	// after which those rows are not shown again.
+	Noted any
 }
 
 // A Carrier takes a sieve through a public struct that embeds it, and adds nothing to its API.

@@ -90,7 +90,7 @@ func (s *Source) sifted(batches batch.Seq) batch.Seq {
 				return
 			}
 		}
-		if f.Rejected == nil && s.infersColumns() && f.MustInferAgain() {
+		if s.infersColumns() && f.MustInferAgain() {
 			yield(nil, badrows.ErrInferAgain)
 		}
 	}

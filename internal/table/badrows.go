@@ -152,9 +152,10 @@ func (s *screening) attempt(ctx context.Context, load func(*Table, *badrows.Siev
 		}
 		return store()
 	}})
-	err = load(t, &badrows.Sieve{Collector: collector})
+	sieve := &badrows.Sieve{Collector: collector}
+	err = load(t, sieve)
 	if errors.Is(err, badrows.ErrInferAgain) {
-		err = load(t, &badrows.Sieve{Collector: collector})
+		err = load(t, &badrows.Sieve{Collector: collector, Noted: sieve.Noted})
 	}
 	// These never come to a commit.
 	if err == nil && s.isDry || errors.Is(err, badrows.ErrNoColumns) {
