@@ -269,6 +269,7 @@ func TestBadRowsOfEachKindOfInput(t *testing.T) {
 		}, ofText},
 		"backslashes": {file("in.csv", siftHeader+`1,"a \"b\", c",1`+"\n2,a,0\n3,a,x\n4,a,1\n"), ofText},
 		"margins":     {file("in.csv", siftHeader+"1,a,1\n"+siftHeader+"4,a,1\nTotal,,2\n"), []string{"3|id,name,qty", "5|Total,,2"}},
+		"numbers":     {file("in.json", `[{"id":1,"qty":1},-2.5,{"id":4,"qty":1},7]`), []string{"1|-2.5", "1|7"}},
 		"array": {file("in.json", "[\n{\"id\":1,\"qty\":1},\n{\"id\":2,\n\"qty\":oops},\nnull,\n{\"id\":4,\"qty\":1}\n]"),
 			[]string{"3|{\"id\":2,\n\"qty\":oops}", "5|null"}},
 	} {

@@ -229,6 +229,10 @@ func (t *siftingCutter) itemEnd() int {
 	if t.Data[t.start] == '{' {
 		return nestedEnd(t.Text(), t.start)
 	}
+	// A scanner takes no comma after a number that is all of its value.
+	if end, _ := jsontext.NumberEnd(t.Text(), t.start); end > t.start && t.inArray {
+		return end
+	}
 	s := scanLine(t.Text()[t.start:])
 	if s.Skip(); s.Failed() || !t.inArray || t.Data[t.start] == '[' || t.Data[t.start] == '"' {
 		return -1 // The splitter may have taken its brackets for the file's.
