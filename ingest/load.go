@@ -56,7 +56,8 @@ func (s *session) newLoad(ctx context.Context, f *feed, b Batch) (*load, error) 
 	if err := l.checkKey(); err != nil {
 		return nil, err
 	}
-	if len(l.key) == 0 || f.position.Load().TableID() != "" {
+	isMutable := b.Mutable || b.Changes != nil || len(l.key) > 0
+	if !isMutable || f.position.Load().TableID() != "" {
 		return l, nil
 	}
 	snap, err := commit.Latest(ctx, f.table.Log)

@@ -68,7 +68,7 @@ func TestHistoryNamesTheInput(t *testing.T) {
 	})
 }
 
-func TestOnlyANewKeyedTableGetsDeletionVectors(t *testing.T) {
+func TestOnlyANewTableWhoseRowsChangeGetsDeletionVectors(t *testing.T) {
 	declined := keyed()
 	declined.Properties = map[string]string{"delta.enabledeletionvectors": "false"}
 	ownKey := script{{{Rows: delta.FromSlice(records(0, 3)), Key: []string{"key"}, Replace: true}}}
@@ -80,6 +80,7 @@ func TestOnlyANewKeyedTableGetsDeletionVectors(t *testing.T) {
 	}{
 		"keyed":    {source: newJournal(4, 2), opts: keyed(), want: true},
 		"own key":  {source: ownKey, want: true},
+		"keyless":  {source: script{{{Rows: delta.FromSlice(records(0, 3)), Mutable: true}}}, want: true},
 		"appended": {source: newJournal(4, 2)},
 		"declined": {source: newJournal(4, 2), opts: declined},
 		"existing": {before: "CREATE TABLE t (key bigint, value bigint)", source: newJournal(4, 2), opts: keyed()},

@@ -31,7 +31,7 @@ type Options struct {
 	// does. The run still stops when most of its latest records are bad.
 	BadRows *delta.Table
 	// PartitionBy and Properties describe a new table, and must agree with one that exists.
-	// A new table with a key has deletion vectors, unless delta.enableDeletionVectors is set.
+	// A new table with a key, or a replica, has deletion vectors, unless delta.enableDeletionVectors is set.
 	PartitionBy []string
 	Properties  map[string]string
 

@@ -111,6 +111,9 @@ type Batch struct {
 	// Replace makes Rows all the table's rows, and gives it their columns. The first batch
 	// of a source may not replace rows that it did not load, but for [Options.StartOver].
 	Replace bool
+	// Mutable says that later batches may update or delete these rows, with or without a key.
+	// A table that the batch creates then gets deletion vectors.
+	Mutable bool
 	// MergeSchema lets the batch add columns, whatever the run's options say.
 	MergeSchema bool
 	// Key names the source's own key, if it has one. The run's comes first.

@@ -20,6 +20,7 @@ func (s *session) copyBatch(ctx context.Context, t *table) ([]ingest.Batch, erro
 	b := s.batchFor(t, nil)
 	b.Rows = s.copyOf(t)
 	b.Replace = true
+	b.Mutable = true
 	b.Key = t.shape.Key
 	batches := []ingest.Batch{b}
 	s.progress.launch(batches, []*table{t}, 0)
