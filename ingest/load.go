@@ -189,8 +189,8 @@ func (l *load) write(ctx context.Context) (table.Commit, Counts, error) {
 	return result.Commit, Counts{Inserted: result.Rows, BadRows: result.BadRows}, err
 }
 
-// overwrite makes a write replace the rows. It replaces the schema too only if the columns
-// differ, as that loses their comments, rules and indexes.
+// overwrite makes a write replace the rows. It replaces the schema too only if adding
+// columns will not do, as that loses their comments, rules and indexes.
 func (l *load) overwrite(ctx context.Context, rows *frame.Frame, opts *write.SaveOptions) error {
 	opts.Mode = write.Overwrite
 	snap, err := commit.Latest(ctx, l.table.Log)
@@ -201,12 +201,32 @@ func (l *load) overwrite(ctx context.Context, rows *frame.Frame, opts *write.Sav
 	if err != nil {
 		return err
 	}
-	sameColumn := func(a, b schema.Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) }
-	opts.OverwriteSchema = !slices.EqualFunc(columns.Plain().AsNullable(), snap.Schema().Plain().AsNullable(), sameColumn)
+	misfit := firstMisfit(snap.Schema(), columns)
+	if misfit != "" {
+		l.table.Env.Logger.Warn(fmt.Sprintf("%s takes its source's columns in place of its own, and loses their comments and rules, since %s", l.table, misfit))
+	}
+	opts.OverwriteSchema = misfit != "" || len(snap.Schema()) == 0
+	opts.MergeSchema = !opts.OverwriteSchema
 	if len(opts.PartitionBy) == 0 {
 		opts.PartitionBy = snap.PartitionColumns()
 	}
 	return nil
+}
+
+// firstMisfit says why a table's columns cannot stay as they are for a source's rows, or is "".
+func firstMisfit(table, source schema.Schema) string {
+	source = source.Plain().AsNullable()
+	index := source.Indexer()
+	for i, f := range table.Plain().AsNullable() {
+		switch j := index(f.Name); {
+		case j < 0 && write.IsComputed(table[i]):
+		case j < 0 || source[j].Name != f.Name:
+			return fmt.Sprintf("the source has no column %s", schema.Quote(f.Name))
+		case !source[j].Type.Equal(f.Type):
+			return fmt.Sprintf("%s is %s in the source, and not %s", schema.Quote(f.Name), source[j].Type, f.Type)
+		}
+	}
+	return ""
 }
 
 // checkStillMissing has the source opened again if another writer has made the table,

@@ -136,6 +136,27 @@ func TestAKeyThatIsLeftOutOrChanged(t *testing.T) {
 	s.want(j.records)
 }
 
+func TestReplaceKeepsTheTablesOwnColumnsOrWarns(t *testing.T) {
+	for columns, warning := range map[string]string{
+		"value bigint COMMENT 'kept', key bigint":                             "",
+		"key bigint COMMENT 'kept'":                                           "",
+		"key bigint, value bigint, kept bigint GENERATED ALWAYS AS (key % 2)": "",
+		"key bigint, value bigint, kept bigint GENERATED ALWAYS AS IDENTITY":  "",
+		"key bigint, value bigint, kept int":                                  "the source has no column kept",
+		"key bigint, value int COMMENT 'kept'":                                "value is bigint in the source, and not int",
+	} {
+		s := newSite(t)
+		s.sql("CREATE TABLE t (" + columns + ")")
+		s.run(script{{{Rows: delta.FromSlice(records(0, 3)), Replace: true}}}, ingest.Options{})
+		s.want(records(0, 3))
+		kept := strings.Contains(s.snapshot().Metadata().SchemaString, "kept")
+		notes := s.notes.String()
+		if kept != (warning == "") || kept == strings.Contains(notes, "in place of its own") || !strings.Contains(notes, warning) {
+			t.Errorf("%s: the columns are kept: %v; the notes are %q", columns, kept, notes)
+		}
+	}
+}
+
 func TestReplace(t *testing.T) {
 	type wider struct {
 		record

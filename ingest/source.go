@@ -108,8 +108,9 @@ type Batch struct {
 	// Unordered says that a later row is not a newer one, so a repeated key is an error
 	// unless the run's options order the rows.
 	Unordered bool
-	// Replace makes Rows all the table's rows, and gives it their columns. The first batch
-	// of a source may not replace rows that it did not load, but for [Options.StartOver].
+	// Replace makes Rows all the table's rows, and gives it their columns, beside any that it
+	// generates. The first batch of a source may not replace rows that it did not load, but
+	// for [Options.StartOver].
 	Replace bool
 	// Mutable says that later batches may update or delete these rows, with or without a key.
 	// A table that the batch creates then gets deletion vectors.

@@ -67,7 +67,7 @@ func checkAddable(f, parent schema.Field, path schema.Path) error {
 		return deltaerr.UnsupportedColumnChange.Errorf("cannot add %s as NOT NULL, since existing rows read NULL there; add it, fill it, then SET NOT NULL", full)
 	case f.Text(schema.DefaultKey) != "":
 		return deltaerr.UnsupportedColumnChange.Errorf("cannot add %s with a default, which existing rows would not get; add it, then SET DEFAULT", full)
-	case f.Text(schema.GenerationKey) != "" || write.IsIdentity(f):
+	case write.IsComputed(f):
 		return deltaerr.UnsupportedColumnChange.Errorf("cannot add %s as a generated column; those are declared when a table is created", full)
 	}
 	return nil

@@ -118,14 +118,13 @@ func (s copyInto) matchColumns(x *execution, columns schema.Schema, opts *table.
 
 // targets returns the columns that the rows may give, or by position must.
 func (s copyInto) targets(all schema.Schema) (schema.Schema, error) {
-	isComputed := func(f schema.Field) bool { return write.IsIdentity(f) || f.Text(schema.GenerationKey) != "" }
 	switch {
 	case !s.ByPosition:
 		return slices.DeleteFunc(slices.Clone(all), write.IsAlwaysIdentity), nil
 	case len(all) == 0:
 		return nil, deltaerr.InsertArity.Errorf("the table has no columns yet, so none can be matched by position")
 	case s.Columns == nil:
-		return slices.DeleteFunc(slices.Clone(all), isComputed), nil
+		return slices.DeleteFunc(slices.Clone(all), write.IsComputed), nil
 	}
 	var listed schema.Schema
 	for _, name := range s.Columns {
@@ -133,7 +132,7 @@ func (s copyInto) targets(all schema.Schema) (schema.Schema, error) {
 		if err != nil {
 			return nil, err
 		}
-		if isComputed(f) {
+		if write.IsComputed(f) {
 			return nil, deltaerr.InvalidArgument.Errorf("%s is a generated or identity column, and cannot be listed", schema.Quote(f.Name))
 		}
 		listed = append(listed, f)

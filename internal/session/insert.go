@@ -169,7 +169,7 @@ func filledColumn(cells []sql.Expr, f schema.Field) ([]sql.Expr, error) {
 	if first < 0 {
 		return cells, nil
 	}
-	if write.IsIdentity(f) || f.Text(schema.GenerationKey) != "" {
+	if write.IsComputed(f) {
 		if slices.ContainsFunc(cells, func(cell sql.Expr) bool { return !sql.IsDefault(cell) }) {
 			return nil, deltaerr.UnsupportedFeature.At(cells[first].Pos(), "generated column %s must be DEFAULT in all rows or in none", schema.Quote(f.Name))
 		}

@@ -22,6 +22,9 @@ func IsIdentity(f schema.Field) bool {
 	return f.Metadata[schema.IdentityStartKey] != nil || f.Metadata[schema.IdentityStepKey] != nil
 }
 
+// IsComputed reports whether f is a generated or an identity column.
+func IsComputed(f schema.Field) bool { return IsIdentity(f) || f.Text(schema.GenerationKey) != "" }
+
 // IsAlwaysIdentity reports whether f is an identity column that takes no value from a writer.
 func IsAlwaysIdentity(f schema.Field) bool {
 	return IsIdentity(f) && f.Metadata[schema.IdentityExplicitKey] != true
