@@ -188,3 +188,22 @@ def test_a_column_that_is_sent_before_queries_see_it(postgres: Postgres, deltact
         table = deltactl.warehouse / "shop.db/stock"
         wait_until(lambda: "added" in read_with_delta_rs(table).column_names, check_alive)
     check_equal(postgres, table)
+
+
+def test_a_run_ends_if_a_new_column_waits_for_it(postgres: Postgres, deltactl: Deltactl) -> None:
+    """The run waits to see the column, whose commit waits for the run as if that were a standby."""
+    command = [*ingest_command(deltactl, postgres, ["stock"]), "--follow"]
+    alter = "ALTER TABLE stock ADD added int; UPDATE stock SET added = 1"
+    with ExitStack() as started:
+        ingest = started.enter_context(subprocess.Popen(command, env=postgres.env, stderr=subprocess.PIPE, text=True))
+        started.callback(ingest.kill)
+        table = deltactl.warehouse / "shop.db/stock"
+        wait_until(lambda: DeltaTable.is_deltatable(str(table)), lambda: None)
+        postgres.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")
+        postgres.sql("SELECT pg_reload_conf()")
+        wait_until(lambda: postgres.sql("SELECT sync_state FROM pg_stat_replication") == "sync\n", lambda: None)
+        client = started.enter_context(subprocess.Popen(["psql", "--no-psqlrc", "--command", alter], env=postgres.env))
+        started.callback(client.kill)
+        _, errors = ingest.communicate(timeout=60)
+    assert ingest.returncode > 0
+    assert "synchronous_standby_names" in errors

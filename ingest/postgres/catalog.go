@@ -167,6 +167,14 @@ func awaitVisible(ctx context.Context, conn *pgx.Conn, xid uint32) error {
 		if err := conn.QueryRow(ctx, isRunning, xid).Scan(&running); err != nil || !running {
 			return err
 		}
+		// The server's settings may have changed, so that the transaction waits for us.
+		now, err := describeServer(ctx, conn)
+		if err != nil {
+			return err
+		}
+		if err := now.check(); err != nil {
+			return err
+		}
 		if err := pause(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}

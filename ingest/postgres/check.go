@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -25,6 +27,10 @@ type server struct {
 	MayReplicate bool
 	// User has quotes if it needs them.
 	User string
+	// Standbys is synchronous_standby_names, or "" on a standby, which waits for none.
+	Standbys string
+	// Application is the name by which Standbys would know our connections.
+	Application string
 }
 
 func describeServer(ctx context.Context, conn *pgx.Conn) (*server, error) {
@@ -32,7 +38,9 @@ func describeServer(ctx context.Context, conn *pgx.Conn) (*server, error) {
 	return queryFirst[server](ctx, conn, `
 		select current_setting('server_version_num')::int, current_setting('wal_level'),
 			rolsuper or rolreplication or exists (select from pg_roles r where r.rolname = 'rds_replication' and pg_has_role(r.oid, 'member')),
-			quote_ident(rolname)
+			quote_ident(rolname),
+			case when pg_is_in_recovery() then '' else current_setting('synchronous_standby_names') end,
+			current_setting('application_name')
 		from pg_roles where rolname = session_user`)
 }
 
@@ -49,7 +57,22 @@ func (s *server) check() error {
 	if !s.MayReplicate {
 		faults = append(faults, notReady("run ALTER ROLE "+s.User+" REPLICATION", "the user %s may not replicate", s.User))
 	}
+	if s.takesUsForStandby() {
+		faults = append(faults, notReady("name only the real standbys there, and reload the server's configuration",
+			"PostgreSQL's synchronous_standby_names is %q, which takes in %q, so the server's commits would wait for this replication", s.Standbys, s.Application))
+	}
 	return errors.Join(faults...)
+}
+
+// takesUsForStandby reports whether commits would wait for our acknowledgements. Those come seconds
+// apart, and never for a new column, which we must first see in the catalog.
+func (s *server) takesUsForStandby() bool {
+	// The list may stand in parentheses, after words such as ANY 2.
+	names := regexp.MustCompile(`"(?:[^"]|"")*"|[^\s,()"]+`).FindAllString(s.Standbys, -1)
+	return slices.ContainsFunc(names, func(name string) bool {
+		name = strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(name, `"`), `"`), `""`, `"`)
+		return name == "*" || strings.EqualFold(name, s.Application)
+	})
 }
 
 // check returns all that keeps a relation from being copied whole, or would make PostgreSQL
