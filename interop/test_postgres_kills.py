@@ -20,6 +20,7 @@ from deltalake import DeltaTable
 
 from harness import ROOT, Deltactl, read_with_delta_rs, rows
 from postgres_server import Postgres, start_postgres
+from spark import Spark
 
 KILLS = int(os.environ.get("POSTGRES_KILLS", 10))
 SEED = int(os.environ.get("POSTGRES_SEED", 1))
@@ -109,7 +110,9 @@ def wait_until(is_done: Callable[[], bool], check_alive: Callable[[], None]) -> 
         time.sleep(0.1)
 
 
-def test_tables_equal_their_sources_after_kills(postgres: Postgres, deltactl: Deltactl, tmp_path: Path) -> None:
+def test_tables_equal_their_sources_after_kills(
+    postgres: Postgres, deltactl: Deltactl, spark: Spark, tmp_path: Path
+) -> None:
     postgres.run("pgbench", "--initialize", "--quiet")
     postgres.sql("ALTER TABLE pgbench_history REPLICA IDENTITY FULL")
     chance = random.Random(SEED)
@@ -162,6 +165,7 @@ def test_tables_equal_their_sources_after_kills(postgres: Postgres, deltactl: De
     for table in TABLES:
         check_equal(postgres, folder / table)
     for table in BALANCED:
+        assert rows(spark.sql(f"SELECT * FROM delta.`{folder / table}`")) == rows(read_with_delta_rs(folder / table))
         for version in range(DeltaTable(folder / table).version() + 1):
             amounts = read_with_delta_rs(folder / table, version)["amount"].to_pylist()
             assert sum(amounts) == 0, f"version {version} of {table} has part of a transaction"
