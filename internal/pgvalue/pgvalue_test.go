@@ -308,6 +308,34 @@ func TestCopyInPiecesOfAnySize(t *testing.T) {
 	}
 }
 
+func TestCopyRejectsRowsInPiecesOfAnySize(t *testing.T) {
+	table := describe(t, Options{}, Attribute{Name: "d", Type: pgtype.DateArrayOID}, Attribute{Name: "v", Type: pgtype.TextOID})
+	day, infinity := pgtype.Date{Time: time.Unix(0, 0).UTC(), Valid: true}, pgtype.Date{InfinityModifier: pgtype.Infinity, Valid: true}
+	good := copyRow(encode(t, pgtype.DateArrayOID, []pgtype.Date{day}), []byte("good"))
+	bad := copyRow(encode(t, pgtype.DateArrayOID, []pgtype.Date{day, infinity}), []byte("bad"))
+	data := slices.Concat([]byte(copyHeader), good, bad, good, []byte{255, 255})
+	for piece := 1; piece <= len(data); piece++ {
+		var kept, rejected []string
+		c := table.NewCopy(1<<20, func(b arrow.RecordBatch) error {
+			kept = append(kept, batchtest.Lines(b)...)
+			return nil
+		})
+		c.Reject = func(row arrow.RecordBatch, _ error) error {
+			rejected = append(rejected, batchtest.Lines(row)...)
+			return nil
+		}
+		var err error
+		for part := range slices.Chunk(data, piece) {
+			_, failure := c.Write(part)
+			err = errors.Join(err, failure)
+		}
+		err = errors.Join(err, c.Close())
+		if err != nil || len(kept) != 2 || kept[0] != kept[1] || !slices.Equal(rejected, []string{`NULL, "bad"`}) {
+			t.Fatalf("pieces of %d: kept %q, rejected %q, and %v", piece, kept, rejected, err)
+		}
+	}
+}
+
 // typicalRow returns a table of common types, and one row in binary and as text.
 func typicalRow(t testing.TB) (*Table, []byte, [][]byte) {
 	var attributes []Attribute

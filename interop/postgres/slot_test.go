@@ -11,10 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/deltastore/deltastore/delta"
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/ingest"
 	"github.com/deltastore/deltastore/ingest/postgres"
 	tt "github.com/deltastore/deltastore/internal/tabletest"
+	"github.com/deltastore/deltastore/storage"
 )
 
 func TestWhatWouldSkipChangesIsRefused(t *testing.T) {
@@ -205,6 +207,20 @@ func TestCopyOfATableLeavesTheSlotToTheOriginal(t *testing.T) {
 		r.wantEqual("original", "t")
 		r.wantEqual(clone, "t")
 	}
+}
+
+func TestWarehouseOnAnObjectStore(t *testing.T) {
+	t.Parallel()
+	r := newReplica(t, two)
+	objects := delta.WithStorage(new(storage.Memory).Open)
+	for _, location := range []string{"memory://bucket/lake", "memory://bucket/lake/"} {
+		r.wh = tt.Must(delta.OpenWarehouse(t.Context(), location, objects))(t)
+		r.sync("t", "u")
+		r.exec("update t set id = id + 10")
+		r.sync("t", "u")
+	}
+	r.sql("restore db.t to version as of 1")
+	tt.WantError(t, r.try(), deltaerr.CannotResume, "restored")
 }
 
 func TestIdleTablesMoveTheSlotWithoutCommits(t *testing.T) {
