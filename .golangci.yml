@@ -26,6 +26,10 @@ linters:
     rules:
       - path: _test\.go$|^bench/|^internal/panics/|^storage/storagetest/
         linters: [forbidigo]
+      # Package carried reaches these through an interface, which the linter does not follow.
+      - path: ^merge/
+        text: ^(type|field) carried[A-Z]\w+ is unused
+        linters: [unused]
     presets:
       - std-error-handling
 formatters:

@@ -101,7 +101,7 @@ func TestOnlyANewTableWhoseRowsChangeGetsDeletionVectors(t *testing.T) {
 func TestAnotherWriterCreatesTheTableFirst(t *testing.T) {
 	s := newSite(t)
 	j := newJournal(7, 9)
-	j.giving = func(b *ingest.Batch) error {
+	j.giving = func(_ *ingest.Batch) error {
 		s.sql("CREATE TABLE IF NOT EXISTS t (key bigint, value bigint)")
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/frame"
 	"github.com/deltastore/deltastore/internal/maintain"
+	"github.com/deltastore/deltastore/internal/parallel"
 	"github.com/deltastore/deltastore/internal/sidestate"
 	"github.com/deltastore/deltastore/internal/unwrap"
 	"github.com/deltastore/deltastore/storage"
@@ -115,7 +116,7 @@ func (r *run) finishUpkeep(ctx context.Context, finish func(context.Context) err
 func (r *run) sessions(ctx context.Context) error {
 	var setbacks, failures int
 	var noted time.Time
-	for !isClosed(r.options.Stop) {
+	for !parallel.IsClosed(r.options.Stop) {
 		began := time.Now()
 		commits := r.result.Commits
 		err := newSession(r).serve(ctx)
@@ -174,14 +175,5 @@ func (r *run) report(c Commit) {
 	r.result.add(c)
 	if r.options.OnCommit != nil {
 		r.options.OnCommit(c)
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
 	}
 }

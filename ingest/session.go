@@ -108,7 +108,7 @@ func (s *session) close(reader Reader) {
 // has no buffer, so at most two rounds are held at a time.
 func (s *session) read(ctx context.Context, reader Reader, rounds chan<- round) error {
 	_, readsAhead := reader.(AheadReader)
-	for !isClosed(s.options.Stop) {
+	for !parallel.IsClosed(s.options.Stop) {
 		batches, err := reader.Next(ctx, s.options.Stop)
 		r := round{batches: batches, committed: make(chan struct{})}
 		if err != nil && !isEnd(err) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/carried"
 	"github.com/deltastore/deltastore/internal/chars"
 	"github.com/deltastore/deltastore/internal/debezium"
 	"github.com/deltastore/deltastore/internal/env"
@@ -29,7 +30,7 @@ type BadRowsTable interface {
 	Location() string
 }
 
-type carriedSieve = badrows.Carrier
+type carriedSieve = carried.Value[*badrows.Sieve]
 
 // A rowTrial tells whether an upsert could store some of its source's rows.
 type rowTrial struct {

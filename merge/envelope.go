@@ -12,6 +12,7 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/carried"
 	"github.com/deltastore/deltastore/internal/debezium"
 	"github.com/deltastore/deltastore/internal/exec"
 	"github.com/deltastore/deltastore/internal/filemeta"
@@ -54,7 +55,7 @@ func (t *Table) openMessages(ctx context.Context, source Source, snap *txlog.Sna
 		return input{}, nil, err
 	}
 	kept := rows.Schema.Select(columns)
-	sieve := badrows.Carried(&rows)
+	sieve := carried.Get(&rows)
 	if sieve != nil {
 		kept = recordsSchema()
 	}

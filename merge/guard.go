@@ -10,6 +10,7 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/carried"
 	"github.com/deltastore/deltastore/internal/chars"
 	"github.com/deltastore/deltastore/internal/expr"
 	"github.com/deltastore/deltastore/internal/filetext"
@@ -91,7 +92,8 @@ func asItIs(b arrow.RecordBatch) (arrow.RecordBatch, error) { return b, nil }
 // openSource opens a source for a table, whose snapshot is nil if it is missing.
 // statement is nil if the rows are only stored.
 func (t *Table) openSource(ctx context.Context, source Source, snap *txlog.Snapshot, r risks, statement filetext.Statement) (input, error) {
-	request := Request{Zone: t.env.Zone, EmptyIsNoRows: r.allowEmpty || r.deletesMissing, Tested: r.tested, textUse: filetext.Carry(statement)}
+	request := Request{Zone: t.env.Zone, EmptyIsNoRows: r.allowEmpty || r.deletesMissing, Tested: r.tested}
+	carried.Put(&request, statement)
 	request.KeepNames = r.keepNames
 	if snap != nil {
 		request.Table = snap.Schema()
@@ -106,7 +108,7 @@ func (t *Table) openSource(ctx context.Context, source Source, snap *txlog.Snaps
 	}
 	stream := batch.Stream{Schema: rows.Schema, Batches: rows.imported(ctx), Versions: rows.Versions}
 	in := input{Stream: stream, qualifiers: rows.Qualifiers, otherNames: rows.OtherNames, txns: rows.Txns, inOrder: rows.InOrder, emptyFile: emptyFile}
-	in.sieve = badrows.Carried(&rows)
+	in.sieve = carried.Get(&rows)
 	in.unmarked = rows.Schema
 	in.mark = asItIs
 	return in, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/carried"
 	"github.com/deltastore/deltastore/internal/commit"
 	"github.com/deltastore/deltastore/internal/exec"
 	"github.com/deltastore/deltastore/internal/lists"
@@ -75,7 +76,7 @@ func (t *Table) Apply(ctx context.Context, c *Changes, opts ApplyOptions) (Resul
 			return nil, err
 		}
 		r := &replication{matcher: newMatcher(p, src), changes: c, found: map[string]*roaring64.Bitmap{}}
-		r.sieve = badrows.Carried(&opts)
+		r.sieve = carried.Get(&opts)
 		if err := r.findNetChange(ctx, snap); err != nil {
 			return r, err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/deltastore/deltastore/internal/batch"
+	"github.com/deltastore/deltastore/internal/carried"
 	"github.com/deltastore/deltastore/internal/filetext"
 	"github.com/deltastore/deltastore/schema"
 	"github.com/deltastore/deltastore/txlog"
@@ -45,10 +46,10 @@ type Request struct {
 	// Go structs does, to keep its own.
 	KeepNames bool
 
-	textUse
+	carriedStatement
 }
 
-type textUse = filetext.Carrier
+type carriedStatement = carried.Value[filetext.Statement]
 
 // Rows are an opened [Source]. Only Schema and Batches are required.
 type Rows struct {

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/deltastore/deltastore/internal/carried"
 	"github.com/deltastore/deltastore/internal/commit"
 	"github.com/deltastore/deltastore/internal/env"
 	"github.com/deltastore/deltastore/internal/observe"
@@ -42,7 +43,7 @@ type Options struct {
 	carriedRiders
 }
 
-type carriedRiders = commit.Carrier
+type carriedRiders = carried.Value[[]commit.Rider]
 
 // New returns the table of a log, which need not exist yet. It does no I/O.
 func New(log *txlog.Log, opts Options) *Table {
@@ -61,7 +62,7 @@ func New(log *txlog.Log, opts Options) *Table {
 	if opts.Memory != nil {
 		e.Memory = opts.Memory
 	}
-	return &Table{log: log, env: e, riders: commit.Carried(&opts)}
+	return &Table{log: log, env: e, riders: carried.Get(&opts)}
 }
 
 // forStatement returns a copy of t for one statement. That is one stage of the

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/deltastore/deltastore/ingest"
+	"github.com/deltastore/deltastore/internal/parallel"
 )
 
 // stallTime is how long a run that does not follow waits for offsets that a broker has
@@ -89,7 +90,7 @@ func (r *reader) gather(ctx context.Context, finish <-chan struct{}, g *gatherin
 			wait = min(wait, time.Until(due))
 		}
 		// A backlog is worked off in whole batches, which cost the least.
-		if wait <= 0 && c.lag() < backlog || isClosed(finish) {
+		if wait <= 0 && c.lag() < backlog || parallel.IsClosed(finish) {
 			break
 		}
 		var taken int64
@@ -102,15 +103,6 @@ func (r *reader) gather(ctx context.Context, finish <-chan struct{}, g *gatherin
 		}
 	}
 	return spoiled
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }
 
 // A span is the first and last offsets that a batch has of a partition.

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/deltastore/deltastore/internal/parallel"
 )
 
 // A relation is what PostgreSQL's catalog says of a table now.
@@ -175,7 +177,7 @@ func awaitVisible(ctx context.Context, conn *pgx.Conn, xid uint32) error {
 		if err := now.check(); err != nil {
 			return err
 		}
-		if err := pause(ctx, 20*time.Millisecond); err != nil {
+		if err := parallel.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -147,13 +147,3 @@ func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "'
 func notReady(remedy, format string, args ...any) error {
 	return deltaerr.SourceNotReady.Advise(deltaerr.Advice{deltaerr.Do(remedy)}, format, args...)
 }
-
-// pause waits for a while, or until ctx ends.
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}

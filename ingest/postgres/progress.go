@@ -74,7 +74,7 @@ func (p *progress) launch(batches []ingest.Batch, tables []*table, through pglog
 
 // collect takes in the flights that have landed.
 func (p *progress) collect() {
-	for len(p.flights) > 0 && isClosed(p.flights[0].landed) {
+	for len(p.flights) > 0 && parallel.IsClosed(p.flights[0].landed) {
 		f := p.flights[0]
 		p.flights = p.flights[1:]
 		for t, position := range f.positions {
@@ -120,13 +120,4 @@ func (p *progress) acknowledge(ctx context.Context) error {
 	}
 	p.acknowledged = p.committed
 	return p.wire.acknowledge(p.committed)
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/ingest"
+	"github.com/deltastore/deltastore/internal/parallel"
 )
 
 const (
@@ -163,7 +164,7 @@ func (r *reader) gather(ctx context.Context, finish <-chan struct{}) error {
 	// first is when the batch got its first change.
 	var first time.Time
 	// due says that the batch is complete with the transaction that is being sent.
-	due := isClosed(finish)
+	due := parallel.IsClosed(finish)
 	complete := func() bool { return d.transaction == nil && (due || d.bytes >= limits.Bytes || r.hasAll()) }
 	handle := func(message []byte) (bool, error) {
 		err := d.handle(message)
@@ -189,7 +190,7 @@ func (r *reader) gather(ctx context.Context, finish <-chan struct{}) error {
 			delay *= delaysWhenBehind
 		}
 		idle := d.bytes == 0 && time.Now().After(r.upkeepDue)
-		due = due || isClosed(finish) || d.replyAsked || idle || d.bytes > 0 && time.Since(first) >= delay
+		due = due || parallel.IsClosed(finish) || d.replyAsked || idle || d.bytes > 0 && time.Since(first) >= delay
 	}
 	return nil
 }
@@ -220,7 +221,7 @@ func (s *session) awaitSlot(ctx context.Context) {
 	defer cancel()
 	for {
 		found, _ := findSlot(ctx, s.catalog, s.feed.origin.Slot)
-		if found == nil || found.Process == 0 || found.Confirmed >= s.progress.acknowledged || pause(ctx, slotPoll) != nil {
+		if found == nil || found.Process == 0 || found.Confirmed >= s.progress.acknowledged || parallel.Sleep(ctx, slotPoll) != nil {
 			return
 		}
 	}

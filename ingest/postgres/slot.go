@@ -14,6 +14,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/ingest"
+	"github.com/deltastore/deltastore/internal/parallel"
 )
 
 // plugin is PostgreSQL's own decoder of its log.
@@ -76,7 +77,7 @@ func lockSlot(ctx context.Context, conn *pgx.Conn, name string) (*slot, error) {
 		if time.Now().After(deadline) {
 			return nil, slotInUse(name, found)
 		}
-		if err := pause(ctx, slotPoll); err != nil {
+		if err := parallel.Sleep(ctx, slotPoll); err != nil {
 			return nil, err
 		}
 	}

@@ -65,17 +65,6 @@ type Sieve struct {
 	Noted any
 }
 
-// A Carrier takes a sieve through a public struct that embeds it, and adds nothing to its API.
-type Carrier struct{ sieve *Sieve }
-
-func (c *Carrier) sieveCarrier() *Carrier { return c }
-
-// Carry puts a sieve, which may be nil, in a struct that embeds a [Carrier].
-func Carry(holder interface{ sieveCarrier() *Carrier }, s *Sieve) { holder.sieveCarrier().sieve = s }
-
-// Carried returns what [Carry] put in a struct.
-func Carried(holder interface{ sieveCarrier() *Carrier }) *Sieve { return holder.sieveCarrier().sieve }
-
 // These end an attempt at a load.
 var (
 	// ErrInferAgain says that bad records had a say in the types of new columns. The next

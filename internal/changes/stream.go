@@ -12,6 +12,7 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/batch"
 	"github.com/deltastore/deltastore/internal/env"
+	"github.com/deltastore/deltastore/internal/parallel"
 	"github.com/deltastore/deltastore/internal/scan"
 	"github.com/deltastore/deltastore/schema"
 	"github.com/deltastore/deltastore/storage"
@@ -83,10 +84,8 @@ func (s *Stream) Run(ctx context.Context, handle func(Batch) error) error {
 		if s.Poll == 0 {
 			return nil
 		}
-		select {
-		case <-time.After(s.Poll):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := parallel.Sleep(ctx, s.Poll); err != nil {
+			return err
 		}
 		latest, err = s.Log.Latest(ctx)
 		if err != nil {

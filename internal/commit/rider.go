@@ -53,17 +53,3 @@ func attemptWith(ctx context.Context, op Operation, riders []Rider, on *txlog.Sn
 	}
 	return change, nil
 }
-
-// A Carrier takes riders through the options of a public package, which embed it. It has
-// no exported field or method, so it adds nothing to that package's API.
-type Carrier struct{ riders []Rider }
-
-func (c *Carrier) carrier() *Carrier { return c }
-
-// Carry puts riders in options that embed a [Carrier].
-func Carry(options interface{ carrier() *Carrier }, riders []Rider) {
-	options.carrier().riders = riders
-}
-
-// Carried returns the riders that [Carry] put in some options.
-func Carried(options interface{ carrier() *Carrier }) []Rider { return options.carrier().riders }

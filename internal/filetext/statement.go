@@ -11,18 +11,6 @@ import (
 // that it is then given have the columns of [Binding.Columns].
 type Statement func(b *Binding, qualifiers []string) error
 
-// A Carrier takes a Statement through a public struct. Embedded there under an
-// unexported name, it is copied with the struct, and shows in none of its API.
-type Carrier struct{ statement Statement }
-
-// Carry returns the carrier of s, which may be nil.
-func Carry(s Statement) Carrier { return Carrier{s} }
-
-func (c Carrier) carried() Statement { return c.statement }
-
-// StatementIn returns the statement in a struct that embeds a [Carrier], or nil.
-func StatementIn(holder interface{ carried() Statement }) Statement { return holder.carried() }
-
 // A Binding rewrites the expressions of a [Statement] to use origins, and learns from
 // them what the statement needs of each column.
 type Binding struct {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/deltastore/deltastore/internal/badrows"
 	"github.com/deltastore/deltastore/internal/batch"
-	"github.com/deltastore/deltastore/internal/filetext"
+	"github.com/deltastore/deltastore/internal/carried"
 	"github.com/deltastore/deltastore/merge"
 )
 
@@ -31,7 +31,7 @@ func (m MergeSource) OpenRows(ctx context.Context, request merge.Request) (merge
 		Engine:        engine,
 		Columns:       request.Table,
 		KeepsNames:    request.KeepNames,
-		Statement:     filetext.StatementIn(request),
+		Statement:     carried.Get(&request),
 		Qualified:     m.InSQL,
 		JSONAsLines:   request.JSONAsLines,
 		Sieve:         m.Sieve,
@@ -43,7 +43,7 @@ func (m MergeSource) OpenRows(ctx context.Context, request merge.Request) (merge
 		return merge.Rows{}, err
 	}
 	rows := source.MergeRows(source.Keep())
-	badrows.Carry(&rows, m.Sieve)
+	carried.Put(&rows, m.Sieve)
 	rows.OtherNames = source.otherNames()
 	if qualifiers := source.action.qualifiersOf(source.relation); qualifiers != nil {
 		// Origins have none.

@@ -23,6 +23,7 @@ import (
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/fileformat"
 	"github.com/deltastore/deltastore/internal/frame"
+	"github.com/deltastore/deltastore/internal/parallel"
 )
 
 // defaultSettle outlasts the pauses of most copies, and the second to which an object
@@ -268,10 +269,8 @@ func (t *Tracker) ScanSettled(ctx context.Context) error {
 		return err
 	}
 	_, last := t.Settling()
-	select {
-	case <-time.After(time.Until(last)):
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := parallel.Sleep(ctx, time.Until(last)); err != nil {
+		return err
 	}
 	if err := t.Scan(ctx); err != nil || len(t.unsettled) == 0 {
 		return err

@@ -6,7 +6,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/badrows"
-	"github.com/deltastore/deltastore/internal/commit"
+	"github.com/deltastore/deltastore/internal/carried"
 	"github.com/deltastore/deltastore/internal/env"
 	"github.com/deltastore/deltastore/internal/frame"
 	"github.com/deltastore/deltastore/merge"
@@ -67,7 +67,7 @@ func (t *Table) Apply(ctx context.Context, changes *merge.Changes, opts merge.Ap
 	var result merge.Result
 	apply := func(s *screening) error {
 		return s.attempt(ctx, func(t *Table, sieve *badrows.Sieve) (err error) {
-			badrows.Carry(&opts, sieve)
+			carried.Put(&opts, sieve)
 			result, err = t.editor().Apply(ctx, changes, opts)
 			return err
 		})
@@ -94,7 +94,7 @@ func (t *Table) editor() *merge.Table {
 			t.Env.Progress(env.Progress{Stage: stage, Done: done, Total: total})
 		},
 	}
-	commit.Carry(&opts, t.riders)
+	carried.Put(&opts, t.riders)
 	return merge.New(t.Log, opts)
 }
 

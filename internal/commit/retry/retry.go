@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/parallel"
 )
 
 const (
@@ -95,19 +96,12 @@ func Loop(ctx context.Context, try func() (Next, error)) error {
 		}
 		if next.waits(conflicts) {
 			limit := max(time.Since(planned), minWait) * time.Duration(conflicts)
-			sleep(ctx, rand.N(min(limit, maxWait)))
+			_ = parallel.Sleep(ctx, rand.N(min(limit, maxWait))) // The context is checked next.
 		}
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		planned = time.Now()
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }
 
