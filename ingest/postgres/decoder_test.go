@@ -166,7 +166,7 @@ func TestChangesThatDoNotFit(t *testing.T) {
 
 func TestMessageThatIsCutShortIsRefused(t *testing.T) {
 	for _, whole := range [][]byte{describing("*id", "v"), inserting("1,a"), logged("U", int32(1), "K", tuple("2,-"), "N", tuple("5,=")), keepalive(1)} {
-		for length := range len(whole) {
+		for length := range whole {
 			err := testDecoder(t).handleAll(transaction(100, describing("*id", "v"), whole[:length:length]))
 			tt.WantError(t, err, deltaerr.InvalidArgument, "malformed")
 		}

@@ -89,7 +89,10 @@ func TestSlotMovesOnlyAsFarAsEveryTableCanShow(t *testing.T) {
 	wantSlot(400)
 	p.launch(nil, nil, 500)
 	wantSlot(500)
-	for <-server.acknowledged != 500 {
+	for lsn := range server.acknowledged {
+		if lsn == 500 {
+			break
+		}
 	}
 
 	idle.store = unwritable{idle.store}

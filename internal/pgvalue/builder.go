@@ -11,9 +11,6 @@ import (
 	"github.com/deltastore/deltastore/schema"
 )
 
-// ErrNeedsText says that a value came in binary form, of which only the server can make text.
-var ErrNeedsText = errors.New("its type can be read only as text")
-
 // An inexact error is that of a value which its column's type in Delta cannot hold.
 type inexact struct {
 	reason     string
@@ -52,18 +49,6 @@ func (b *Builder) Null(column int) { b.values[column].Null() }
 // Text adds a value as a connection with the parameters of [Pin] prints it.
 func (b *Builder) Text(column int, value []byte) error {
 	if err := b.codecs[column].text(b.values[column], value); err != nil {
-		return b.refuse(column, err)
-	}
-	return nil
-}
-
-// Binary adds a value in binary form.
-func (b *Builder) Binary(column int, value []byte) error {
-	decode := b.codecs[column].binary
-	if decode == nil {
-		return b.refuse(column, ErrNeedsText)
-	}
-	if err := decode(b.values[column], value); err != nil {
 		return b.refuse(column, err)
 	}
 	return nil

@@ -81,9 +81,9 @@ func numericOf(text string) (n pgtype.Numeric) {
 }
 
 // read returns what becomes of one value, or its error.
-func read(table *Table, add func(*Builder, int, []byte) error, value []byte) string {
+func read(table *Table, value []byte) string {
 	b := table.NewBuilder()
-	if err := add(b, 0, value); err != nil {
+	if err := b.Text(0, value); err != nil {
 		return err.Error()
 	}
 	rows, err := b.Finish()
@@ -91,6 +91,16 @@ func read(table *Table, add func(*Builder, int, []byte) error, value []byte) str
 		return err.Error()
 	}
 	return batchtest.Lines(rows)[0]
+}
+
+// readCopied is read for a value as a copy has it.
+func readCopied(table *Table, value []byte) string {
+	data := slices.Concat([]byte(copyHeader), copyRow(append([]byte{}, value...)), []byte{255, 255})
+	batches, err := copyOf(table, data, 5, 1<<20)
+	if err != nil {
+		return err.Error()
+	}
+	return batchtest.Lines(batches...)[0]
 }
 
 type valueCase struct {
@@ -152,7 +162,7 @@ func (c valueCase) table(t testing.TB) *Table {
 func TestTextAndBinaryAgree(t *testing.T) {
 	for _, c := range valueCases() {
 		table := c.table(t)
-		fromText, fromBinary := read(table, (*Builder).Text, []byte(c.text)), read(table, (*Builder).Binary, encode(t, c.id, c.value))
+		fromText, fromBinary := read(table, []byte(c.text)), readCopied(table, encode(t, c.id, c.value))
 		isRight := fromText == c.want || strings.HasPrefix(c.want, "column ") && strings.Contains(fromText, c.want)
 		if typ := table.Schema()[0].Type.String(); typ != c.typ || fromText != fromBinary || !isRight {
 			t.Errorf("%s: got %s %s from text and %s from binary, want %s %s", c.text, typ, fromText, fromBinary, c.typ, c.want)
@@ -179,10 +189,10 @@ func TestRandomNumerics(t *testing.T) {
 		}
 		value := encode(t, pgtype.NumericOID, numericOf(text))
 		declared, _ := free.catalog.describe([]Attribute{{Name: "v", Type: pgtype.NumericOID, Modifier: modifier(int32(precision), int32(scale))}}, Options{})
-		if got, want := read(declared, (*Builder).Binary, value), read(declared, (*Builder).Text, []byte(text)); got != want || strings.Contains(got, "column") {
+		if got, want := readCopied(declared, value), read(declared, []byte(text)); got != want || strings.Contains(got, "column") {
 			t.Fatalf("%s in (%d,%d): got %s from binary and %s from text", text, precision, scale, got, want)
 		}
-		if got := read(free, (*Builder).Binary, value); got != `"`+text+`"` {
+		if got := readCopied(free, value); got != `"`+text+`"` {
 			t.Fatalf("%s: got %s", text, got)
 		}
 	}
@@ -196,7 +206,7 @@ func TestOptionsChooseTypes(t *testing.T) {
 		Attribute{Name: "elements", Type: pgtype.DateArrayOID}, Attribute{Name: "grid", Type: pgtype.Int2ArrayOID},
 		Attribute{Name: "gone", Type: droppedOID})
 	want, _ := schema.Parse("day date, `a\"b` string, kept string, doc variant, elements array<string>, grid array<array<smallint>>, gone string")
-	if !table.Schema().Equal(want) || table.IsBinary() {
+	if !table.Schema().Equal(want) {
 		t.Fatalf("got %s", table.Schema())
 	}
 	if list := table.CopyList(); !strings.HasPrefix(list, `"day", CASE WHEN pg_catalog.num_nulls("a""b") = 0`) {
@@ -214,9 +224,6 @@ func TestOptionsChooseTypes(t *testing.T) {
 	}
 	if got := batchtest.Lines(rows)[0]; !strings.HasPrefix(got, `9999-12-31, "[0:0]={1}", "t", {0x`) || !strings.HasSuffix(got, `["infinity"], [[1]], "x"`) {
 		t.Errorf("got %s", got)
-	}
-	if err := b.Binary(2, []byte{1}); !errors.Is(err, ErrNeedsText) {
-		t.Errorf("got %v", err)
 	}
 }
 
@@ -408,7 +415,7 @@ func BenchmarkCopyWithPgx(b *testing.B) {
 }
 
 // FuzzValues checks that any bytes make a whole row or an error that names the column,
-// and the same in a copy as in a stream.
+// in a stream and in a copy.
 func FuzzValues(f *testing.F) {
 	var tables []*Table
 	for i, c := range valueCases() {
@@ -422,12 +429,17 @@ func FuzzValues(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, i uint8, value []byte) {
 		table := tables[int(i)%len(tables)]
-		read(table, (*Builder).Text, value)
-		want := read(table, (*Builder).Binary, value)
+		b := table.NewBuilder()
+		err := b.Text(0, value)
+		if err == nil {
+			_, err = b.Finish()
+		}
 		data := slices.Concat([]byte(copyHeader), copyRow(append([]byte{}, value...)), []byte{255, 255})
-		batches, err := copyOf(table, data, 5, 1<<20)
-		if err != nil && (err.Error() != want || !strings.Contains(want, "column v")) || err == nil && batchtest.Lines(batches...)[0] != want {
-			t.Errorf("the copy gave %q and %v, and the stream %s", batchtest.Lines(batches...), err, want)
+		_, copyErr := copyOf(table, data, 5, 1<<20)
+		for _, err := range []error{err, copyErr} {
+			if err != nil && !strings.Contains(err.Error(), "column v") {
+				t.Errorf("the column is not named in: %v", err)
+			}
 		}
 		_, _ = copyOf(table, append([]byte(copyHeader), value...), 5, 1<<20)
 	})

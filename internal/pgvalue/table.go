@@ -1,5 +1,5 @@
 // Package pgvalue turns PostgreSQL's values into batches: those of a binary COPY, and those
-// of logical replication in either of its forms. A value comes out the same from each, or
+// of logical replication, which are text. A value comes out the same from each, or
 // is refused with its column's name. The package links no database client.
 //
 // A type with no equal in Delta is stored as PostgreSQL prints it. The server does that
@@ -100,11 +100,6 @@ func (c *catalog) describe(attributes []Attribute, opts Options) (*Table, error)
 
 // Schema returns the columns of the batches. All are nullable.
 func (t *Table) Schema() schema.Schema { return t.schema }
-
-// IsBinary reports whether every column can be read from a stream in binary form.
-func (t *Table) IsBinary() bool {
-	return !slices.ContainsFunc(t.columns, func(c column) bool { return !c.hasBinary })
-}
 
 // CopyList returns the select list of the binary COPY that a [Copy] reads.
 func (t *Table) CopyList() string {

@@ -5,7 +5,6 @@ package postgres
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -94,8 +93,8 @@ func (s valueSource) copied(table *pgvalue.Table) (batches []arrow.RecordBatch, 
 	return batches, err
 }
 
-func (s valueSource) streamed(table *pgvalue.Table, isBinary bool) ([]arrow.RecordBatch, error) {
-	sql := fmt.Sprintf("select data from pg_logical_slot_peek_binary_changes('value_slot', null, null, 'proto_version', '1', 'publication_names', 'p', 'binary', '%t')", isBinary)
+func (s valueSource) streamed(table *pgvalue.Table) ([]arrow.RecordBatch, error) {
+	const sql = "select data from pg_logical_slot_peek_binary_changes('value_slot', null, null, 'proto_version', '1', 'publication_names', 'p')"
 	result := s.conn.ExecParams(s.Context(), sql, nil, nil, nil, []int16{1}).Read()
 	if result.Err != nil {
 		s.Fatal(result.Err)
@@ -105,17 +104,11 @@ func (s valueSource) streamed(table *pgvalue.Table, isBinary bool) ([]arrow.Reco
 		if row[0][0] != 'I' {
 			continue
 		}
-		var err error
 		// The relation, a mark and the count of columns come first.
-		switch cell := row[0][8:]; cell[0] {
-		case 'n':
+		cell := row[0][8:]
+		if cell[0] == 'n' {
 			b.Null(0)
-		case 't':
-			err = b.Text(0, cell[5:][:binary.BigEndian.Uint32(cell[1:])])
-		default:
-			err = b.Binary(0, cell[5:][:binary.BigEndian.Uint32(cell[1:])])
-		}
-		if err != nil {
+		} else if err := b.Text(0, cell[5:][:binary.BigEndian.Uint32(cell[1:])]); err != nil {
 			return nil, err
 		}
 	}
@@ -139,10 +132,7 @@ func (s valueSource) read(table *pgvalue.Table) string {
 		tt.Must(stored.Save(tt.Stream(table.Schema(), batches...), write.SaveOptions{}))(s.T)
 		stored.Want(batchtest.Lines(batches...)...)
 	}
-	tt.Same(s.T, "the stream as text", show(s.streamed(table, false)), copied)
-	if batches, err := s.streamed(table, true); table.IsBinary() || !errors.Is(err, pgvalue.ErrNeedsText) {
-		tt.Same(s.T, "the stream in binary", show(batches, err), copied)
-	}
+	tt.Same(s.T, "the stream", show(s.streamed(table)), copied)
 	return copied
 }
 
