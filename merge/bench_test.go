@@ -1,12 +1,15 @@
 package merge_test
 
 import (
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	budget "github.com/deltastore/deltastore/memory"
 	"github.com/deltastore/deltastore/merge"
 	"github.com/deltastore/deltastore/schema"
 	"github.com/deltastore/deltastore/storage"
@@ -65,4 +68,37 @@ func BenchmarkUpdate(b *testing.B) {
 func BenchmarkDelete(b *testing.B) {
 	opts := merge.DeleteOptions{Where: merge.SQL("id % 100 = 0")}
 	benchmarkStatement(b, func(table *merge.Table) (merge.Result, error) { return table.Delete(b.Context(), opts) })
+}
+
+// BenchmarkApplyToCopies updates every row of a table that has no key, and only copies of one
+// wide row, in far less memory than they take.
+func BenchmarkApplyToCopies(b *testing.B) {
+	const piece = 1000
+	text := strings.Repeat("x", 1000)
+	columns := must(schema.Parse("n bigint, text string"))(b).Arrow()
+	copies := func(kinds ...merge.ChangeKind) merge.ChangeBatch {
+		builder := array.NewRecordBuilder(memory.DefaultAllocator, columns)
+		kinds = slices.Repeat(kinds, piece)
+		for _, kind := range kinds {
+			builder.Field(0).(*array.Int64Builder).Append(map[merge.ChangeKind]int64{merge.Update: 1}[kind])
+			builder.Field(1).(*array.StringBuilder).Append(text)
+		}
+		return merge.ChangeBatch{Rows: builder.NewRecordBatch(), Kinds: kinds}
+	}
+	for _, rows := range []int{20_000, 200_000} {
+		b.Run(strconv.Itoa(rows)+" rows", func(b *testing.B) {
+			for b.Loop() {
+				limit := budget.NewBudget(32 << 20)
+				table := merge.New(txlog.New(storage.NewMemory(), txlog.Options{}), merge.Options{Memory: limit})
+				for _, changed := range []merge.ChangeBatch{copies(merge.Insert), copies(merge.Before, merge.Update)} {
+					c := merge.NewChanges(merge.ChangesOptions{Memory: limit})
+					for range rows / piece {
+						must(0, c.Add(changed))(b)
+					}
+					must(table.Apply(b.Context(), c, merge.ApplyOptions{Create: true, Properties: with(vectors).properties}))(b)
+					c.Close()
+				}
+			}
+		})
+	}
 }

@@ -171,6 +171,9 @@ func (j *joiner) join(ctx context.Context, build *Spool, probe batch.Seq, level 
 		if err := j.refuseRepeats(build); err != nil {
 			return err
 		}
+		if len(j.BuildKeys) > 0 && !j.yieldsPairs && j.keepBuild == keepNone && j.Residual == nil {
+			return j.joinWithEachKeyOnce(ctx, build, probe, g)
+		}
 		return j.joinInBlocks(ctx, build, probe, g)
 	}
 	return j.joinInPartitions(ctx, build, probe, level)
@@ -226,6 +229,28 @@ func (j *joiner) joinInPartitions(ctx context.Context, build *Spool, probe batch
 		probePart.Close()
 	}
 	return nil
+}
+
+// joinWithEachKeyOnce is for a join that asks only whether the build side has a key. The
+// repeats of a few keys would otherwise have the probe side read once for each block of them.
+func (j *joiner) joinWithEachKeyOnce(ctx context.Context, build *Spool, probe batch.Seq, g grant) error {
+	firsts := NewSpool(j.env, build.Schema())
+	defer firsts.Close()
+	seen := NewKeyTable(typesOf(build.Schema().Select(j.BuildKeys)))
+	err := Emit(func(b arrow.RecordBatch) error {
+		before := seen.Len()
+		var rows []int32
+		for i, id := range seen.Insert(pick(b.Columns(), j.BuildKeys), nil) {
+			if int(id) == before+len(rows) {
+				rows = append(rows, int32(i))
+			}
+		}
+		return firsts.Add(batch.TakeRows(b, rows))
+	}).All(cancellable(ctx, build.Batches()))
+	if err != nil {
+		return err
+	}
+	return j.joinInBlocks(ctx, firsts, probe, g)
 }
 
 // joinInBlocks joins as many build rows as fit with the whole probe side, and then the next.

@@ -123,7 +123,7 @@ func (k *rowKeys) encode(columns []arrow.Array, order []SortKey) {
 	}
 	n := columns[0].Len()
 	offsets := resize(k.offsets, n+1)
-	data := slices.Grow(k.data[:0], n*4*len(columns))
+	data := slices.Grow(k.data[:0], likelySize(columns))
 	offsets[0] = 0
 	for i := range n {
 		for _, encode := range encoders {
@@ -132,6 +132,20 @@ func (k *rowKeys) encode(columns []arrow.Array, order []SortKey) {
 		offsets[i+1] = len(data)
 	}
 	k.offsets, k.data = offsets, data
+}
+
+// likelySize is about that of the keys of some columns. Growing to that of long strings by
+// appending would make garbage of five times as much.
+func likelySize(columns []arrow.Array) int {
+	size := 0
+	for _, a := range columns {
+		size += a.Len() * max(4, 1+wordWidth(a.DataType()))
+		if arrow.IsBinaryLike(a.DataType().ID()) && a.Len() > 0 {
+			offsets, _ := batch.Bytes(a)
+			size += int(offsets[a.Len()] - offsets[0])
+		}
+	}
+	return size
 }
 
 // encodeWords is encode for columns of words without NULLs. Their keys have one

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -373,6 +374,35 @@ func TestJoinAgreesWithNestedLoops(t *testing.T) {
 			sameLines(t, seed, sorted(want), sorted(batchtest.Read(t, Join(t.Context(), e, spec))))
 			spec.Build.Close()
 		}
+	}
+}
+
+func TestSemiJoinOfOneRepeatedKeyGrowsWithItsRows(t *testing.T) {
+	const rows = 4096
+	s := schema.Schema{schema.Column("key", long)}
+	zeros := batch.New(s, []arrow.Array{longs(make([]int64, rows))}, rows)
+	allocated := func(batches int) uint64 {
+		e := newEnv(t, 256<<10)
+		in := batch.Stream{Schema: s, Batches: batch.Of(slices.Repeat([]arrow.RecordBatch{zeros}, batches)...)}
+		spec := JoinSpec{Kind: LeftSemi, Probe: in, Build: NewSpool(e, s), BuildKeys: []int{0}, ProbeKeys: []int{0}, Columns: []int{0}}
+		defer spec.Build.Close()
+		if err := spec.Build.Fill(in.Batches); err != nil {
+			t.Fatal(err)
+		}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		missing := int64(batches * rows)
+		for _, b := range collect(t, Join(t.Context(), e, spec)) {
+			missing -= b.NumRows()
+		}
+		runtime.ReadMemStats(&after)
+		if missing != 0 {
+			t.Errorf("%d rows are missing", missing)
+		}
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	if few, many := allocated(20), allocated(200); many > 15*few {
+		t.Errorf("ten times the rows allocated %d bytes, against %d", many, few)
 	}
 }
 
