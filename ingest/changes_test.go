@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/deltastore/deltastore/delta"
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/ingest"
 	"github.com/deltastore/deltastore/internal/batch/batchtest"
@@ -69,4 +70,15 @@ func TestChangesAreAppliedOnce(t *testing.T) {
 	source.add(t, `[{"Key": 2, "Value": 21}]`, merge.Update)
 	_, err := s.try(source, opts)
 	s.wantError(err, deltaerr.Drifted, "key = 2")
+
+	_, err = s.try(source, ingest.Options{Upsert: &delta.UpsertOptions{On: []string{"key"}}})
+	s.wantError(err, deltaerr.InvalidArgument, "ingest.Options.Upsert")
+}
+
+func TestCopyDoesNotReplaceAHistory(t *testing.T) {
+	s := newSite(t)
+	s.run(script{{{Rows: delta.FromSlice(records(0, 3))}}}, ingest.Options{Properties: map[string]string{"deltastore.keepHistory": "true"}})
+	_, err := s.try(script{{{Rows: delta.FromSlice(records(3, 4)), Replace: true}}}, ingest.Options{StartOver: true})
+	s.wantError(err, deltaerr.UnsupportedFeature, "is a history")
+	s.want(records(0, 3))
 }

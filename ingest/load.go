@@ -44,7 +44,8 @@ func (s *session) newLoad(ctx context.Context, f *feed, b Batch) (*load, error) 
 	case b.Changes != nil && (b.Rows != nil || b.Replace):
 		return nil, deltaerr.InvalidArgument.Errorf("the source gave a batch with both changes and rows")
 	case b.Changes != nil && s.options.Upsert != nil:
-		return nil, deltaerr.InvalidArgument.Errorf("the source's changes have their own key and order, so they take none of an upsert's options")
+		return nil, deltaerr.InvalidArgument.Advise(deltaerr.Advice{deltaerr.Do("leave ingest.Options.Upsert nil")},
+			"the source's changes have their own key and order, so they take none of an upsert's options")
 	case b.Changes != nil:
 		l.key = b.Changes.Key()
 	case s.options.Upsert != nil:
@@ -238,8 +239,13 @@ func (l *load) checkStillMissing(_ context.Context, on *txlog.Snapshot) error {
 	return deltaerr.ConcurrentWrite.Errorf("another writer has created %s meanwhile", l.table)
 }
 
-// checkMayReplace keeps a source that is new to a table from removing the rows of others.
+// checkMayReplace keeps a source that is new to a table from removing the rows of others,
+// and any source from removing a history's.
 func (f *feed) checkMayReplace(ctx context.Context, on *txlog.Snapshot) error {
+	if on != nil && write.IsHistory(on.Metadata()) {
+		advice := deltaerr.Advice{deltaerr.Do("choose another table, whose change data feed can keep the earlier states")}
+		return deltaerr.UnsupportedFeature.Advise(advice, "%s is a history, which a copy of the source would replace", f.table)
+	}
 	position := f.position.Load()
 	if on == nil || !position.IsEmpty() || position.IsForgotten() {
 		return nil

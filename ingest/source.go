@@ -110,7 +110,7 @@ type Batch struct {
 	Unordered bool
 	// Replace makes Rows all the table's rows, and gives it their columns, beside any that it
 	// generates. The first batch of a source may not replace rows that it did not load, but
-	// for [Options.StartOver].
+	// for [Options.StartOver]. No batch may replace a history.
 	Replace bool
 	// Mutable says that later batches may update or delete these rows, with or without a key.
 	// A table that the batch creates then gets deletion vectors.

@@ -20,8 +20,6 @@ const (
 	// A row of a history holds from validFrom up to, but not at, validTo.
 	validFrom = "valid_from"
 	validTo   = "valid_to"
-	// historyProperty marks a history, since any table may have columns of those names.
-	historyProperty = "deltastore.keepHistory"
 )
 
 func intervalColumns(position schema.Type) schema.Schema {
@@ -40,15 +38,11 @@ func checkHistoryOptions(opts UpsertOptions) error {
 	return nil
 }
 
-func isHistory(m txlog.Metadata) bool {
-	return strings.EqualFold(m.Configuration[historyProperty], "true")
-}
-
 // checkHistory refuses a source that brings its own intervals to a history, and an upsert
 // that would give every state of a key the same values.
 func (u upsert) checkHistory(snap *txlog.Snapshot, source schema.Schema) error {
-	if !u.keepsHistory && snap != nil && isHistory(snap.Metadata()) && source.Index(validFrom) < 0 {
-		advice := deltaerr.Advice{deltaerr.KeepHistory.Use("to add to it"), deltaerr.Do("unset the table's property " + historyProperty)}
+	if !u.keepsHistory && snap != nil && write.IsHistory(snap.Metadata()) && source.Index(validFrom) < 0 {
+		advice := deltaerr.Advice{deltaerr.KeepHistory.Use("to add to it"), deltaerr.Do("unset the table's property " + write.HistoryProperty)}
 		return deltaerr.InvalidArgument.Advise(advice, "the table is a history, and this would overwrite the earlier states of each key")
 	}
 	for _, name := range []string{validFrom, validTo} {
@@ -129,8 +123,8 @@ func (u upsert) marks(snap *txlog.Snapshot) map[string]string {
 		m = snap.Metadata()
 	}
 	marks := map[string]string{}
-	if u.keepsHistory && !isHistory(m) {
-		marks[historyProperty] = "true"
+	if u.keepsHistory && !write.IsHistory(m) {
+		marks[write.HistoryProperty] = "true"
 	}
 	if known := m.Configuration[firstChangeProperty]; debezium.EarlierPlace(known, u.firstChange) != known {
 		marks[firstChangeProperty] = u.firstChange

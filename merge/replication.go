@@ -63,7 +63,7 @@ func (t *Table) Apply(ctx context.Context, c *Changes, opts ApplyOptions) (Resul
 	}
 	var target write.Target
 	result, err := t.run(ctx, t.commitOptions(opts.CommitOptions), func(snap *txlog.Snapshot) (_ statement, err error) {
-		if snap != nil && isHistory(snap.Metadata()) {
+		if snap != nil && write.IsHistory(snap.Metadata()) {
 			return nil, deltaerr.UnsupportedFeature.Errorf("the table is a history, which a database's changes cannot keep; apply them to a table with the change data feed")
 		}
 		target, err = save.Target(t.env, t.log, snap, c.columns)
