@@ -143,6 +143,12 @@ func (r *relation) key() []string {
 	return root.PrimaryKey
 }
 
+// leavesPartitionsBare reports whether a new partition would have no replica identity. Only a
+// primary key passes to one: neither REPLICA IDENTITY FULL nor USING INDEX does.
+func (r *relation) leavesPartitionsBare() bool {
+	return r.Members[0].Kind == "p" && r.Members[0].PrimaryKey == nil
+}
+
 // sent returns the columns that changes have, and the generated ones that they lack.
 func (r *relation) sent(withStored bool) (sent, unsent []column) {
 	for _, c := range r.Columns {

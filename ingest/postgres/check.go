@@ -31,6 +31,8 @@ type server struct {
 	Standbys string
 	// Application is the name by which Standbys would know our connections.
 	Application string
+	// Started is when the server was, in microseconds since 1970.
+	Started int64
 }
 
 func describeServer(ctx context.Context, conn *pgx.Conn) (*server, error) {
@@ -40,7 +42,7 @@ func describeServer(ctx context.Context, conn *pgx.Conn) (*server, error) {
 			rolsuper or rolreplication or exists (select from pg_roles r where r.rolname = 'rds_replication' and pg_has_role(r.oid, 'member')),
 			quote_ident(rolname),
 			case when pg_is_in_recovery() then '' else current_setting('synchronous_standby_names') end,
-			current_setting('application_name')
+			current_setting('application_name'), (extract(epoch from pg_postmaster_start_time()) * 1000000)::int8
 		from pg_roles where rolname = session_user`)
 }
 

@@ -44,9 +44,13 @@ func (s *session) prepareCopies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	written, err := s.writeSeal(ctx)
+	if err != nil {
+		return err
+	}
 	for _, t := range copies {
 		t.from = start
-		t.last = witness{LSN: start}
+		t.last = witness{LSN: start, Seal: written}
 	}
 	return s.lockTables(ctx, copies)
 }

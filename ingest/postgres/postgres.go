@@ -86,7 +86,8 @@ func (s *Source) String() string {
 // has passed its checks.
 func (s *Source) Open(ctx context.Context, target ingest.Target) (ingest.Reader, error) {
 	if target.Options().Upsert != nil {
-		return nil, deltaerr.InvalidArgument.Errorf("PostgreSQL's changes have their own key and order, so they take none of an upsert's options")
+		return nil, deltaerr.InvalidArgument.Advise(deltaerr.Advice{deltaerr.Do("leave ingest.Options.Upsert nil")},
+			"PostgreSQL's changes have their own key and order, so they take none of an upsert's options")
 	}
 	r := &reader{source: s, target: target, recopy: map[uint32]string{}}
 	if err := r.open(ctx); err != nil {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/deltastore/deltastore/deltaerr"
 )
 
 // A publication says which tables' changes a slot sends.
@@ -59,7 +61,7 @@ func findPublication(ctx context.Context, conn *pgx.Conn, o origin, s *server) (
 	return p, err
 }
 
-// check returns all that would keep changes of the tables from being sent.
+// check returns all that would keep changes of the tables from being sent, or us from publishing them.
 func (p *publication) check(tables []*table) error {
 	var faults []error
 	alter := "run ALTER PUBLICATION " + quote(p.name)
@@ -79,6 +81,15 @@ func (p *publication) check(tables []*table) error {
 				"the publication %s does not send the changes of the partitioned table %s under its name", quote(p.name), t.SQL))
 		case !p.ours:
 			faults = append(faults, notReady(alter+" ADD TABLE ONLY "+t.SQL, "the publication %s lacks %s", quote(p.name), t.SQL))
+		case t.relation.leavesPartitionsBare():
+			statement := alter + " ADD TABLE ONLY " + t.SQL
+			if !p.exists {
+				statement = "run " + p.statements(tables)[0]
+			}
+			faults = append(faults, deltaerr.SourceNotReady.Advise(deltaerr.Advice{
+				deltaerr.Do("give it a primary key that is not deferrable"),
+				deltaerr.Do("if each new partition will be given REPLICA IDENTITY FULL, have its owner " + statement),
+			}, "new partitions of %s get no replica identity, so PostgreSQL would refuse their updates and deletes once it is published", t.SQL))
 		}
 	}
 	return errors.Join(faults...)

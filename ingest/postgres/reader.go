@@ -39,7 +39,7 @@ type reader struct {
 
 func (r *reader) open(ctx context.Context) error {
 	for range maxStarts {
-		s := &session{source: r.source, target: r.target}
+		s := &session{source: r.source, target: r.target, sealsFound: map[seal]bool{}}
 		err := s.start(ctx, r.recopy)
 		if err == nil {
 			r.session = s

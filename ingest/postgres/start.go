@@ -32,6 +32,8 @@ type session struct {
 	publication *publication
 	feed        feed
 	tables      []*table
+	// sealsFound has those that have been looked for, since tables share them.
+	sealsFound map[seal]bool
 
 	// snapshot is the connection that copies tables, and nil once none is left to copy.
 	snapshot *pgx.Conn
@@ -249,16 +251,25 @@ func (s *session) plan(ctx context.Context, recopy map[uint32]string) error {
 		}
 		old := t.record.position.shape
 		reason := cmp.Or(s.feed.gap(t.record), old.brokenBy(t.shape), retyped)
+		var doubt string
+		if reason == "" {
+			if reason, doubt, err = s.checkSeal(ctx, t.record.position.last); err != nil {
+				return err
+			}
+		}
 		if reason != "" && !s.source.options.FreshCopy {
 			faults = append(faults, t.cannotResume(reason))
 			continue
 		}
-		if reason = cmp.Or(reason, recopy[t.OID]); reason == "" {
+		if reason = cmp.Or(reason, recopy[t.OID], doubt); reason == "" {
 			if reason, err = outdated(ctx, s.catalog, old, t.shape, t.relation); err != nil {
 				return err
 			}
 		}
 		t.resumeUnless(reason)
+		if t.needsCopy {
+			faults = append(faults, t.stored.CheckMayReplace(ctx))
+		}
 	}
 	return errors.Join(faults...)
 }
@@ -269,7 +280,7 @@ func (s *session) explain() {
 		if t.whyCopy != "" {
 			s.target.Logger().Warn(fmt.Sprintf("copying %s afresh: %s", t.SQL, t.whyCopy))
 		}
-		if root := t.relation.Members[0]; root.Kind == "p" && root.PrimaryKey == nil {
+		if t.relation.leavesPartitionsBare() {
 			s.source.warnOnce(s.target, fmt.Sprintf("%s has no primary key, so give each new partition REPLICA IDENTITY FULL: "+
 				"PostgreSQL does not pass that on, and refuses updates and deletes in a published partition without it", t.SQL))
 		}

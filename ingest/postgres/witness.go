@@ -12,11 +12,12 @@ import (
 // with it, as a slot also does after a mere crash. So the stream starts early enough to
 // show that it still has each table's last transaction, and no later one that the table lacks.
 
-// A witness is the last transaction that changed a table. That of a copy has only its point.
+// A witness is the last transaction that changed a table. That of a copy has its point and a seal.
 type witness struct {
 	LSN pglogrepl.LSN `json:"lsn"`
 	// Time is when it committed, in microseconds since 1970.
 	Time int64 `json:"time,omitempty"`
+	Seal seal  `json:"seal,omitzero"`
 }
 
 func witnessOf(m *pglogrepl.BeginMessage) witness {
@@ -26,9 +27,9 @@ func witnessOf(m *pglogrepl.BeginMessage) witness {
 // A rewind says that the server's log is no longer the one that a table was fed from.
 type rewind struct{ table *table }
 
-func (*rewind) Error() string {
-	return "the server's log no longer has the changes that it was given, as when a server is put back from a disk snapshot"
-}
+const rewoundReason = "the server's log no longer has the changes that it was given, as when a server is put back from a disk snapshot"
+
+func (*rewind) Error() string { return rewoundReason }
 
 // witnesses are the tables whose last transaction is yet to be sent again, earliest first.
 type witnesses []*table

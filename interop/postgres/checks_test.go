@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltastore/deltastore/delta"
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/ingest"
 	"github.com/deltastore/deltastore/ingest/postgres"
 	tt "github.com/deltastore/deltastore/internal/tabletest"
 )
@@ -33,7 +35,8 @@ func TestUnfitTablesAreNotPublished(t *testing.T) {
 		{"create table t (id int not null); create unique index i on t (id); alter table t replica identity using index i; drop index i", "no replica identity"},
 		{"create unlogged table t (id int primary key)", "unlogged"},
 		{partitioned + "alter table t2a replica identity nothing", "public.t2a has no replica identity"},
-		{"create table t (id int, n int) partition by list (n); create table t1 partition of t (primary key (id)) default", "partition public.t1"},
+		{"create table t (id int primary key, n int) partition by list (id); create table t1 partition of t (n not null) default;" +
+			"create unique index i on t1 (n); alter table t1 replica identity using index i; alter table t alter n set default 0", "partition public.t1"},
 	} {
 		r := newReplica(t, c.script+"; create table fit (id int primary key)")
 		err := r.try()
@@ -44,6 +47,36 @@ func TestUnfitTablesAreNotPublished(t *testing.T) {
 		r.exec("insert into t values (77)", "update t set id = id + 10")
 		r.sync("t")
 		tt.Must(tt.Must(postgres.New(r.url, r.source))(t).RemoveDatabaseSlot(t.Context(), r.wh, "db"))(t)
+	}
+}
+
+func TestTableWhosePartitionsGetNoIdentityIsLeftToItsOwner(t *testing.T) {
+	t.Parallel()
+	for _, identity := range []string{
+		"alter table p replica identity full",
+		"create unique index i on p (id); alter table p replica identity using index i",
+		"alter table p add primary key (id) deferrable",
+	} {
+		script := "create table p (id int not null, v text) partition by list (id);" + identity +
+			"; create table p1 partition of p for values in (1); alter table p1 replica identity full; insert into p values (1, 'a')"
+		for _, isLate := range []bool{false, true} {
+			r := newReplica(t, simple)
+			if isLate {
+				r.sync("t")
+			}
+			r.exec(script)
+			err := r.try()
+			tt.WantError(t, err, deltaerr.SourceNotReady, "new partitions of public.p", "primary key")
+			r.exec("create table p2 partition of p for values in (2); insert into p values (2, 'b'); update p set v = 'c'; drop table p2")
+			if !isLate {
+				r.wantNothingMade()
+			}
+			r.mend(err)
+			r.sync("t", "p")
+			r.exec("update p set v = 'd'")
+			r.sync("t", "p")
+			tt.Must(tt.Must(postgres.New(r.url, r.source))(t).RemoveDatabaseSlot(t.Context(), r.wh, "db"))(t)
+		}
 	}
 }
 
@@ -64,6 +97,11 @@ func TestWhatCannotBeReplicatedIsRefused(t *testing.T) {
 	r.source.From = []string{"t"}
 	r.sql("create table mine as select 1 id")
 	tt.WantError(t, r.ingest(t.Context(), "mine", r.run), deltaerr.TableExists, "did not come from this source")
+	r.sql("alter table mine set tblproperties (deltastore.keepHistory = true)")
+	tt.WantError(t, r.ingest(t.Context(), "mine", ingest.Options{StartOver: true}), deltaerr.UnsupportedFeature, "is a history")
+	tt.Same(t, "the history's rows", r.sql("select * from mine"), []string{"1"})
+	keyed := ingest.Options{Upsert: &delta.UpsertOptions{On: []string{"id"}}}
+	tt.WantError(t, r.ingest(t.Context(), "one", keyed), deltaerr.InvalidArgument, "ingest.Options.Upsert")
 	r.wantNothingMade()
 }
 

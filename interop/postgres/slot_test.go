@@ -88,19 +88,74 @@ func TestInvalidatedSlot(t *testing.T) {
 	r.sync("t")
 }
 
+// disk saves or restores the server's files.
+func (r *replica) disk(action string) {
+	tt.Must(exec.CommandContext(r.Context(), "pg_disk", action).Output())(r.T)
+	r.conn = r.connect()
+}
+
+// copyAgain copies db.t, and stops before the slot has moved, as a run that is killed does.
+func (r *replica) copyAgain() {
+	r.Helper()
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	before := r.version("db.t")
+	_ = r.ingest(ctx, "", ingest.Options{StartOver: true, OnCommit: func(ingest.Commit) {
+		r.exec("select pg_terminate_backend(active_pid, 10000) from pg_replication_slots where database = current_database()")
+		cancel()
+	}})
+	tt.Same(r.T, "version", r.version("db.t"), before+1)
+}
+
+// This restarts the server, so it runs beside no other test.
+func TestServerPutBackToBeforeACopy(t *testing.T) {
+	t.Cleanup(func() { tt.Must(0, administer("drop role unsealed"))(t) })
+	const script = simple + "create table other (n int)"
+	sealed, unsealed := newReplica(t, script), newReplica(t, script)
+	unsealed.exec(`create role unsealed login replication password 'dummy'; alter table t owner to unsealed;
+		grant create on database ` + unsealed.database + ` to unsealed;
+		revoke execute on function pg_logical_emit_message(boolean, text, text, boolean) from public`)
+	unsealed.url = "postgres://unsealed:dummy@127.0.0.1/" + unsealed.database
+	both := []*replica{sealed, unsealed}
+	for _, r := range both {
+		r.source.From = []string{"t"}
+		r.sync("t")
+		r.exec("update t set v = 'copied' where id = 2")
+		r.copyAgain()
+	}
+	unsealed.sync("t")
+	sealed.disk("save")
+	unsealed.conn = unsealed.connect()
+	sealed.sync("t") // A restart alone is no reason to copy.
+
+	for _, r := range both {
+		r.wantCopies(0)
+		r.exec("update t set v = 'lost' where id = 1")
+		r.copyAgain()
+		r.sync("t")
+	}
+	sealed.disk("restore")
+	unsealed.conn = unsealed.connect()
+	sealed.exec("insert into other select generate_series(1, 20000)")
+	for range 2 {
+		tt.WantError(t, sealed.try(), deltaerr.CannotResume, "disk snapshot")
+	}
+	sealed.source.FreshCopy = true
+	for _, r := range both {
+		r.sync("t")
+		r.wantCopies(1)
+	}
+}
+
 // This restarts the server, so it runs beside no other test.
 func TestServerPutBackFromADiskSnapshot(t *testing.T) {
 	r := newReplica(t, two+"create table other (n int)")
 	r.source.From = []string{"t,u"}
-	disk := func(action string) {
-		tt.Must(exec.CommandContext(t.Context(), "pg_disk", action).Output())(t)
-		r.conn = r.connect()
-	}
 	r.sync()
-	disk("save")
+	r.disk("save")
 	r.exec("update t set v = 'lost' where id = 1", "insert into other select generate_series(1, 1000)")
 	r.sync("t", "u")
-	disk("restore")
+	r.disk("restore")
 	r.exec("update u set v = 'skipped'", "insert into other select generate_series(1, 10000)")
 	for range 2 {
 		tt.WantError(t, r.try(), deltaerr.CannotResume, "disk snapshot")
