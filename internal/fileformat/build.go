@@ -261,7 +261,12 @@ func (b *boolBuilder) finish() arrow.Array {
 	n := len(b.values)
 	bits := batch.NewBitmap(n)
 	for i, v := range b.values {
-		bitutil.SetBitTo(bits, i, v)
+		// Unlike bitutil's, this has no branch to mispredict.
+		var bit byte
+		if v {
+			bit = 1
+		}
+		bits[i>>3] |= bit << (i & 7)
 	}
 	b.values = b.values[:0]
 	return batch.FromBits(n, bits, b.bitmap(n))

@@ -38,10 +38,13 @@ func (t *jsonCutter) unexpected(i int, wanted string) error {
 
 func (t *jsonCutter) keyword(i int) (x raw.Cell, end int, err error) {
 	text := t.text
+	if size := raw.TruthSize(raw.Word(text, i)); size > 0 {
+		return raw.NewCell(raw.Literal, i, i+size), i + size, nil
+	}
 	if bytes.HasPrefix(text[i:], []byte("null")) {
 		return x, i + len("null"), nil
 	}
-	for _, word := range [...]string{"true", "false", "NaN", "Infinity", "-Infinity"} {
+	for _, word := range [...]string{"NaN", "Infinity", "-Infinity"} {
 		if strings.HasPrefix(raw.View(text[i:]), word) {
 			return raw.NewCell(raw.Literal, i, i+len(word)), i + len(word), nil
 		}

@@ -199,11 +199,11 @@ func PlainDecimals(precision, scale int) PlainReader[decimal128.Num] {
 // PlainBools is the [PlainReader] of true and false.
 func PlainBools(data []byte, cells []raw.Cell, values []bool) int {
 	for i, x := range cells {
-		text := raw.View(x.Of(data))
-		if text != "true" && text != "false" {
+		size := raw.TruthSize(raw.Word(data, int(x.Start)))
+		if size == 0 || size != int(x.Size()) {
 			return i
 		}
-		values[i] = len(text) == len("true")
+		values[i] = size == len("true")
 	}
 	return len(cells)
 }

@@ -38,3 +38,16 @@ func EightDigits(w uint64) uint64 {
 	w = (w*100 + w>>16) & 0x0000ffff0000ffff
 	return (w*10000 + w>>32) & 0xffffffff
 }
+
+// TruthSize returns the length of the true or false that w starts with, or 0. It has no
+// branch, since the processor cannot foresee which of them comes.
+func TruthSize(w uint64) (size int) {
+	const spelledTrue, spelledFalse = 0x65757274, 0x65736c6166
+	if uint32(w) == spelledTrue {
+		size = len("true")
+	}
+	if w<<24 == spelledFalse<<24 {
+		size = len("false")
+	}
+	return size
+}
