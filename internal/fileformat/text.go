@@ -11,7 +11,6 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/transform"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/fileformat/raw"
@@ -55,10 +54,6 @@ type findings struct {
 
 // openText returns the input as UTF-8, and a function that closes it.
 func (f *textFile) openText(ctx context.Context) (io.Reader, func(), error) {
-	decoder, err := sniff.Decoder(f.settings.Encoding)
-	if err != nil {
-		return nil, nil, err
-	}
 	file, err := f.open(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -73,7 +68,12 @@ func (f *textFile) openText(ctx context.Context) (io.Reader, func(), error) {
 		text.Close()
 		file.Close()
 	}
-	return f.inScannedForm(transform.NewReader(text, decoder)), done, nil
+	decoded, err := sniff.Decode(text, f.settings.Encoding)
+	if err != nil {
+		done()
+		return nil, nil, f.readError(err)
+	}
+	return f.inScannedForm(decoded), done, nil
 }
 
 // inScannedForm returns text in a form that the scanners read, with the same lines.

@@ -1,6 +1,8 @@
 package sniff
 
 import (
+	"bufio"
+	"io"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
@@ -25,6 +27,25 @@ func Decoder(name string) (transform.Transformer, error) {
 		return nil, deltaerr.InvalidArgument.Errorf("no encoding is called %q; try windows-1252, utf-16le, shift_jis or gbk", name)
 	}
 	return unicode.BOMOverride(encoding.NewDecoder()), nil
+}
+
+// Decode returns text through its [Decoder], or as it is if that would only copy it.
+func Decode(text io.Reader, name string) (io.Reader, error) {
+	decoder, err := Decoder(name)
+	if err != nil {
+		return nil, err
+	}
+	// It passes on any read that is as large as its buffer.
+	peeker := bufio.NewReader(text)
+	first, err := peeker.Peek(1)
+	if err != nil && err != io.EOF {
+		return nil, err
+	}
+	// No byte-order mark starts with ASCII.
+	if name == "" && len(first) == 1 && first[0] < utf8.RuneSelf {
+		return peeker, nil
+	}
+	return transform.NewReader(peeker, decoder), nil
 }
 
 // CheckEncoding fails at the first byte of a chunk that is not UTF-8. The name is
