@@ -29,12 +29,12 @@ func TestSASL(t *testing.T) {
 			f.run.Follow = true // Which must not wait for these to pass.
 			f.refused(nil, "SASL")
 			f.source.SASL, f.source.User, f.source.Password = mechanism, "reader", password+"?"
-			err := f.refused(nil, "Kafka at 127.0.0.1", "password")
+			message := f.refused(nil, "Kafka at 127.0.0.1", "password")
 			f.run.Follow = false
 			f.source.Password = password
 			f.ingest()
 			history, _ := f.query("DESCRIBE HISTORY t")
-			if all := err.Error() + f.log.String() + history; strings.Contains(all, password) || !strings.Contains(history, "orders/0 offsets 0-0") {
+			if all := message + f.log.String() + history; strings.Contains(all, password) || !strings.Contains(history, "orders/0 offsets 0-0") {
 				t.Errorf("the password is in, or the offsets are not in: %s", all)
 			}
 

@@ -64,8 +64,8 @@ func TestDebeziumErrorNamesOnlyTheRecord(t *testing.T) {
 			f.run.MergeSchema = true
 			f.run.Upsert = &delta.UpsertOptions{On: []string{"id"}, Envelope: "debezium"}
 			f.send(values(0, `{"op":"c","source":{"lsn":1,"table":"a"},"after":{"id":1}}`, event)...)
-			if err := f.refused(nil, "topic orders, partition 0, offset 1"); strings.Contains(err.Error(), "line") {
-				t.Error(err)
+			if message := f.refused(nil, "topic orders, partition 0, offset 1"); strings.Contains(message, "line") {
+				t.Error(message)
 			}
 		})
 	}

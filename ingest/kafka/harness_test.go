@@ -145,7 +145,7 @@ func (f *fixture) ingest() ingest.Result {
 }
 
 // refused checks that a run fails with an error of a class, if that is given, and some words.
-func (f *fixture) refused(class error, words ...string) error {
+func (f *fixture) refused(class error, words ...string) (message string) {
 	f.Helper()
 	_, err := f.try()
 	if err == nil || class != nil && !errors.Is(err, class) {
@@ -156,7 +156,7 @@ func (f *fixture) refused(class error, words ...string) error {
 			f.Errorf("the error lacks %q: %v", word, err)
 		}
 	}
-	return err
+	return err.Error()
 }
 
 // follow starts a run, and returns what stops it.
