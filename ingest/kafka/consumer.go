@@ -114,10 +114,9 @@ func (c *consumer) checkIdentity(clusterID string, id kadm.TopicID) error {
 func (c *consumer) partitions() []int32 { return slices.Sorted(maps.Keys(c.leaders)) }
 
 // unfinished returns the partitions that have more to read, or may get more.
-func (c *consumer) unfinished() []int32 {
-	isFinished := func(partition int32) bool { return !c.follows && c.cursors[partition].next >= c.ends[partition] }
-	return slices.DeleteFunc(c.partitions(), isFinished)
-}
+func (c *consumer) unfinished() []int32 { return slices.DeleteFunc(c.partitions(), c.isFinished) }
+
+func (c *consumer) isFinished(partition int32) bool { return !c.follows && !c.isBehind(partition) }
 
 // lag counts the offsets that are decided and not yet read.
 func (c *consumer) lag() (offsets int64) {

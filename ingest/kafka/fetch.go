@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -18,7 +17,7 @@ import (
 )
 
 const (
-	// fetchBytes bounds what all the brokers send at once, and what one partition's answer is
+	// fetchBytes bounds what all the brokers send at once, and what one part of an answer is
 	// decompressed to. A broker sends at least one batch of records, whatever its size.
 	fetchBytes = 16 << 20
 	// likelyCompression keeps a partition from sending much that is not decompressed.
@@ -122,13 +121,28 @@ func (c *consumer) newRequest(partitions []int32, bytes int64, wait time.Duratio
 	return request
 }
 
-// receive hands on the committed records of one partition's answer.
-func (c *consumer) receive(answer *kmsg.FetchResponseTopicPartition, bytes int64, take taker) (taken int64, err error) {
-	q := queue{scratch: c.scratch}
-	if err := c.fill(&q, answer, min(bytes, fetchBytes)); err != nil || len(q.records) == 0 {
-		return 0, err
+// receive hands on the committed records of one partition's answer. It unpacks a part at a
+// time, so that they are still in the processor's cache when they are taken.
+func (c *consumer) receive(answer *kmsg.FetchResponseTopicPartition, bytes int64, take taker) (taken int64, _ error) {
+	for part := range partsOf(*answer) {
+		q := queue{scratch: c.scratch}
+		if err := c.fill(&q, part, min(bytes-taken, fetchBytes)); err != nil {
+			return taken, err
+		}
+		if len(q.records) > 0 {
+			n, err := c.handOn(&q, len(q.records), bytes-taken, take)
+			taken += n
+			if err != nil {
+				return taken, err
+			}
+		}
+		// To go on from a part of which something is left would skip that.
+		isLeft := len(q.records) > 0 || q.scratch.failed
+		if isLeft || taken >= bytes || c.isFinished(answer.Partition) {
+			break
+		}
 	}
-	return c.handOn(&q, len(q.records), bytes, take)
+	return taken, nil
 }
 
 // A queue is the committed records of a partition that are fetched and not yet handed on.
@@ -186,20 +200,4 @@ func (c *consumer) handOn(q *queue, n int, room int64, take taker) (taken int64,
 	c.gotData = true
 	c.move(last.Partition, to)
 	return taken, nil
-}
-
-// epochBefore returns the leader epoch of the last batch of records that starts before an
-// offset. The records themselves do not tell, since aborted ones are left out.
-// See https://kafka.apache.org/documentation/#recordbatch.
-func epochBefore(batches []byte, offset int64) int32 {
-	const lengthAt, epochAt, magicAt = 8, 12, 16
-	epoch := int32(noEpoch)
-	for len(batches) > magicAt && int64(binary.BigEndian.Uint64(batches)) < offset {
-		if batches[magicAt] >= 2 {
-			epoch = int32(binary.BigEndian.Uint32(batches[epochAt:]))
-		}
-		size := epochAt + int64(binary.BigEndian.Uint32(batches[lengthAt:]))
-		batches = batches[min(size, int64(len(batches))):]
-	}
-	return epoch
 }

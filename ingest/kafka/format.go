@@ -31,7 +31,7 @@ type format struct {
 	// registry is nil unless the values are Avro.
 	registry *avrorows.Registry
 
-	isDebezium, keyIsBinary, cleansNames bool
+	isDebezium, keyIsBinary, cleansNames, addsColumns bool
 	// key has the columns of the run's key, or that hold its fields. It is nil for an append.
 	key []string
 	// tombstoneFault, if set, is why no tombstone can be applied.
@@ -144,6 +144,7 @@ func (f *format) addColumns(ctx context.Context) error {
 		return err
 	}
 	f.mayHaveRows = len(table) > 0
+	f.addsColumns = f.Columns != Columns{}
 	given := slices.Concat(f.reading.Schema, table.Plain())
 	add := func(name string, kind schema.Kind) {
 		if name != "" {

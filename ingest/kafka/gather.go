@@ -193,7 +193,7 @@ func (g *gathering) addRecord(ctx context.Context, r *kgo.Record) error {
 
 func (g *gathering) addLine(ctx context.Context, r *kgo.Record, members, avro []byte) error {
 	g.text = append(g.text, '{')
-	if g.Columns != (Columns{}) {
+	if g.addsColumns {
 		if err := g.appendColumns(ctx, r); err != nil {
 			return err
 		}

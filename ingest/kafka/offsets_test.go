@@ -141,6 +141,43 @@ func TestCodecs(t *testing.T) {
 	f.want("SELECT count(*), count(DISTINCT id), min(id), max(id) FROM t", "10000,10000,1,10000")
 }
 
+// sendNoisy sends the ids from first to last, in batches of which a few fill a part of an answer.
+func (f *fixture) sendNoisy(first, last int, options ...kgo.Opt) {
+	f.producer = f.client(append(options, kgo.ProducerBatchMaxBytes(100_000))...)
+	random := rand.New(rand.NewPCG(1, uint64(first)))
+	var records []*kgo.Record
+	for id := first; id <= last; id++ {
+		records = append(records, values(0, fmt.Sprintf(`{"id":%d,"pad":"%x%x%0*d"}`, id, random.Uint64(), random.Uint64(), random.IntN(200), 0))...)
+	}
+	f.send(records...)
+}
+
+func TestAnswersOfManyParts(t *testing.T) {
+	for _, batchBytes := range []int64{150_000, 2 << 20, 64 << 20} {
+		t.Run(fmt.Sprint(batchBytes), func(t *testing.T) {
+			f := newFixture(t, 1)
+			f.run.BatchBytes = batchBytes
+			f.sendNoisy(1, 10_000, kgo.ProducerBatchCompression(kgo.Lz4Compression()))
+			f.sendNoisy(10_001, 15_000, kgo.ProducerBatchCompression(kgo.NoCompression()))
+			f.sendNoisy(15_001, 25_000, kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+			f.ingest()
+			f.want("SELECT count(*), count(DISTINCT id), min(id), max(id) FROM t", "25000,25000,1,25000")
+		})
+	}
+}
+
+func TestAnAbortedTransactionOfManyParts(t *testing.T) {
+	f := newFixture(t, 1)
+	f.producer = f.client(kgo.TransactionalID("long"), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(50_000))
+	for i, how := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit} {
+		f.check(f.producer.BeginTransaction())
+		f.send(ids(0, 20_000*i+1, 20_000*i+20_000)...)
+		f.check(f.producer.EndTransaction(t.Context(), how))
+	}
+	f.ingest()
+	f.want("SELECT count(*), min(id), max(id) FROM t", "20000,20001,40000")
+}
+
 func TestTwoCopiesFollowThroughChangesOfTheCluster(t *testing.T) {
 	f := newFixture(t, 2)
 	defer f.follow()()

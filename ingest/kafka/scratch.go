@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -9,15 +10,16 @@ import (
 // errEnough leaves the rest of an answer to be fetched again.
 var errEnough = errors.New("enough has been decompressed")
 
-// A scratch is the memory in which franz-go unpacks one partition's answer. The next
+// A scratch is the memory in which franz-go unpacks one partition's answer, or a part. The next
 // uses it again, since fresh memory costs more than the unpacking.
 type scratch struct {
 	decompressor kgo.Decompressor
 	// left is how many more bytes may be decompressed. A small answer can stand for very many.
 	left int64
-	// buffers has one for each batch of records, of which some are used.
-	buffers  [][]byte
-	used     int
+	// failed tells that a batch was not decompressed. franz-go keeps quiet about that if it has earlier records.
+	failed bool
+	// plain has the decompressed batches one after another, if they fit.
+	plain    []byte
 	lastSize int
 	records  []kgo.Record
 }
@@ -29,24 +31,22 @@ func newScratch() *scratch {
 }
 
 // reset ends the life of the last answer's records.
-func (s *scratch) reset(bytes int64) {
-	s.left = bytes
-	s.buffers = s.buffers[:s.used]
-	s.used = 0
+func (s *scratch) reset(mostBytes int64) {
+	s.left = mostBytes
+	s.failed = false
+	s.plain = s.plain[:0]
 	s.records = s.records[:0]
 }
 
 // Decompress implements [kgo.Decompressor].
 func (s *scratch) Decompress(compressed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
 	if s.left <= 0 {
+		s.failed = true
 		return nil, errEnough
 	}
-	if s.used == len(s.buffers) {
-		s.buffers = append(s.buffers, nil)
-	}
 	plain, err := s.decompressor.Decompress(compressed, codec)
-	s.buffers[s.used] = plain
-	s.used++
+	s.failed = err != nil
+	s.plain = s.plain[:min(len(s.plain)+len(plain), cap(s.plain))]
 	s.left -= int64(len(plain))
 	s.lastSize = len(plain)
 	return plain, err
@@ -55,10 +55,11 @@ func (s *scratch) Decompress(compressed []byte, codec kgo.CompressionCodecType) 
 // GetDecompressBytes implements [kgo.PoolDecompressBytes].
 func (s *scratch) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte {
 	// A batch is mostly much like the last, and a buffer that doubles its way there is cleared and copied each time.
-	if cap(s.buffers[s.used]) < s.lastSize {
-		return make([]byte, 0, s.lastSize+s.lastSize/8)
+	likely := s.lastSize + s.lastSize/8 + bytes.MinRead
+	if likely > cap(s.plain)-len(s.plain) {
+		s.plain = make([]byte, 0, max(likely, 2*cap(s.plain)))
 	}
-	return s.buffers[s.used]
+	return s.plain[len(s.plain):]
 }
 
 // GetRecords implements [kgo.PoolRecords].

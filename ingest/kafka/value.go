@@ -13,7 +13,18 @@ import (
 
 const byteOrderMark = "\xef\xbb\xbf"
 
-func trim(text []byte) []byte { return bytes.Trim(text, " \t\r\n") }
+// trim is bytes.Trim of JSON's spaces, without building a set of them for each record.
+func trim(text []byte) []byte {
+	for len(text) > 0 && isSpace(text[0]) {
+		text = text[1:]
+	}
+	for len(text) > 0 && isSpace(text[len(text)-1]) {
+		text = text[:len(text)-1]
+	}
+	return text
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
 
 // membersOf returns what is between the braces of a value, on one line. It sees to it that
 // the value is one object, since the reader would run on into the next record's, or take two
