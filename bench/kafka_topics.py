@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+import uuid
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -27,6 +28,8 @@ from harness import ROOT, read_with_delta_rs
 from kafka_server import Kafka, running
 
 PARTITIONS = 4
+# With so few, starting up is most of the work, and the peer's is not timed.
+FEW_RECORDS = 1_000
 # The peer commits as often as deltactl does by default, which counts 64 more bytes for each record.
 BATCH_BYTES = 128 << 20
 RECORD_OVERHEAD = 64
@@ -41,6 +44,7 @@ SCHEMA = pa.schema(
         "mobile": pa.bool_(),
     }
 )
+LOADS_HEADER = "| Records | Topic's codec | deltactl | Its CPU | Python and delta-rs | Its CPU | Speed-up | Target |"
 DDL = "id bigint, at timestamp, user string, kind string, page string, amount double, mobile boolean"
 
 
@@ -142,27 +146,26 @@ def read(table: Path) -> pa.Table:
 
 
 def cells(*seconds: float) -> str:
-    return " | ".join(f"{value:.2f} s" for value in seconds)
+    return " | ".join(f"{value:.3f} s" for value in seconds)
 
 
-def compare_loads(kafka: Kafka, binary: Path, folder: Path, args: argparse.Namespace) -> None:
-    fill(kafka, "events", args.records, args.codec)
+def compare_loads(kafka: Kafka, binary: Path, folder: Path, args: argparse.Namespace, records: int) -> str:
+    topic = f"events-{uuid.uuid4()}"
+    fill(kafka, topic, records, args.codec)
     ours, theirs = [], []
     # The first round warms the broker, and is the one whose tables are compared.
     for run in range(args.runs + 1):
-        ours.append(time_deltactl(binary, kafka.url("events"), folder / "ours"))
-        theirs.append(time_python(kafka, "events", args.records, folder / "theirs"))
+        ours.append(time_deltactl(binary, kafka.url(topic), folder / "ours"))
+        theirs.append(time_python(kafka, topic, records, folder / "theirs"))
         if run == 0:
             rows = read(folder / "ours")
-            assert rows.num_rows == args.records
+            assert rows.num_rows == records
             assert rows.equals(read(folder / "theirs")), "the tables differ"
         shutil.rmtree(folder / "ours")
         shutil.rmtree(folder / "theirs")
     seconds, cpu = (statistics.median(column) for column in zip(*ours[1:], strict=True))
     peer, peer_cpu = (statistics.median(column) for column in zip(*theirs[1:], strict=True))
-    print("| Records | Topic's codec | deltactl | Its CPU | Python and delta-rs | Its CPU | Speed-up | Target |")
-    print("|---|---|---|---|---|---|---|---|")
-    print(f"| {args.records:,} | {args.codec} | {cells(seconds, cpu, peer, peer_cpu)} | {peer / seconds:.2f} | 3x |")
+    return f"| {records:,} | {args.codec} | {cells(seconds, cpu, peer, peer_cpu)} | {peer / seconds:.2f} |"
 
 
 def produce_steadily(kafka: Kafka, topic: str, rate: int, seconds: float) -> list[float]:
@@ -224,7 +227,10 @@ def main() -> None:
             build = ["go", "build", "-o", str(binary), "./cmd/deltactl"]
             subprocess.run(build, cwd=ROOT, env=os.environ | {"GOFLAGS": "-buildvcs=false -trimpath"}, check=True)
         with running(folder) as kafka:
-            compare_loads(kafka, binary, folder, args)
+            print(LOADS_HEADER)
+            print("|---|---|---|---|---|---|---|---|")
+            print(compare_loads(kafka, binary, folder, args, args.records), "3x |")
+            print(compare_loads(kafka, binary, folder, args, FEW_RECORDS), "|")
             if args.seconds > 0:
                 print("\n| --follow | Records a second | Median | 99th percentile | Longest | Target |")
                 print("|---|---|---|---|---|---|")
