@@ -375,3 +375,37 @@ func TestAnAddedFieldTakesTheTypeOfAllFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestAStatedFormatJudgesEachFileByItsOwnName(t *testing.T) {
+	s := newSite(t)
+	var source folder.Options
+	source.Files.Format = "csv"
+	s.put("README.md", "id\n9\n")
+	s.put("other.json", `{"id":9}`)
+	s.ingest(source, appending)
+	s.put("a.csv", "id\n1\n")
+	s.put("b.dat", "id\n2\n")
+	s.ingest(source, appending)
+	s.want("id", "1", "2")
+	s.must(os.Remove("in/a.csv"))
+	s.ingest(source, appending)
+	s.want("id", "1", "2")
+}
+
+func TestAStalledCopyWaitsUntilItIsFilled(t *testing.T) {
+	s := newSite(t)
+	nuls := strings.Repeat("\x00", 5000)
+	s.put("a.csv", "id\na\n")
+	s.put("b.csv", "id\nb\nc"+nuls[:2])
+	s.ingest(folder.Options{BatchFiles: 1}, appending)
+	s.put("c.jsonl", `{"id":"d"}`+"\n"+nuls+`{"id":"e"}`)
+	s.put("d.csv", "\xff\xfei\x00d\x00\n\x00g\x00\n\x00")
+	s.ingest(plain, appending)
+	s.want("id", "a", "g")
+	if s.logged("b.csv until it is whole") != 2 || s.logged("c.jsonl until it is whole") != 1 {
+		t.Errorf("the log is %s", &s.log)
+	}
+	s.put("b.csv", "id\nb\ncc\n")
+	s.ingest(plain, appending)
+	s.want("id", "a", "b", "cc", "g")
+}

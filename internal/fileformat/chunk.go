@@ -78,7 +78,7 @@ func (f *textFile) chunks(ctx context.Context, size int) iter.Seq2[*chunk, error
 			return
 		}
 		defer done()
-		s := splitter{file: f, r: r, size: size, offset: f.layout.Start, lines: lineCounter{line: 1}}
+		s := splitter{file: f, r: r, size: size, offset: f.layout.Start, lines: lineCounter{line: 1}, gaps: GapFinder{start: f.layout.Start}}
 		if _, err := io.CopyN(&s.lines, r, f.layout.Start); err != nil {
 			yield(nil, f.readError(err))
 			return
@@ -103,6 +103,7 @@ type splitter struct {
 	inArray bool
 	// lines is kept up only if bad records are gathered.
 	lines lineCounter
+	gaps  GapFinder
 }
 
 // next reads a chunk's worth of text, and keeps the unfinished record at its end for
@@ -117,6 +118,9 @@ func (s *splitter) next() (*chunk, error) {
 			return nil, f.readError(err)
 		}
 		text = text[:kept+n]
+		if err := s.checkFilled(text[kept:], ended); err != nil {
+			return nil, err
+		}
 		size, inArray := len(text), s.inArray
 		if !ended {
 			size, inArray = s.split(text)
@@ -139,6 +143,18 @@ func (s *splitter) next() (*chunk, error) {
 			return nil, errLongRecord(s.offset, most)
 		}
 	}
+}
+
+// checkFilled takes each byte once, and refuses a file with a gap.
+func (s *splitter) checkFilled(text []byte, ended bool) error {
+	if s.file.format == sniff.Text || s.file.settings.Messages != nil {
+		return nil
+	}
+	_, _ = s.gaps.Write(text) // It cannot fail.
+	if !s.gaps.Found(ended) {
+		return nil
+	}
+	return raw.Faultf(deltaerr.CorruptFile, s.gaps.start, "NUL bytes stand in place of text, as in a file whose copy has not finished")
 }
 
 func (s *splitter) countLines(text []byte) {

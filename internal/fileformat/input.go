@@ -200,20 +200,33 @@ func (f finder) list(ctx context.Context, folder, pattern string) ([]*input, err
 func (f finder) dropOtherFiles(ctx context.Context, folder string, inputs []*input) []*input {
 	var data, others []*input
 	for _, in := range inputs {
-		format := sniff.FormatOf(in.name).Reader()
-		if format != "" && format == cmp.Or(f.settings.Format.Reader(), format) {
+		if f.isData(in.name) {
 			data = append(data, in)
 		} else {
 			others = append(others, in)
 		}
 	}
 	// Where the data has yet to arrive, the README may be alone.
-	takesOthers := len(data) == 0 && (f.landing == nil || f.settings.Format != "")
+	takesOthers := len(data) == 0 && f.landing == nil
 	if takesOthers || len(others) == 0 {
 		return inputs
 	}
 	f.note(ctx, "skipped %d of the files in %s for their extension, such as %s", len(others), folder, others[0].name)
 	return data
+}
+
+// isData goes by a file's name alone. A landing never falls back on the other files, so
+// there a stated format also takes the names that speak neither for nor against it.
+func (f finder) isData(name string) bool {
+	stated := f.settings.Format.Reader()
+	named := sniff.FormatOf(name).Reader()
+	switch {
+	case stated == sniff.Text, stated == sniff.BinaryFile:
+		return true
+	case named != "":
+		return stated == "" || stated == named
+	}
+	return stated != "" && f.landing != nil && !sniff.IsDocument(name)
 }
 
 // A walker collects the files of one store.

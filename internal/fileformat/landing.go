@@ -169,7 +169,7 @@ func (w *walker) passesOver(entry storage.Info, segment string) bool {
 func (w *walker) listsNames() bool { return w.canonical != "" }
 
 // skipsKnown reports whether a file can be left out as known. The first of each format is
-// kept, since which formats a folder has decides which of its files are data.
+// kept, so that a folder of known files does not pass for an empty one.
 func (w *walker) skipsKnown(entry storage.Info) bool {
 	if !w.listsNames() || entry.IsLink || !w.landing.Known(storage.Join(w.canonical, entry.Key)) {
 		return false

@@ -46,6 +46,11 @@ const mostInHistory = 100
 
 // Take returns the next of the files that the last scan found to be new.
 func (t *Tracker) Take(ctx context.Context, limits Limits) (Batch, error) {
+	if limits.SurveyAll {
+		if err := t.dropUnfilled(ctx); err != nil {
+			return Batch{}, err
+		}
+	}
 	hasRows := func(c *candidate) bool { return !t.hasNoRows(ctx, c.File, c.Size) }
 	if limits.SurveyAll && len(t.ready) > 0 && !slices.ContainsFunc(t.ready, hasRows) {
 		t.note(ctx, slog.LevelInfo, fmt.Sprintf("left %s until a file has rows, from which to take the types of the columns", some(t.ready)))
@@ -56,13 +61,14 @@ func (t *Tracker) Take(ctx context.Context, limits Limits) (Batch, error) {
 		due := t.ready[:t.countTogether(ctx, limits)]
 		t.ready = t.ready[len(due):]
 		var err error
-		taken, err = sumAll(ctx, due, nil)
+		taken, err = t.sumAll(ctx, due, nil)
 		if err != nil {
 			return Batch{}, err
 		}
 		if missed := slices.DeleteFunc(due, func(c *candidate) bool { return c.sum != "" }); len(missed) > 0 {
 			t.note(ctx, slog.LevelWarn, fmt.Sprintf("left out %s, as changed or removed since the listing", some(missed)))
 		}
+		taken = t.withoutUnfilled(ctx, taken)
 	}
 	b := Batch{Files: filesOf(taken), Oldest: backlogOf(taken).Oldest}
 	for _, c := range taken {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/fileformat"
@@ -26,6 +27,23 @@ func (t *Tracker) DropCorrupt(ctx context.Context) (dropped int64, _ error) {
 	}
 	t.ready = sound
 	return dropped, ctx.Err()
+}
+
+// dropUnfilled leaves out the ready files that have a gap, before a survey meets them.
+func (t *Tracker) dropUnfilled(ctx context.Context) error {
+	_, err := t.sumAll(ctx, t.ready, nil)
+	t.ready = t.withoutUnfilled(ctx, t.ready)
+	return err
+}
+
+// withoutUnfilled leaves out, with a warning, the files whose sums have shown a gap.
+func (t *Tracker) withoutUnfilled(ctx context.Context, files []*candidate) []*candidate {
+	return slices.DeleteFunc(files, func(c *candidate) bool {
+		if c.hasGap {
+			t.note(ctx, slog.LevelWarn, fmt.Sprintf("left out %s until it is whole: NUL bytes stand in place of its text, as when a copy has stalled", c.Name))
+		}
+		return c.hasGap
+	})
 }
 
 func (t *Tracker) readThrough(ctx context.Context, c *candidate) error {

@@ -33,7 +33,7 @@ func (t *Tracker) sortOut(ctx context.Context, settled []*candidate) error {
 			suspects = append(suspects, c)
 		}
 	}
-	suspects, err := sumAll(ctx, suspects, missing)
+	suspects, err := t.sumAll(ctx, suspects, missing)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func changeOf(r *record, c *candidate) string {
 }
 
 func (t *Tracker) skip(ctx context.Context, files []*candidate) error {
-	files, err := sumAll(ctx, files, nil)
+	files, err := t.sumAll(ctx, files, nil)
 	if err != nil || len(files) == 0 {
 		return err
 	}

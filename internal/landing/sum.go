@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"io"
 	"slices"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/deltastore/deltastore/deltaerr"
+	"github.com/deltastore/deltastore/internal/fileformat"
 	"github.com/deltastore/deltastore/internal/parallel"
 )
 
@@ -17,17 +19,23 @@ const filesAtOnce = 16
 
 // sumAll gives files their sums, and returns those that have not changed or gone meanwhile.
 // On the way it finds which of some records, smallest first, each file starts with.
-func sumAll(ctx context.Context, files []*candidate, starts []*record) ([]*candidate, error) {
+func (t *Tracker) sumAll(ctx context.Context, files []*candidate, starts []*record) ([]*candidate, error) {
 	err := parallel.Each(ctx, filesAtOnce, len(files), func(ctx context.Context, i int) error {
 		c := files[i]
 		if c.sum != "" {
 			return nil
 		}
 		s := summer{hash: xxh3.New(), ahead: starts}
-		err := c.CopyTo(ctx, &s)
+		var to io.Writer = &s
+		var gaps fileformat.GapFinder
+		if c.IsPlainText(t.options.Read) {
+			to = io.MultiWriter(&s, &gaps)
+		}
+		err := c.CopyTo(ctx, to)
 		if err == nil {
 			c.sum = s.sum()
 			c.startsWith = s.longest
+			c.hasGap = gaps.Found(true)
 		}
 		if errors.Is(err, deltaerr.FileInFlux) {
 			return nil

@@ -100,6 +100,8 @@ type candidate struct {
 	sum string
 	// startsWith, once there is a sum, may be a missing file whose bytes are this one's first.
 	startsWith *record
+	// hasGap, once there is a sum, says that a copy has yet to fill the file.
+	hasGap bool
 	// problem says why it is held.
 	problem string
 }
@@ -178,7 +180,7 @@ func (t *Tracker) Recheck(ctx context.Context) error {
 		}
 	}
 	// A read fails unless the file is as it was listed.
-	due, err := sumAll(ctx, due, t.latestMissing())
+	due, err := t.sumAll(ctx, due, t.latestMissing())
 	if err != nil {
 		return err
 	}
@@ -202,6 +204,7 @@ func (t *Tracker) judge(ctx context.Context, candidates []*candidate, at time.Ti
 	if err := t.sortOut(ctx, settled); err != nil {
 		return err
 	}
+	t.ready = t.withoutUnfilled(ctx, t.ready)
 	slices.SortFunc(t.ready, t.compare)
 	return nil
 }
@@ -223,6 +226,7 @@ func (t *Tracker) findCandidates(files []fileformat.File) (found []*candidate) {
 			c.firstSeen = old.firstSeen
 			c.sum = old.sum
 			c.startsWith = old.startsWith
+			c.hasGap = old.hasGap
 		}
 		t.candidates[f.Location] = c
 		found = append(found, c)

@@ -102,6 +102,17 @@ func (f Format) Reader() Format {
 
 func extension(name string) string { return strings.ToLower(path.Ext(name)) }
 
+// IsDocument reports whether a name is that of a file which goes with data, such as a
+// README or a checksum.
+func IsDocument(name string) bool {
+	switch extension(name) {
+	case ".md", ".markdown", ".rst", ".pdf", ".doc", ".docx", ".html", ".htm", ".crc", ".md5", ".sha1", ".sha256", ".sha512", ".sig":
+		return true
+	}
+	stem, _, _ := strings.Cut(strings.ToLower(path.Base(name)), ".")
+	return stem == "readme" || stem == "license" && (extension(name) == "" || extension(name) == ".txt")
+}
+
 // RefuseByName fails for a name whose extension is that of a format which cannot
 // be read, and which would otherwise be taken for CSV in some unknown encoding.
 func RefuseByName(name string) error {
