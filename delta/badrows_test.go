@@ -416,3 +416,31 @@ func TestBadRecordFailsWithItsPlaceAndAdvice(t *testing.T) {
 	}
 	s.expect(allIDs)
 }
+
+func TestKeysOfBadRowsAloneAreNoColumns(t *testing.T) {
+	s := newSiftTest(t)
+	const good = `{"id":1,"name":"a","qty":1}` + "\n" + `{"id":2,"name":"a","qty":1}` + "\n"
+	const bad = `{"id":"x","extra":1}` + "\n" + `{"id":3,"qty":0,"more":{"a":1}}` + "\n"
+	s.append(s.file("a.jsonl", good+bad), 2)
+	s.upsert(s.file("b.jsonl", bad+good), delta.UpsertOptions{}, 2)
+	for _, text := range []string{good + `{"id":4,"qty":1,"extra":1}`, good + bad + `{"id":4,"qty":1,"extra":1}`} {
+		_, err := s.target.Write(s.ctx, s.file("c.jsonl", text), delta.WriteOptions{Mode: delta.Append, BadRows: s.bad})
+		if !errors.Is(err, deltaerr.MetadataMismatch) {
+			t.Errorf("a good row with a new key: %v", err)
+		}
+	}
+	s.expect("SELECT * FROM t ORDER BY id", "1|a|1", "2|a|1")
+	s.expect("SELECT count(*) FROM bad", "4")
+}
+
+func TestRepeatedKeyInAFieldOfCSV(t *testing.T) {
+	s := newSiftTest(t)
+	s.rows("ALTER TABLE t ADD COLUMN s ARRAY<STRUCT<a: INT>>")
+	s.append(s.file("a.csv", `id,qty,s
+1,1,"[{""a"":1}]"
+2,1,"[{""a"":2},{""b"":1,""a"":1,""a"":2}]"
+3,1,"[{""a"":3}]"
+`), 1)
+	s.expect("SELECT id, s[0].a FROM t ORDER BY id", "1|1", "3|3")
+	s.expect("SELECT line FROM bad", "3")
+}

@@ -27,3 +27,19 @@ func TestBadRecordsAreSetAsideWithTheirOffsets(t *testing.T) {
 		})
 	}
 }
+
+func TestABadMessageWithANewKeyStopsNothing(t *testing.T) {
+	for _, upsert := range []*delta.UpsertOptions{nil, {On: []string{"id"}}} {
+		t.Run("", func(t *testing.T) {
+			f := newFixture(t, 1)
+			f.run.Upsert = upsert
+			f.setBadRows()
+			for _, texts := range [][]string{{`{"id":1}`}, {`{"id":"x","extra":1}`}, {`{"id":2}`, `{"more":1,"id":"y"}`, `{"id":3}`}} {
+				f.send(values(0, texts...)...)
+				f.ingest()
+			}
+			f.want("SELECT * FROM t ORDER BY id", "1 2 3")
+			f.want("SELECT line FROM bad ORDER BY line", "1 3")
+		})
+	}
+}

@@ -63,7 +63,13 @@ type Sieve struct {
 	// Noted is for what the consumer learns from Rejected. It outlasts [ErrInferAgain],
 	// after which those rows are not shown again.
 	Noted any
+	// Probes says that the load is only to find the bad rows, and commits nothing.
+	Probes bool
 }
+
+// AdmitsColumns reports whether the load must take columns that its table lacks, whatever
+// its options say. s may be nil.
+func (s *Sieve) AdmitsColumns() bool { return s != nil && s.Probes }
 
 // These end an attempt at a load.
 var (

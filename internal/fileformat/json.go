@@ -6,6 +6,7 @@ import (
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/fileformat/raw"
+	"github.com/deltastore/deltastore/internal/fileformat/sniff"
 	"github.com/deltastore/deltastore/internal/jsontext"
 	"github.com/deltastore/deltastore/schema"
 )
@@ -87,12 +88,30 @@ func (t *jsonCutter) checkClosed(end int) error {
 func (t *jsonCutter) cutEmbedded(into *column) error {
 	texts := into.cells
 	into.cells = make([]raw.Cell, 0, len(texts))
+	t.added = t.added[:0]
+	err := t.cutTexts(into, texts, func(x raw.Cell) bool {
+		return (t.file.settings.Malformed != Fail || t.sifting != nil) && !isOneValue(t.Bytes(x))
+	})
+	if err == nil || t.sifting == nil {
+		return err
+	}
+	// Half a value cannot be taken back. So start again, and try each by itself first.
+	into.endBlock()
+	t.removeAdded()
+	t.depth = 0
+	return t.cutTexts(into, texts, func(x raw.Cell) bool {
+		alone := jsonCutter{chunk: t.chunk}
+		return alone.embedded(&column{Column: sniff.Column{Type: into.Type}, width: 1}, x) != nil
+	})
+}
+
+func (t *jsonCutter) cutTexts(into *column, texts []raw.Cell, isBad func(raw.Cell) bool) error {
 	t.cells = 0
 	for _, x := range texts {
-		switch s := t.file.settings; {
-		case s.given.IsNull(raw.View(t.Bytes(x))):
+		switch {
+		case t.file.settings.given.IsNull(raw.View(t.Bytes(x))):
 			into.cells = append(into.cells, raw.Cell{})
-		case (s.Malformed != Fail || t.sifting != nil) && !isOneValue(t.Bytes(x)):
+		case isBad(x):
 			into.cells = append(into.cells, x) // As text, it is a value of another type.
 		default:
 			if err := t.embedded(into, x); err != nil {

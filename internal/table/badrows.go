@@ -125,6 +125,13 @@ func breaksRule(err error) bool {
 // errDry keeps a dry run from committing.
 var errDry = errors.New("no bad record was found")
 
+// withoutCommits returns the same table, on which a load fails with errDry when it has read all.
+func (t *Table) withoutCommits() *Table {
+	dry := *t
+	dry.riders = []commit.Rider{{Join: func(context.Context, *txlog.Snapshot, *commit.Change) error { return errDry }}}
+	return &dry
+}
+
 // attempt calls load with the table to use, and with a sieve if bad rows are gathered.
 func (s *screening) attempt(ctx context.Context, load func(*Table, *badrows.Sieve) error) error {
 	t := s.table
@@ -154,6 +161,13 @@ func (s *screening) attempt(ctx context.Context, load func(*Table, *badrows.Siev
 	}})
 	sieve := &badrows.Sieve{Collector: collector}
 	err = load(t, sieve)
+	if errors.Is(err, deltaerr.MetadataMismatch) && collector.HasFiles() && !collector.StopsAtFirst() {
+		// The columns that the table lacks may be those of bad records alone.
+		sieve = &badrows.Sieve{Collector: collector, Probes: true}
+		if probed := load(t.withoutCommits(), sieve); errors.Is(probed, badrows.ErrInferAgain) {
+			err = probed
+		}
+	}
 	if errors.Is(err, badrows.ErrInferAgain) {
 		err = load(t, &badrows.Sieve{Collector: collector, Noted: sieve.Noted})
 	}

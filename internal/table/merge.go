@@ -40,6 +40,8 @@ func (t *Table) Upsert(ctx context.Context, source *frame.Frame, opts merge.Upse
 	upsert := func(s *screening, source *frame.Frame) (merge.Result, error) {
 		return frame.LoadLater(source, func(open frame.Opener) (result merge.Result, _ error) {
 			err := s.attempt(ctx, func(t *Table, sieve *badrows.Sieve) (err error) {
+				opts := opts
+				opts.MergeSchema = opts.MergeSchema || sieve.AdmitsColumns()
 				result, err = t.editor().Upsert(ctx, frame.MergeSource{Open: open, Engine: t.Engine, Sieve: sieve}, opts)
 				return err
 			})

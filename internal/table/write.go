@@ -246,6 +246,7 @@ func (s *screening) load(ctx context.Context, rows *frame.Frame, opts WriteOptio
 			return err
 		}
 		opts := opts
+		opts.MergeSchema = opts.MergeSchema || sieve.AdmitsColumns()
 		if rows.CleansNames() {
 			opts = opts.withCleanNames(source.Schema())
 		}
