@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -20,6 +21,9 @@ import (
 // and the keys of tombstones. It returns nil if no record is good.
 func (g *gathering) avroRows(ctx context.Context) (*frame.Frame, error) {
 	decoded, err := g.decode(ctx)
+	if err == nil {
+		err = g.warnOfRenames(ctx, decoded)
+	}
 	switch {
 	case err != nil || len(g.lines) == 0:
 		return nil, err
@@ -47,6 +51,45 @@ func (g *gathering) avroRows(ctx context.Context) (*frame.Frame, error) {
 	}
 	lacked, err := g.lackedColumns(ctx, decoded.Schema)
 	return frame.FromBatches(g.join(decoded, told, lacked)), err
+}
+
+// fits reports whether a record gives the row in this batch that it would in one of its own.
+func (g *gathering) fits(ctx context.Context, value []byte) (bool, error) {
+	if g.meter == nil || g.isDebezium {
+		return true, nil
+	}
+	return g.meter.Fits(ctx, value, func(a, b schema.Schema) (bool, error) {
+		table, err := g.target.Columns(ctx, "")
+		// The table has a value of its own for such a column only if the whole batch lacks it.
+		nullIfLacked := fileformat.ColumnsOfMessages(table)
+		differs := func(name string) bool { return nullIfLacked.Index(name) < 0 && g.has(a, name) != g.has(b, name) }
+		return !slices.ContainsFunc(table.Names(), differs), err
+	})
+}
+
+// warnOfRenames tells once of each renamed field whose old name is in the table or the batch.
+func (g *gathering) warnOfRenames(ctx context.Context, decoded avrorows.Rows) error {
+	for _, r := range decoded.Renames {
+		if !slices.Contains(g.renames, r) {
+			g.renames = append(g.renames, r)
+		}
+	}
+	if len(g.renames) == 0 {
+		return nil
+	}
+	table, err := g.target.Columns(ctx, "")
+	for _, f := range slices.Concat(table, decoded.Schema).All() {
+		for _, r := range g.renames {
+			if !g.sameName(f.Name, r.From) {
+				continue
+			}
+			if _, isTold := g.told.LoadOrStore(r, true); !isTold {
+				g.logger.WarnContext(ctx, fmt.Sprintf("an Avro schema of the topic %s renames the field %s to %s, but fields match by name, so the two are separate columns; read them as coalesce(%[3]s, %[2]s)",
+					g.Topic, schema.Quote(r.From), schema.Quote(r.To)))
+			}
+		}
+	}
+	return err
 }
 
 // checkHasKey refuses a schema that lacks a column of the key, as after its renaming. Its records

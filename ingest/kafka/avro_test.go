@@ -119,3 +119,63 @@ func TestDebeziumInAvro(t *testing.T) {
 	f.ingest()
 	f.want("SELECT typeof(id), id FROM t", "int,2")
 }
+
+func TestAvroRowsDoNotDependOnBatches(t *testing.T) {
+	const withDefault, retyped = eventSchema + 1, eventSchema + 2
+	for _, upsert := range []*delta.UpsertOptions{nil, {On: []string{"id"}}} {
+		for _, batchBytes := range []int64{1, 0} {
+			t.Run("", func(t *testing.T) {
+				f := newFixture(t, 1)
+				registry := f.newRegistry()
+				registry.Add(withDefault, `{"type":"record","name":"Row","fields":[{"name":"id","type":"int"},{"name":"n","type":"int","default":7}]}`)
+				registry.Add(retyped, `{"type":"record","name":"Row","fields":[{"name":"id","type":"int"},{"name":"n","type":"float"}]}`)
+				f.exec("CREATE TABLE t (id int, note string DEFAULT 'own', n double) TBLPROPERTIES ('delta.feature.allowColumnDefaults' = 'supported')")
+				send := func(id uint32, value object) { f.send(&kgo.Record{Value: registry.Encode(t, id, value)}) }
+				send(firstSchema, object{"id": 1})
+				send(withDefault, object{"id": 2, "n": 2})
+				send(retyped, object{"id": 3, "n": float32(3.5)})
+				send(secondSchema, object{"id": 4, "note": "a"})
+				send(firstSchema, object{"id": 5})
+				f.run.Upsert = upsert
+				f.run.BatchBytes = batchBytes
+				f.ingest()
+				f.want("SELECT id, note, int(2 * n) FROM t ORDER BY id", "1,own, 2,own,4 3,own,7 4,a, 5,own,")
+			})
+		}
+	}
+}
+
+func TestAvroWarnsOfARenamedField(t *testing.T) {
+	const renamed = eventSchema + 1
+	for _, batchBytes := range []int64{1, 0} {
+		t.Run("", func(t *testing.T) {
+			f := newFixture(t, 1)
+			registry := f.newRegistry()
+			registry.Add(renamed, `{"type":"record","name":"Row","fields":[{"name":"id","type":"int"},{"name":"remark","aliases":["note"],"type":"string"}]}`)
+			f.send(&kgo.Record{Value: registry.Encode(t, renamed, object{"id": 1, "remark": "a"})})
+			f.send(&kgo.Record{Value: registry.Encode(t, secondSchema, object{"id": 2, "note": "b"})})
+			f.run.MergeSchema = true
+			f.run.BatchBytes = batchBytes
+			f.ingest()
+			f.wantNote("renames the field note to remark")
+			f.want("SELECT coalesce(remark, note) FROM t ORDER BY id", "a b")
+		})
+	}
+}
+
+func TestBadAvroAmongKeyedRecords(t *testing.T) {
+	f := newFixture(t, 1)
+	registry := f.newRegistry()
+	f.exec("CREATE TABLE t (id int, note varchar(1))")
+	f.run.Upsert = &delta.UpsertOptions{On: []string{"id"}}
+	f.setBadRows()
+	noted := func(id int, note string) []byte {
+		return registry.Encode(t, secondSchema, object{"id": id, "note": note})
+	}
+	for _, value := range [][]byte{noted(1, "a"), noted(2, "b")[:7], avrotest.Frame(99, "x"), noted(1, "long"), noted(3, "c"), noted(4, "d"), noted(5, "e")} {
+		f.send(&kgo.Record{Value: value})
+	}
+	f.ingest()
+	f.want("SELECT * FROM t ORDER BY id", "1,a 3,c 4,d 5,e")
+	f.want("SELECT line FROM bad ORDER BY line", "1 2 3")
+}

@@ -33,8 +33,8 @@ const (
 	readCommitted = 1
 )
 
-// A taker accepts the first records of some, at least one, and tells how many bytes they count
-// for. It may go beyond the room that is left in its batch.
+// A taker accepts the first records of some, and tells how many bytes they count for. It may go
+// beyond the room that is left in its batch. If it accepts none, it claims all that room.
 type taker func(records []*kgo.Record, room int64) (count int, bytes int64, err error)
 
 // fetch asks each leader once for records, and hands on about so many bytes of them, some
@@ -190,6 +190,9 @@ func (c *consumer) handOn(q *queue, n int, room int64, take taker) (taken int64,
 	count, taken, err := take(q.records[:n], room)
 	if err != nil {
 		return 0, err
+	}
+	if count == 0 {
+		return taken, nil
 	}
 	last := q.records[count-1]
 	q.records = q.records[count:]

@@ -42,7 +42,9 @@ type format struct {
 	toldOfTombstones bool
 	// eventStart is what each of Debezium's events starts with, if there are added columns.
 	eventStart []byte
-	// told is for the reader's notes.
+	// renames are those of the Avro schemas so far.
+	renames []avrorows.Rename
+	// told is for the reader's notes, and the warnings of renames.
 	told sync.Map
 	// spare has the buffers of a batch that is committed.
 	spare chan buffers

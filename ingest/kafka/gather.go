@@ -93,6 +93,14 @@ func (g *gathering) add(ctx context.Context, records []*kgo.Record, room int64) 
 	before := g.decodedAvro()
 	var decoded int64
 	for _, r := range records {
+		fits, err := g.fits(ctx, r.Value)
+		if err != nil {
+			return 0, 0, err
+		}
+		if !fits {
+			size = max(size, room) // That ends the batch.
+			break
+		}
 		if err := g.addOrReject(ctx, r); err != nil {
 			return 0, 0, err
 		}
@@ -103,7 +111,9 @@ func (g *gathering) add(ctx context.Context, records []*kgo.Record, room int64) 
 			break
 		}
 	}
-	g.note(records[0], records[count-1])
+	if count > 0 {
+		g.note(records[0], records[count-1])
+	}
 	return count, max(size, decoded), nil
 }
 

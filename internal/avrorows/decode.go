@@ -102,6 +102,8 @@ type Rows struct {
 	Schema schema.Schema
 	// Batch is nil if there are none.
 	Batch arrow.RecordBatch
+	// Renames are those that their schemas declare. None is applied.
+	Renames []Rename
 }
 
 // A Bad record is one that cannot be read.
@@ -144,7 +146,7 @@ func (r *Registry) Decode(ctx context.Context, values [][]byte) (Rows, []Bad, er
 	if err != nil {
 		return Rows{}, nil, err
 	}
-	return Rows{Schema: d.columns, Batch: batch.New(d.columns, batch.Fields(rows), rows.Len())}, d.bad, nil
+	return Rows{Schema: d.columns, Batch: batch.New(d.columns, batch.Fields(rows), rows.Len()), Renames: d.renames}, d.bad, nil
 }
 
 // A decoding is the state of one call of [Registry.Decode].
@@ -153,6 +155,7 @@ type decoding struct {
 	columns schema.Schema
 	groups  map[uint32]*group
 	bad     []Bad
+	renames []Rename
 }
 
 // A group is the records of one schema, of which at least one is good.
@@ -179,6 +182,7 @@ func (d *decoding) admit(ctx context.Context, r *Registry, value []byte) (*group
 	if err := d.addColumns(w); err != nil {
 		return nil, err
 	}
+	d.renames = w.root.renames(d.renames)
 	d.groups[w.id] = &group{writer: w}
 	return d.groups[w.id], nil
 }

@@ -2,6 +2,7 @@ package avrorows
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/deltastore/deltastore/internal/batch"
@@ -19,6 +20,9 @@ type Meter struct {
 	rows, bytes int64
 	// nullRow is the most that a NULL takes in all the columns of one schema.
 	nullRow int64
+	// merged has the columns of the schemas that [Meter.Fits] has let in, and first those of the first.
+	merged decoding
+	first  schema.Schema
 }
 
 // A scale weighs the records of one schema.
@@ -31,6 +35,27 @@ type scale struct {
 // NewMeter returns one that has counted nothing. The records of a schema that fails check are bad.
 func (r *Registry) NewMeter(check func(columns schema.Schema) error) *Meter {
 	return &Meter{registry: r, check: check, scales: map[uint32]*scale{}}
+}
+
+// Fits reports whether a record may share a batch with those so far: its types go with theirs,
+// and alike accepts its columns beside the first one's. A bad record fits, as it adds no column.
+func (m *Meter) Fits(ctx context.Context, value []byte, alike func(a, b schema.Schema) (bool, error)) (bool, error) {
+	if !IsFramed(value) || m.scales[idOf(value)] != nil {
+		return true, nil
+	}
+	s, err := m.scaleOf(ctx, value)
+	switch {
+	case errors.Is(err, ErrBadRecord):
+		return true, nil
+	case err != nil:
+		return false, err
+	case m.merged.addColumns(s.writer) != nil:
+		return false, nil //nolint:nilerr // In a batch of its own, it is for the table to judge.
+	case m.first == nil:
+		m.first = s.writer.row.Fields
+		return true, nil
+	}
+	return alike(m.first, s.writer.row.Fields)
 }
 
 // Add counts a record, unless it is bad.
