@@ -21,6 +21,8 @@ import (
 	"github.com/deltastore/deltastore/txlog"
 )
 
+const operation = "RESTORE"
+
 // Options describe a restore. They must name a version or a time.
 type Options struct {
 	// Version is the one to go back to.
@@ -51,7 +53,7 @@ type Plan struct {
 	// Replayed says that the transaction id was committed before, so To is From.
 	Replayed bool
 	Metrics
-	// Undone are the transaction ids of the commits after To, by application.
+	// Undone are the transaction ids of the commits whose rows To lacks, by application.
 	Undone []UndoneTxn
 
 	log         *txlog.Log
@@ -84,11 +86,14 @@ func NewPlan(ctx context.Context, log *txlog.Log, opts Options) (*Plan, error) {
 		}
 	}
 	p.To = old.Version()
-	p.Undone = undoneTxns(current, old)
+	p.Undone, err = undoneTxns(ctx, current, old)
+	if err != nil {
+		return nil, err
+	}
 	p.transaction = txlog.Transaction{
 		Read:         current,
 		Exclusive:    true,
-		Operation:    "RESTORE",
+		Operation:    operation,
 		Parameters:   opts.parameters(),
 		UserMetadata: opts.UserMetadata,
 		Txn:          opts.Txn,

@@ -324,3 +324,25 @@ func TestInCommitTimestampsAreTurnedOnAfresh(t *testing.T) {
 		equal(t, tb.latest().Metadata().Configuration["delta.inCommitTimestampEnablementVersion"], want)
 	}
 }
+
+func TestUndoneFollowsEarlierRestores(t *testing.T) {
+	for _, byTime := range []bool{false, true} {
+		tb := newTable(id, nil)
+		tb.commit(txlog.Transaction{Txn: &txlog.SetTransaction{AppID: "a", Version: 1}})
+		first := restore.Options{Version: 1}
+		if byTime {
+			first = restore.Options{Time: new(tb.now.Add(time.Minute))}
+		}
+		tb.commit(txlog.Transaction{Txn: &txlog.SetTransaction{AppID: "a", Version: 2}})
+		check(tb.restore(first))
+		tb.commit(txlog.Transaction{Txn: &txlog.SetTransaction{AppID: "b", Version: 7}})
+		check(tb.restore(restore.Options{Version: 2}))
+		a, b := restore.UndoneTxn{App: "a", Recorded: 2, Kept: 1}, restore.UndoneTxn{App: "b", Recorded: 7, Kept: -1}
+		for version, want := range map[int64][]restore.UndoneTxn{2: {b}, 3: {a, b}, 4: {a}, 5: nil} {
+			plan := must(restore.NewPlan(background, tb.Log, restore.Options{Version: version}))
+			if diff := cmp.Diff(want, plan.Undone); diff != "" {
+				t.Errorf("version %d, by time %t: %s", version, byTime, diff)
+			}
+		}
+	}
+}
