@@ -12,13 +12,14 @@ import (
 )
 
 // CheckPositions refuses to pair two lists of columns by position if a name that
-// both have would be paired with another, which is nearly always a mistake.
-func CheckPositions(a, b schema.Schema) error {
+// both have would be paired with another, which is nearly always a mistake. byName
+// says how the statement would match them by name.
+func CheckPositions(a, b schema.Schema, byName string) error {
 	inB := b.Indexer()
 	for i := range min(len(a), len(b)) {
 		if j := inB(a[i].Name); j >= 0 && !strings.EqualFold(a[i].Name, b[i].Name) && !isConstant(a[i].Name) {
-			return deltaerr.ColumnOrderMismatch.Errorf("%s is at position %d on one side and %d on the other, so matching by position would swap values; write BY NAME, or give the columns aliases",
-				schema.Quote(a[i].Name), i+1, j+1)
+			return deltaerr.ColumnOrderMismatch.Errorf("%s is at position %d on one side and %d on the other, so matching by position would swap values; %s, or give the columns aliases",
+				schema.Quote(a[i].Name), i+1, j+1, byName)
 		}
 	}
 	return nil
@@ -69,7 +70,7 @@ func checkMatching(left, right schema.Schema, m Matching, path schema.Path) erro
 		if m == byPositionAlone {
 			return nil
 		}
-		return CheckPositions(left, right)
+		return CheckPositions(left, right, "write BY NAME")
 	}
 	for _, sides := range [][2]schema.Schema{{left, right}, {right, left}} {
 		seen := map[string]bool{}

@@ -91,7 +91,7 @@ func (s copyInto) matchColumns(x *execution, columns schema.Schema, opts *table.
 	}
 	if s.Query != nil {
 		opts.Write.Assign = true
-		opts.Write.Insert = &table.InsertColumns{Targets: targets, ByName: !s.ByPosition}
+		opts.Write.Insert = &table.InsertColumns{Targets: targets, ByName: !s.ByPosition, HowByName: "match by name, with neither BY POSITION nor a list of columns"}
 		opts.Rows = func(files *frame.Frame) *frame.Frame {
 			x.queries.Define(s.Source, files)
 			return x.queries.Rows(&sql.Subquery{Query: s.Query}, bind.Destination{Columns: targets, ByName: !s.ByPosition})

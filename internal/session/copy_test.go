@@ -288,3 +288,20 @@ func TestCopyWaitsForRowsToTakeColumnsFrom(t *testing.T) {
 	h.want(inferring+"; SELECT * FROM t", "4")
 	h.want(querying+"; SELECT * FROM doubled", "8")
 }
+
+func TestCopyAdvisesItsOwnWayToMatchByName(t *testing.T) {
+	h := newCopyHarness(t, "CREATE TABLE t (a int, b int)")
+	h.arrive("a.json", `{"a":1,"b":2}`)
+	const advice = "with neither BY POSITION nor a list of columns"
+	h.fails("COPY INTO t BY POSITION FROM (SELECT b, a FROM 'in') FILEFORMAT = JSON", deltaerr.ColumnOrderMismatch, advice)
+	h.fails("COPY INTO t (a, b) FROM (SELECT a FROM 'in') FILEFORMAT = JSON", deltaerr.InsertArity, advice)
+	h.want("COPY INTO t FROM (SELECT b, a FROM 'in') FILEFORMAT = JSON; SELECT * FROM t", "1, 2")
+}
+
+func TestCopyLeavesOutAREADMEThatIsAlone(t *testing.T) {
+	h := newCopyHarness(t, "CREATE TABLE t (id string)")
+	h.arrive("README.md", "id\nis the key\n")
+	h.want(copyCSV, "0, 0, 0, 0")
+	h.arrive("export", "id\n1\n")
+	h.want(copyCSV+"; SELECT * FROM t", `"1"`)
+}

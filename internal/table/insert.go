@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,8 @@ type InsertColumns struct {
 	// Targets are the columns that the rows give, in order unless ByName is set.
 	Targets schema.Schema
 	ByName  bool
+	// HowByName says how to have them matched by name, for a statement that lacks BY NAME.
+	HowByName string
 	// Unnamed says that the rows are a VALUES list, whose columns have no names of the user's.
 	Unnamed bool
 	// AllowExtra lets the rows have more columns than Targets, which the table then gains.
@@ -56,8 +59,8 @@ func (c *InsertColumns) rename(given schema.Schema) (schema.Schema, error) {
 		return given, nil
 	}
 	if len(given) < len(c.Targets) || len(given) > len(c.Targets) && !c.AllowExtra {
-		return nil, deltaerr.InsertArity.Errorf("%d values are given for the %d columns (%s); list the columns, or use BY NAME",
-			len(given), len(c.Targets), strings.Join(c.Targets.Names(), ", "))
+		return nil, deltaerr.InsertArity.Errorf("%d values are given for the %d columns (%s); list the columns, or %s",
+			len(given), len(c.Targets), strings.Join(c.Targets.Names(), ", "), cmp.Or(c.HowByName, "use BY NAME"))
 	}
 	if c.Unnamed {
 		// Names such as col1 must not be taken for columns in the wrong place.
@@ -66,13 +69,13 @@ func (c *InsertColumns) rename(given schema.Schema) (schema.Schema, error) {
 			given[i].Name = f.Name
 		}
 	}
-	return byPosition(given, c.Targets, schema.Struct)
+	return c.byPosition(given, c.Targets, schema.Struct)
 }
 
 // byPosition gives fields, at every depth, the names of the targets in the same places.
-func byPosition(fields, targets schema.Schema, parent schema.Kind) (schema.Schema, error) {
+func (c *InsertColumns) byPosition(fields, targets schema.Schema, parent schema.Kind) (schema.Schema, error) {
 	if parent == schema.Struct {
-		if err := bind.CheckPositions(fields, targets); err != nil {
+		if err := bind.CheckPositions(fields, targets, cmp.Or(c.HowByName, "write BY NAME")); err != nil {
 			return nil, err
 		}
 	}
@@ -86,7 +89,7 @@ func byPosition(fields, targets schema.Schema, parent schema.Kind) (schema.Schem
 		if len(f.Type.Fields) < len(target.Type.Fields) {
 			return nil, deltaerr.InsertArity.Errorf("%s is %s, but the value has only %d fields", schema.Quote(f.Name), target.Type, len(f.Type.Fields))
 		}
-		inner, err := byPosition(f.Type.Fields, target.Type.Fields, f.Type.Kind)
+		inner, err := c.byPosition(f.Type.Fields, target.Type.Fields, f.Type.Kind)
 		if err != nil {
 			return nil, err
 		}
