@@ -3,9 +3,13 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/internal/parallel"
@@ -69,11 +73,26 @@ func (c *Folder) finishDrop(ctx context.Context, entry Entry) error {
 	if err != nil {
 		return err
 	}
-	if err := h.files.deleteFolder(ctx, h.name.folder()); err != nil {
-		return err
-	}
 	hidden := entry.record.next(stateDropping, "")
-	return c.write(ctx, entry.recordDir(), hidden.next(stateNone, ""))
+	// A writer may add files until it finds that the log is gone.
+	const mostRounds = 20
+	// Once one has shown itself, the commit that it may have under way is given time to land.
+	const commitTime = 100 * time.Millisecond
+	var linger time.Duration
+	for round := 1; ; round++ {
+		err := h.files.deleteFolder(ctx, h.name.folder(), linger)
+		linger = commitTime
+		if err == nil {
+			return c.write(ctx, entry.recordDir(), hidden.next(stateNone, ""))
+		}
+		if !errors.Is(err, errRefilled) || round == mostRounds {
+			return err
+		}
+		// If another drop has finished, the files may be a new table's.
+		if now, err := c.read(ctx, entry.recordDir()); err != nil || now.version != hidden.version {
+			return cmp.Or(err, errRace(entry.recordDir()))
+		}
+	}
 }
 
 // dropOnFullDisk drops a table when there is no space for the record that hides it.
@@ -115,7 +134,7 @@ func (c *Folder) dropOnFullDisk(ctx context.Context, entry Entry) error {
 	if err := c.deleteInOrder(ctx, log); err != nil {
 		return err
 	}
-	if err := c.deleteFolder(ctx, entry.folder()); err != nil {
+	if err := c.deleteFolder(ctx, entry.folder(), 0); err != nil {
 		return err
 	}
 	if err := c.recordDatabase(ctx, entry.Database); !storage.IsFull(err) {
@@ -198,23 +217,38 @@ func (c *Folder) contents(ctx context.Context, dir string) ([]storage.Info, erro
 	return storage.Collect(c.store.List(ctx, storage.ListOptions{Dir: dir, Recursive: true, NamesOnly: true}))
 }
 
-func (c *Folder) deleteFolder(ctx context.Context, dir string) error {
+var errRefilled = errors.New("another writer keeps adding files; stop it, and drop the table again")
+
+// deleteFolder starts with the log, so that a writer which misses a file can tell why.
+// It lingers before it looks for new files.
+func (c *Folder) deleteFolder(ctx context.Context, dir string, linger time.Duration) error {
 	infos, err := c.contents(ctx, dir)
 	if err != nil {
 		return err
 	}
 	folders := []string{dir}
-	var files []string
+	var log, data []string
 	for _, info := range infos {
-		if info.IsDir {
+		switch {
+		case info.IsDir:
 			folders = append(folders, info.Key)
-		} else {
-			files = append(files, info.Key)
+		case strings.HasPrefix(info.Key, dir+"/"+logDir+"/"):
+			log = append(log, info.Key)
+		default:
+			data = append(data, info.Key)
 		}
 	}
-	err = parallel.Each(ctx, concurrentRequests, len(files), func(ctx context.Context, i int) error { return c.store.Delete(ctx, files[i]) })
-	if err != nil {
-		return err
+	for _, files := range [][]string{log, data} {
+		err = parallel.Each(ctx, concurrentRequests, len(files), func(ctx context.Context, i int) error { return c.store.Delete(ctx, files[i]) })
+		if err != nil {
+			return err
+		}
 	}
-	return storage.DeleteFolders(ctx, c.store, folders)
+	notDeleted := storage.DeleteFolders(ctx, c.store, folders)
+	time.Sleep(linger)
+	left, err := c.contents(ctx, dir)
+	if slices.ContainsFunc(left, func(info storage.Info) bool { return !info.IsDir }) || errors.Is(notDeleted, fs.ErrExist) {
+		return fmt.Errorf("deleting %s: %w", storage.Join(c.Location(), dir), errRefilled)
+	}
+	return cmp.Or(notDeleted, err)
 }

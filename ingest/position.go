@@ -54,7 +54,7 @@ func (r *run) openFeed(ctx context.Context, t *table.Table, name feedName) (*fee
 	}
 	if snap == nil && f.past.hadTable {
 		// The drop may still be deleting files, and would take a new table's too.
-		return nil, deltaerr.TableNotFound.Errorf("%s was dropped while it was being fed; the next run creates it again, from the source's beginning", t)
+		return nil, errDropped(t)
 	}
 	current, err := f.past.stillForgotten(ctx, t, snap)
 	if current == nil && err == nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/deltastore/deltastore/delta"
 	"github.com/deltastore/deltastore/deltaerr"
 	"github.com/deltastore/deltastore/ingest"
+	"github.com/deltastore/deltastore/internal/unwrap"
 	"github.com/deltastore/deltastore/storage"
 	"github.com/deltastore/deltastore/storage/storagetest"
 	"github.com/deltastore/deltastore/txlog"
@@ -340,4 +341,44 @@ func TestThePositionOutlastsCleaningUp(t *testing.T) {
 		s.run(j, opts)
 		s.want(final(j.records))
 	})
+}
+
+// A meddlingStore calls before ahead of each file that is deleted.
+type meddlingStore struct {
+	storage.Store
+	before func(key string)
+}
+
+func (m meddlingStore) Delete(ctx context.Context, key string) error {
+	m.before(key)
+	return m.Store.Delete(ctx, key)
+}
+
+func TestADropOutlastsACommitThatLandsMeanwhile(t *testing.T) {
+	s := newSite(t)
+	s.run(newJournal(4, 2), keyed())
+	store := unwrap.Table(s.table()).Log.Store()
+	var once sync.Once
+	s.through(func(inner storage.Store) storage.Store {
+		return meddlingStore{Store: inner, before: func(string) {
+			once.Do(func() { must(0, storage.Put(s.Context(), store, "_delta_log/00000000000000000002.json", []byte("{}"))) })
+		}}
+	}).sql("DROP TABLE t")
+	j := newJournal(6, 2)
+	s.run(j, keyed())
+	s.want(lastOfEachKey(j.records))
+}
+
+func TestAFailureThatADropCausesIsPutDownToIt(t *testing.T) {
+	s := newSite(t)
+	j := newJournal(4, 2)
+	j.giving = func(b *ingest.Batch) error {
+		if b.Position[0].Value != "4" {
+			return nil
+		}
+		s.sql("DROP TABLE t")
+		return deltaerr.SideStateLost.Errorf("a manifest is gone")
+	}
+	_, err := s.try(j, keyed())
+	s.wantError(err, deltaerr.TableNotFound, "default.t was dropped")
 }

@@ -119,7 +119,8 @@ func (r *run) sessions(ctx context.Context) error {
 	for !parallel.IsClosed(r.options.Stop) {
 		began := time.Now()
 		commits := r.result.Commits
-		err := newSession(r).serve(ctx)
+		s := newSession(r)
+		err := s.serve(ctx)
 		if err == nil || ctx.Err() != nil {
 			return err
 		}
@@ -135,7 +136,7 @@ func (r *run) sessions(ctx context.Context) error {
 				r.engine.Env.Logger.Info("another run, or a RESTORE, has moved the source's position in " + r.location + "; going on from there")
 			}
 		case !mayPass(err):
-			return err
+			return s.blameDrop(ctx, err)
 		default:
 			failures++
 			if failures == maxFailures && !r.options.Follow {
