@@ -49,8 +49,11 @@ func (g *gathering) avroRows(ctx context.Context) (*frame.Frame, error) {
 		g.setAside(faults)
 		return g.avroRows(ctx)
 	}
-	lacked, err := g.lackedColumns(ctx, decoded.Schema)
-	return frame.FromBatches(g.join(decoded, told, lacked)), err
+	rows := frame.FromBatches(g.join(decoded, told))
+	if g.key == nil {
+		return rows, nil
+	}
+	return rows.ForTable(func(table schema.Schema) *frame.Frame { return g.wholeAvroRows(rows, decoded.Schema, table) }), nil
 }
 
 // fits reports whether a record gives the row in this batch that it would in one of its own.
@@ -101,18 +104,6 @@ func (f *format) checkHasKey(columns schema.Schema) error {
 		}
 	}
 	return nil
-}
-
-// lackedColumns returns those of the table that are NULL in a keyed batch, as all its
-// records were written with a schema that lacks them.
-func (g *gathering) lackedColumns(ctx context.Context, ofValues schema.Schema) (schema.Schema, error) {
-	if g.key == nil {
-		return nil, nil
-	}
-	table, err := g.target.Columns(ctx, "")
-	return slices.DeleteFunc(fileformat.ColumnsOfMessages(table).Plain(), func(column schema.Field) bool {
-		return g.has(ofValues, column.Name) || g.isAdded(column.Name)
-	}), err
 }
 
 // decode returns a row for each line that has a value, and sets the bad records aside.
@@ -189,8 +180,8 @@ func (g *gathering) readLines(ctx context.Context, ofValues schema.Schema, from,
 	})), nil
 }
 
-// join returns a row for each line: the columns of the values, those that they lack, and the added ones.
-func (g *gathering) join(decoded avrorows.Rows, told arrow.RecordBatch, lacked schema.Schema) arrow.RecordBatch {
+// join returns a row for each line: the columns of the values and the added ones.
+func (g *gathering) join(decoded avrorows.Rows, told arrow.RecordBatch) arrow.RecordBatch {
 	picks := make([]batch.Pick, len(g.avro))
 	var row int32
 	for i, value := range g.avro {
@@ -209,7 +200,7 @@ func (g *gathering) join(decoded avrorows.Rows, told arrow.RecordBatch, lacked s
 		}
 		return batch.Nulls(column.Type.Arrow(), len(picks))
 	}
-	columns := slices.Concat(decoded.Schema.AsNullable(), lacked.AsNullable(), g.added)
+	columns := slices.Concat(decoded.Schema.AsNullable(), g.added)
 	arrays := make([]arrow.Array, len(columns))
 	for i, column := range columns {
 		arrays[i] = toldColumn(column)

@@ -38,6 +38,9 @@ type format struct {
 	tombstoneFault error
 	// mayHaveRows says that the table exists, or that a row is on its way there.
 	mayHaveRows bool
+	// hasTable says that the table has been seen, and numbered are its [numberedColumns], which it cannot gain later.
+	hasTable bool
+	numbered schema.Schema
 	// toldOfTombstones says that there has been a note of those that are passed over.
 	toldOfTombstones bool
 	// eventStart is what each of Debezium's events starts with, if there are added columns.
@@ -103,7 +106,7 @@ func (f *format) setKey(run ingest.Options) error {
 		f.isDebezium = true
 		return nil
 	case upsert.Partial:
-		return deltaerr.UnsupportedFeature.Errorf("partial updates from a topic are not supported: each record replaces its row, and a field that it lacks is NULL")
+		return deltaerr.UnsupportedFeature.Errorf("partial updates from a topic are not supported: each record replaces its row, and a field that it lacks is NULL or its default")
 	}
 	for _, name := range upsert.On {
 		if column := columnOf(name); !slices.Contains(f.key, column) {
@@ -145,7 +148,7 @@ func (f *format) addColumns(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.mayHaveRows = len(table) > 0
+	f.noteTable(table)
 	f.addsColumns = f.Columns != Columns{}
 	given := slices.Concat(f.reading.Schema, table.Plain())
 	add := func(name string, kind schema.Kind) {
@@ -170,6 +173,12 @@ func (f *format) addColumns(ctx context.Context) error {
 		}
 	}
 	return f.added.Validate()
+}
+
+func (f *format) noteTable(table schema.Schema) {
+	f.hasTable = len(table) > 0
+	f.mayHaveRows = f.mayHaveRows || f.hasTable
+	f.numbered = numberedColumns(table)
 }
 
 func (f *format) typeIn(columns schema.Schema, name string, otherwise schema.Type) schema.Type {

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -38,6 +39,9 @@ type gathering struct {
 	bad   []ingest.BadRecord
 	// These read the values and the keys that have Kafka Connect's wrapper.
 	wrappers, keyWrappers debezium.Unwrapper
+	// numbering reads the numbered columns of lines, and hasNumbered says which the first row has.
+	numbering   *census
+	hasNumbered []bool
 
 	spans          map[int32]span
 	oldest         time.Time
@@ -93,15 +97,12 @@ func (g *gathering) add(ctx context.Context, records []*kgo.Record, room int64) 
 	before := g.decodedAvro()
 	var decoded int64
 	for _, r := range records {
-		fits, err := g.fits(ctx, r.Value)
-		if err != nil {
-			return 0, 0, err
-		}
-		if !fits {
+		err := g.addOrReject(ctx, r)
+		if errors.Is(err, errStartsBatch) {
 			size = max(size, room) // That ends the batch.
 			break
 		}
-		if err := g.addOrReject(ctx, r); err != nil {
+		if err != nil {
 			return 0, 0, err
 		}
 		count++
@@ -126,6 +127,9 @@ func (g *gathering) decodedAvro() int64 {
 }
 
 func (g *gathering) addOrReject(ctx context.Context, r *kgo.Record) error {
+	if fits, err := g.fits(ctx, r.Value); err != nil || !fits {
+		return cmp.Or(err, errStartsBatch)
+	}
 	size := len(g.text)
 	err := g.addRecord(ctx, r)
 	if err == nil {
@@ -198,7 +202,10 @@ func (g *gathering) addRecord(ctx context.Context, r *kgo.Record) error {
 	case isNull:
 		return g.addTombstone(ctx, r)
 	}
-	return g.addLine(ctx, r, members, nil)
+	if err := g.addLine(ctx, r, members, nil); err != nil {
+		return err
+	}
+	return g.checkNumbering(ctx)
 }
 
 func (g *gathering) addLine(ctx context.Context, r *kgo.Record, members, avro []byte) error {
@@ -301,11 +308,13 @@ func (g *gathering) typedJSONRows(ctx context.Context) (_ *frame.Frame, err erro
 }
 
 func (g *gathering) jsonRows(options fileformat.Options) *frame.Frame {
-	place := func(number int64) string {
-		l := g.lines[min(max(number, 1), int64(len(g.lines)))-1]
-		return g.placeAt(l.partition, l.offset)
-	}
-	return g.messages(options, g.text, place)
+	rows := g.messages(options, g.text, g.placeOfLine)
+	return rows.ForTable(func(table schema.Schema) *frame.Frame { return g.filledJSONRows(options, table) })
+}
+
+func (g *gathering) placeOfLine(number int64) string {
+	l := g.lines[min(max(number, 1), int64(len(g.lines)))-1]
+	return g.placeAt(l.partition, l.offset)
 }
 
 func (g *gathering) messages(options fileformat.Options, text []byte, place func(line int64) string) *frame.Frame {

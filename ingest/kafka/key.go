@@ -116,13 +116,13 @@ func (g *gathering) addTombstone(ctx context.Context, r *kgo.Record) error {
 	return g.addLine(ctx, r, members, nil)
 }
 
-// lookForTable finds out, once in a batch, whether another writer has made the table meanwhile.
+// lookForTable finds out, once in a batch, whether the table has been made meanwhile.
 func (g *gathering) lookForTable(ctx context.Context) error {
-	if g.mayHaveRows || g.lookedForTable {
+	if g.hasTable || g.lookedForTable {
 		return nil
 	}
 	table, err := g.target.Columns(ctx, "")
-	g.mayHaveRows = len(table) > 0
+	g.noteTable(table)
 	g.lookedForTable = true
 	return err
 }

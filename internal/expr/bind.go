@@ -179,6 +179,8 @@ func (s Scope) bindNode(e Expr) (*Expr, error) {
 		return withoutChars(e.Name, e.Args[0].plain()), nil
 	case e.Name == "try_cast":
 		return &e, bindCast(&e, Try, s.Zone)
+	case e.castMode == Exact:
+		return &e, bindCast(&e, Exact, s.Zone)
 	default:
 		return &e, bindCast(&e, Explicit, s.Zone)
 	}

@@ -125,7 +125,7 @@ type Expr struct {
 	monotone bool
 	// unwritten marks a call that [Apply] made. Its text would explain no error.
 	unwritten bool
-	// castMode is the mode of a bound cast.
+	// castMode is the mode of a bound cast, or of an [ExactCast].
 	castMode CastMode
 }
 
@@ -155,4 +155,11 @@ func Literal(value arrow.Array, t schema.Type) *Expr {
 // Cast returns e converted to t, as SQL's CAST does.
 func Cast(e *Expr, t schema.Type) *Expr {
 	return &Expr{Op: OpCast, Name: "cast", Args: []*Expr{e}, Type: chars.Plain(t), Pos: e.Pos}
+}
+
+// ExactCast returns e converted to t as a load converts it, with the fields of structs matched by name.
+func ExactCast(e *Expr, t schema.Type) *Expr {
+	cast := Cast(e, t)
+	cast.castMode = Exact
+	return cast
 }
