@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -74,25 +76,17 @@ func (c *Folder) finishDrop(ctx context.Context, entry Entry) error {
 		return err
 	}
 	hidden := entry.record.next(stateDropping, "")
-	// A writer may add files until it finds that the log is gone.
-	const mostRounds = 20
-	// Once one has shown itself, the commit that it may have under way is given time to land.
-	const commitTime = 100 * time.Millisecond
-	var linger time.Duration
-	for round := 1; ; round++ {
-		err := h.files.deleteFolder(ctx, h.name.folder(), linger)
-		linger = commitTime
-		if err == nil {
-			return c.write(ctx, entry.recordDir(), hidden.next(stateNone, ""))
-		}
-		if !errors.Is(err, errRefilled) || round == mostRounds {
-			return err
-		}
+	checkHidden := func() error {
 		// If another drop has finished, the files may be a new table's.
 		if now, err := c.read(ctx, entry.recordDir()); err != nil || now.version != hidden.version {
 			return cmp.Or(err, errRace(entry.recordDir()))
 		}
+		return nil
 	}
+	if err := h.files.deleteBesideWriters(ctx, h.name.folder(), checkHidden); err != nil {
+		return err
+	}
+	return c.write(ctx, entry.recordDir(), hidden.next(stateNone, ""))
 }
 
 // dropOnFullDisk drops a table when there is no space for the record that hides it.
@@ -134,7 +128,7 @@ func (c *Folder) dropOnFullDisk(ctx context.Context, entry Entry) error {
 	if err := c.deleteInOrder(ctx, log); err != nil {
 		return err
 	}
-	if err := c.deleteFolder(ctx, entry.folder(), 0); err != nil {
+	if err := c.deleteFolder(ctx, entry.folder()); err != nil {
 		return err
 	}
 	if err := c.recordDatabase(ctx, entry.Database); !storage.IsFull(err) {
@@ -217,15 +211,67 @@ func (c *Folder) contents(ctx context.Context, dir string) ([]storage.Info, erro
 	return storage.Collect(c.store.List(ctx, storage.ListOptions{Dir: dir, Recursive: true, NamesOnly: true}))
 }
 
-var errRefilled = errors.New("another writer keeps adding files; stop it, and drop the table again")
+// deleteBesideWriters deletes a table's folder, and then what its writers add until they find
+// that the log is gone. Only a commit shows whose a new file is: a writer that goes by the
+// path may be making another table there, which stays.
+func (c *Folder) deleteBesideWriters(ctx context.Context, dir string, mayDeleteAgain func() error) error {
+	const mostLooks, pause = 20, 100 * time.Millisecond
+	err := c.deleteFolder(ctx, dir)
+	sawWriter := errors.Is(err, fs.ErrExist)
+	if err != nil && !sawWriter {
+		return err
+	}
+	for range mostLooks {
+		left, err := c.contents(ctx, dir)
+		if err != nil {
+			return err
+		}
+		hasFiles := slices.ContainsFunc(left, func(info storage.Info) bool { return !info.IsDir })
+		hasFirst, hasLater := versionsAmong(dir, left)
+		if hasFirst || !hasFiles && !sawWriter {
+			return nil
+		}
+		sawWriter = hasFiles
+		if hasLater || !hasFiles {
+			if err := mayDeleteAgain(); err != nil {
+				return err
+			}
+			if err := c.deleteListed(ctx, dir, left); err != nil && !errors.Is(err, fs.ErrExist) {
+				return err
+			}
+		}
+		if err := parallel.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("deleting %s: another writer has added files; stop it, and drop the table again", storage.Join(c.Location(), dir))
+}
 
-// deleteFolder starts with the log, so that a writer which misses a file can tell why.
-// It lingers before it looks for new files.
-func (c *Folder) deleteFolder(ctx context.Context, dir string, linger time.Duration) error {
+// versionsAmong reports whether a table's files have its first commit, and any that
+// follow a commit: those of a later version, or the notes beside its side state.
+func versionsAmong(dir string, infos []storage.Info) (hasFirst, hasLater bool) {
+	for _, info := range infos {
+		name, inLog := strings.CutPrefix(info.Key, dir+"/"+logDir+"/")
+		digits, kind, _ := strings.Cut(name, ".")
+		if version, err := strconv.ParseInt(digits, 10, 64); inLog && err == nil {
+			hasFirst = hasFirst || version == 0 && kind == "json"
+			hasLater = hasLater || version > 0
+		}
+		hasLater = hasLater || !info.IsDir && path.Dir(info.Key) == dir+"/_deltastore"
+	}
+	return hasFirst, hasLater
+}
+
+func (c *Folder) deleteFolder(ctx context.Context, dir string) error {
 	infos, err := c.contents(ctx, dir)
 	if err != nil {
 		return err
 	}
+	return c.deleteListed(ctx, dir, infos)
+}
+
+// deleteListed starts with the log, so that a writer which misses a file can tell why.
+func (c *Folder) deleteListed(ctx context.Context, dir string, infos []storage.Info) error {
 	folders := []string{dir}
 	var log, data []string
 	for _, info := range infos {
@@ -239,16 +285,10 @@ func (c *Folder) deleteFolder(ctx context.Context, dir string, linger time.Durat
 		}
 	}
 	for _, files := range [][]string{log, data} {
-		err = parallel.Each(ctx, concurrentRequests, len(files), func(ctx context.Context, i int) error { return c.store.Delete(ctx, files[i]) })
+		err := parallel.Each(ctx, concurrentRequests, len(files), func(ctx context.Context, i int) error { return c.store.Delete(ctx, files[i]) })
 		if err != nil {
 			return err
 		}
 	}
-	notDeleted := storage.DeleteFolders(ctx, c.store, folders)
-	time.Sleep(linger)
-	left, err := c.contents(ctx, dir)
-	if slices.ContainsFunc(left, func(info storage.Info) bool { return !info.IsDir }) || errors.Is(notDeleted, fs.ErrExist) {
-		return fmt.Errorf("deleting %s: %w", storage.Join(c.Location(), dir), errRefilled)
-	}
-	return cmp.Or(notDeleted, err)
+	return storage.DeleteFolders(ctx, c.store, folders)
 }

@@ -139,6 +139,40 @@ func TestInterruptedDropHidesTheTableUntilFinished(t *testing.T) {
 	}
 }
 
+// A busyFolder has a writer that adds a file ahead of each listing, once one has been deleted.
+type busyFolder struct {
+	storage.Store
+	deleted atomic.Bool
+	adds    []string
+}
+
+func (b *busyFolder) Delete(ctx context.Context, key string) error {
+	b.deleted.Store(true)
+	return b.Store.Delete(ctx, key)
+}
+
+func (b *busyFolder) List(ctx context.Context, opts storage.ListOptions) iter.Seq2[storage.Info, error] {
+	if b.deleted.Load() && len(b.adds) > 0 {
+		must(0, storage.Put(ctx, b.Store, b.adds[0], []byte("{}")))
+		b.adds = b.adds[1:]
+	}
+	return b.Store.List(ctx, opts)
+}
+
+func TestDropTellsALateCommitFromANewTable(t *testing.T) {
+	const data = "db.db/t/new.parquet"
+	for commit, stays := range map[string]bool{firstCommit: true, "/_delta_log/00000000000000000001.json": false, "/_deltastore/unrestored.json": false} {
+		ctx, name := t.Context(), Name{"db", "t"}
+		c := warehouse(t, map[string]string{"db.db/t" + firstCommit: "{}", "db.db/t/old.parquet": ""})
+		busy := &busyFolder{Store: c.store, adds: []string{data, data + "2", "db.db/t" + commit}}
+		must(NewFolder(busy, FolderOptions{}).Drop(ctx, name))
+		_, err := c.store.Stat(ctx, data)
+		if exists := must(c.Lookup(ctx, name)).Exists; exists != stays || (err == nil) != stays {
+			t.Errorf("after %s: exists is %v, and its data gives %v", commit, exists, err)
+		}
+	}
+}
+
 type unlistableLog struct{ storage.Store }
 
 func (s unlistableLog) List(ctx context.Context, opts storage.ListOptions) iter.Seq2[storage.Info, error] {
