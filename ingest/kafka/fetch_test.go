@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
@@ -33,5 +34,19 @@ func TestADamagedBatchIsNotPassed(t *testing.T) {
 	}
 	if _, err := c.receive(answer, fetchBytes, take); err == nil || !strings.Contains(err.Error(), "offset 1") {
 		t.Errorf("got the error %v, want one of offset 1", err)
+	}
+}
+
+func TestABatchDoesNotOwnTheRestOfTheScratch(t *testing.T) {
+	compressor, err := kgo.DefaultCompressor(kgo.ZstdCompression())
+	if err != nil {
+		t.Fatal(err)
+	}
+	compressed, codec := compressor.Compress(new(bytes.Buffer), make([]byte, 100))
+	s := newScratch()
+	s.plain = make([]byte, 0, 1<<20)
+	s.reset(fetchBytes)
+	if plain, err := s.Decompress(compressed, codec); err != nil || cap(plain) != 100 {
+		t.Errorf("got room for %d bytes and %v, want 100", cap(plain), err)
 	}
 }

@@ -3,6 +3,7 @@ package kafka
 import (
 	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -49,7 +50,8 @@ func (s *scratch) Decompress(compressed []byte, codec kgo.CompressionCodecType) 
 	s.plain = s.plain[:min(len(s.plain)+len(plain), cap(s.plain))]
 	s.left -= int64(len(plain))
 	s.lastSize = len(plain)
-	return plain, err
+	// franz-go clears all the capacity of a batch that it leaves out, such as an aborted one.
+	return slices.Clip(plain), err
 }
 
 // GetDecompressBytes implements [kgo.PoolDecompressBytes].
