@@ -118,3 +118,14 @@ func TestAvroUpdateErasesALackedField(t *testing.T) {
 	f.ingest()
 	f.want("SELECT s.a, s.b FROM t", ",2")
 }
+
+func TestBadRecordBesideADefaultIsNamed(t *testing.T) {
+	for _, bad := range []string{`{"id":2,"n":"x"}`, `{"id":2,"n":null}`} {
+		t.Run("", func(t *testing.T) {
+			f := newFixture(t, 1)
+			f.exec("CREATE TABLE t (id int, n int NOT NULL DEFAULT 7)" + allowDefaults)
+			f.send(values(0, `{"id":1}`, bad)...)
+			f.refused(nil, "partition 0, offset 1")
+		})
+	}
+}
