@@ -19,7 +19,8 @@ func TestGapIsRefusedInChunksOfAnySize(t *testing.T) {
 	} {
 		for _, size := range []int{0, 7, 1000} {
 			_, err := sifted(t, text, Options{chunkBytes: size})
-			if isRefused != (err != nil) || isRefused && !(errors.Is(err, deltaerr.CorruptFile) && strings.Contains(err.Error(), "line 3: NUL bytes")) {
+			namesGap := errors.Is(err, deltaerr.CorruptFile) && strings.Contains(err.Error(), "line 3: NUL bytes")
+			if isRefused != (err != nil) || isRefused && !namesGap {
 				t.Errorf("%.20q in chunks of %d: %v", text, size, err)
 			}
 		}

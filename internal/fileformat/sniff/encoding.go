@@ -2,6 +2,7 @@ package sniff
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"unicode/utf8"
 
@@ -38,7 +39,7 @@ func Decode(text io.Reader, name string) (io.Reader, error) {
 	// It passes on any read that is as large as its buffer.
 	peeker := bufio.NewReader(text)
 	first, err := peeker.Peek(1)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	// No byte-order mark starts with ASCII.
