@@ -70,7 +70,7 @@ func TestAbsentKeysDoNotDependOnBatches(t *testing.T) {
 					}
 					result := f.ingest()
 					f.want("SELECT "+c.selected+" FROM t ORDER BY id", c.want)
-					if want := max(c.commits, 1); batchBytes == 0 && int64(result.Commits) != want {
+					if want := max(c.commits, 1); batchBytes == 0 && result.Commits != want {
 						t.Errorf("got %d commits, want %d", result.Commits, want)
 					}
 				})
