@@ -45,7 +45,7 @@ func ExampleWarehouse_CreateTable() {
 	}
 	fmt.Println(delta.Collect[parcel](ctx, parcels.Read()))
 	// Output:
-	// [DELTA_VIOLATE_CONSTRAINT_WITH_VALUES] CHECK constraint weighed (grams > 0) is violated by a row with grams = -1 (SQLSTATE 23001)
+	// [DELTA_VIOLATE_CONSTRAINT_WITH_VALUES] CHECK constraint weighed (grams > 0) is violated by a row with grams = -1; set BadRows to set such rows aside (SQLSTATE 23001)
 	// [{1 350 false new} {2 4200 true new}] <nil>
 }
 

@@ -24,6 +24,7 @@ func TestEveryOptionIsWordedAsSQLOrKnownNotToBe(t *testing.T) {
 		case deltaerr.AllowEmpty, deltaerr.UpsertKey, deltaerr.LatestBy, deltaerr.Partial, deltaerr.ForgetDeletes, deltaerr.KeepHistory, deltaerr.Verify, deltaerr.DeletionVectors:
 		case deltaerr.CleanNames, deltaerr.ChangedFiles: // Their statements word them.
 		case deltaerr.SkipLost, deltaerr.SkipTombstones, deltaerr.SchemaRegistry: // No statement reads a topic.
+		case deltaerr.BadRows: // No statement names a table for them.
 		default:
 			if !strings.HasPrefix(option.String(), "FileOptions.") && !strings.HasPrefix(option.String(), "ingest.") && !strings.HasPrefix(option.String(), "postgres.") && clause == "" {
 				t.Errorf("%v has no words in SQL", option)

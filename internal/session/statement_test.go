@@ -61,7 +61,7 @@ func TestStatementsDoWhatTheySay(t *testing.T) {
 		"DELETE FROM t WHERE a = 1":            "DELETE",
 		"TRUNCATE TABLE t":                     "TRUNCATE",
 		"MERGE INTO t USING range(2) ON a = id WHEN MATCHED THEN DELETE": "MERGE",
-		"COPY INTO t FROM 'in' FILEFORMAT = CSV":                         "COPY INTO",
+		"COPY INTO t BY POSITION FROM 'in' FILEFORMAT = CSV":             "COPY INTO",
 		"RESTORE t TO VERSION AS OF 0":                                   "RESTORE",
 		"CREATE BLOOMFILTER INDEX ON t FOR COLUMNS (b)":                  "CREATE BLOOMFILTER INDEX",
 		"DROP BLOOMFILTER INDEX ON t":                                    "DROP BLOOMFILTER INDEX",
