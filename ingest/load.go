@@ -62,16 +62,12 @@ func (s *session) newLoad(ctx context.Context, f *feed, b Batch) (*load, error) 
 		return l, nil
 	}
 	snap, err := commit.Latest(ctx, f.table.Log)
-	if snap == nil && !hasProperty(l.options.Properties, vectorsProperty) {
+	if snap == nil && !write.HasProperty(l.options.Properties, vectorsProperty) {
 		l.addsVectors = true
 		l.options.Properties = map[string]string{vectorsProperty: "true"}
 		maps.Copy(l.options.Properties, s.options.Properties)
 	}
 	return l, err
-}
-
-func hasProperty(properties map[string]string, name string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(properties)), func(key string) bool { return strings.EqualFold(key, name) })
 }
 
 // keyLabel returns the label of the position after the load, which is the run's key. A

@@ -104,7 +104,7 @@ func (t *Target) cluster(snap *txlog.Snapshot, columns []schema.Path) error {
 		before, _ = snap.Domain(txlog.ClusteringDomain)
 	}
 	// The feature alone makes a table clustered, by no column.
-	asked := hasProperty(t.metadata.Configuration, "delta.feature."+string(txlog.Clustering))
+	asked := HasProperty(t.metadata.Configuration, "delta.feature."+string(txlog.Clustering))
 	if len(columns) == 0 && before == "" && !asked {
 		return nil
 	}
@@ -153,7 +153,7 @@ type Definition struct {
 // `Order Date` needs that.
 func Define(e *env.Env, snap *txlog.Snapshot, def Definition) (Target, error) {
 	target, err := define(e, snap, def)
-	if !errors.Is(err, deltaerr.InvalidColumnName) || hasProperty(def.Properties, MappingKey) {
+	if !errors.Is(err, deltaerr.InvalidColumnName) || HasProperty(def.Properties, MappingKey) {
 		return target, err
 	}
 	properties := map[string]string{MappingKey: "name"}
@@ -172,7 +172,8 @@ func Define(e *env.Env, snap *txlog.Snapshot, def Definition) (Target, error) {
 	return target, nil
 }
 
-func hasProperty(properties map[string]string, key string) bool {
+// HasProperty reports whether a property is set, in any letter case.
+func HasProperty(properties map[string]string, key string) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(properties)), func(k string) bool { return strings.EqualFold(k, key) })
 }
 
